@@ -38,10 +38,10 @@ from .workflow.annotating.folders import find_cohort as find_cohort
 from .workflow.annotating.reviewing import class_volumes as class_volumes
 from .workflow.annotating.reviewing import thresholded as thresholded
 from .workflow.applying import apply as apply
-from .workflow.cases import load_case as load_case
+from .workflow.cases.corrections import correct as correct
+from .workflow.cases.loading import load_case as load_case
 from .workflow.checks import check_method as check_method
 from .workflow.cohort_run import apply_cohort as apply_cohort
-from .workflow.corrections import correct as correct
 from .workflow.evaluation.run import evaluate as evaluate
 from .workflow.evaluation.statistics import bonferroni as bonferroni
 from .workflow.evaluation.statistics import friedman as friedman

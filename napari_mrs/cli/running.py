@@ -83,7 +83,7 @@ def apply(
     """Map a cohort or one scan. A rerun finishes what is left."""
     from napari_mrs.methods import methods
     from napari_mrs.workflow.applying import check_no_settings
-    from napari_mrs.workflow.cases import lone_scan
+    from napari_mrs.workflow.cases.loading import lone_scan
     from napari_mrs.workflow.opening import is_cohort_table
 
     chosen: Any

@@ -11,7 +11,7 @@ from napari.utils.notifications import show_info, show_warning
 from napari_mrs.data import Spectra
 from napari_mrs.errors import InputError
 from napari_mrs.workflow.annotating.annotations import recovery_folder
-from napari_mrs.workflow.corrections import FILE, Choices, read_choices, write_choices
+from napari_mrs.workflow.cases.corrections import FILE, Choices, read_choices, write_choices
 
 from .content import Content, content_of
 from .survey import Survey

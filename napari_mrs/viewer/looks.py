@@ -13,7 +13,8 @@ from napari_mrs.data.result import RESULT_OF
 from napari_mrs.errors import InputError
 from napari_mrs.io.limits import MAX_CLASSES
 from napari_mrs.spectra import signal_map
-from napari_mrs.workflow.labels import holds_labels, is_benign, whole_numbers
+from napari_mrs.workflow.cases.classes import is_benign
+from napari_mrs.workflow.cases.labels import holds_labels, whole_numbers
 
 from .content import Content, Role, is_pet, visiting
 

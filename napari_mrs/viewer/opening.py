@@ -12,7 +12,7 @@ from napari_mrs.errors import InputError, UnstatedError
 from napari_mrs.io.formats import format_name, format_of
 from napari_mrs.io.model_file import is_model_file
 from napari_mrs.io.result_folder import read_summary
-from napari_mrs.workflow.cases import load_case
+from napari_mrs.workflow.cases.loading import load_case
 from napari_mrs.workflow.opening import Opened, is_cohort_table, opened
 from napari_mrs.workflow.saving import save
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from napari_mrs.data import Array, Grid, Model, Result, Spectra, Volume
 from napari_mrs.workflow.annotating.annotations import recovery_folder
-from napari_mrs.workflow.preparing import Extracted
+from napari_mrs.workflow.steps.preparing import Extracted
 
 from .content import RESULT_ROLES, SCAN_ROLES, Content, Role, Visit, content_of
 from .frame import SCANNER, positioned

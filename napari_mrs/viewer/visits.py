@@ -8,7 +8,7 @@ from napari.layers import Layer
 from napari_mrs.data import Entry
 from napari_mrs.workflow.annotating.annotations import Annotations
 from napari_mrs.workflow.annotating.painting import blank_labels
-from napari_mrs.workflow.cases import load_case
+from napari_mrs.workflow.cases.loading import load_case
 
 from .annotating import LAYER_NAMES, canvas_among, stored_contents
 from .content import Content, visiting

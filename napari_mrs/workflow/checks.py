@@ -17,13 +17,15 @@ from napari_mrs.io.model_file import read_state, write_state
 from napari_mrs.methods import Method, methods
 from napari_mrs.progress import watching
 
-from .applying import classify, explain
-from .cases import Cases, as_sources, load_case, used_channels
-from .guarded import predict_rows
+from .cases.channels import used_channels
+from .cases.loading import load_case
+from .cases.sources import Cases, as_sources
 from .models import model_state, restored_model
-from .preparing import Extracted, extract
-from .sampling import Draw, draw, pooled
-from .training import fit
+from .steps.classifying import classify, explain
+from .steps.fitting import fit
+from .steps.guarded import predict_rows
+from .steps.preparing import Extracted, extract
+from .steps.sampling import Draw, draw, pooled
 
 _SILENT_SECONDS = 2.0
 

@@ -22,18 +22,22 @@ from napari_mrs.io.table import write_table
 from napari_mrs.methods import Method
 from napari_mrs.report import backdrop, case_picture, case_report
 
-from .applying import check_no_settings, classify
-from .cases import Cases, Source, as_sources, check_distinct, load_case, used_channels
+from .applying import check_no_settings
+from .cases.channels import scan_columns, training_columns, used_channels
+from .cases.loading import load_case
+from .cases.sources import Cases, Names, Source, as_sources, check_distinct
 from .models import model_state, recipe_of
-from .preparing import Extracted, extract
 from .runs.batch import Failure, Runner, attempt, running
 from .runs.cases_table import CASES_TABLE, case_row, other_rows
 from .runs.fingerprint import fingerprint
 from .runs.output import check_not_inputs, input_files, writing_to
 from .runs.shelf import Kept, Shelf
-from .sampling import Draw, draw
-from .tables import with_tables
-from .training import Names, fit, get_method, scan_columns, training_columns
+from .steps.classifying import classify
+from .steps.fitting import fit
+from .steps.preparing import Extracted, extract
+from .steps.sampling import Draw, draw
+from .steps.tables import with_tables
+from .training import get_method
 
 log = logging.getLogger("napari_mrs")
 

@@ -8,7 +8,7 @@ from napari_mrs.io import read_cohort
 from napari_mrs.progress import within
 from napari_mrs.report import backdrop, case_picture, write_pictures
 
-from .cases import load_case
+from .cases.loading import load_case
 from .cohort_run import apply_cohort
 from .saving import load_result, save
 from .training import train

@@ -13,8 +13,8 @@ from napari_mrs.io.model_file import read_state
 from napari_mrs.methods import Method, methods
 from napari_mrs.methods.parameters import preparation_values
 
-from .guarded import blaming, package_of
 from .runs.fingerprint import code_of, fingerprint
+from .steps.guarded import blaming, package_of
 
 
 @cache

@@ -8,8 +8,9 @@ import pytest
 
 import napari_mrs as mrs
 from napari_mrs import LeftOut, phantoms
-from napari_mrs.workflow.labels import labels_on, named_outline, ordered_classes
-from napari_mrs.workflow.verdict import verdict
+from napari_mrs.workflow.cases.classes import ordered_classes
+from napari_mrs.workflow.cases.labels import labels_on, named_outline
+from napari_mrs.workflow.steps.verdict import verdict
 from toys import Neighbour, Threshold, hot_case, noise_voxel, oblique
 
 GRADES = ("normal", "low", "high")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import napari_mrs as mrs
-from napari_mrs.workflow.applying import explain
-from napari_mrs.workflow.preparing import extract
+from napari_mrs.workflow.steps.classifying import explain
+from napari_mrs.workflow.steps.preparing import extract
 from sfcm_cases import (
     SHAPE,
     SPACING,

@@ -10,7 +10,7 @@ import napari_mrs as mrs
 import napari_mrs.viewer
 from napari_mrs import phantoms
 from napari_mrs.workflow.annotating.annotations import Annotations, keep
-from napari_mrs.workflow.corrections import Choices, read_choices, write_choices
+from napari_mrs.workflow.cases.corrections import Choices, read_choices, write_choices
 
 VOXEL = (4, 5, 0)
 

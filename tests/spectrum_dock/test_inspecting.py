@@ -12,7 +12,7 @@ import napari_mrs as mrs
 from napari_mrs.viewer.frame import SCANNER
 from napari_mrs.viewer.spectrum.sections import Plane
 from napari_mrs.workflow.inspecting import scatter_plot, why_plot
-from napari_mrs.workflow.preparing import extract
+from napari_mrs.workflow.steps.preparing import extract
 from viewer_driving import oblique_affine
 
 VOXEL = (4, 5, 0)

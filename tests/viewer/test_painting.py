@@ -19,8 +19,8 @@ from napari_mrs.workflow.annotating.painting import (
     with_classes,
 )
 from napari_mrs.workflow.annotating.reviewing import accepted, next_to_label, uncertainty
-from napari_mrs.workflow.applying import classify
-from napari_mrs.workflow.sampling import draw
+from napari_mrs.workflow.steps.classifying import classify
+from napari_mrs.workflow.steps.sampling import draw
 from viewer_driving import dice, oblique_affine
 
 

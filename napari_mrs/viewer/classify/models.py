@@ -9,10 +9,10 @@ from qtpy.QtWidgets import QCheckBox, QMenu, QPushButton, QTabWidget, QWidget
 
 from napari_mrs.data import Model
 from napari_mrs.errors import InputError
-from napari_mrs.workflow.cases import Cases
-from napari_mrs.workflow.guarded import blaming
+from napari_mrs.workflow.cases.sources import Cases
 from napari_mrs.workflow.models import load_model
 from napari_mrs.workflow.saving import save
+from napari_mrs.workflow.steps.guarded import blaming
 from napari_mrs.workflow.training import train
 
 from ..choice import Choice

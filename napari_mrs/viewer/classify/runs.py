@@ -7,11 +7,11 @@ from napari_mrs.data import Array, Case, Model, Result, Volume
 from napari_mrs.progress import checkpoint
 from napari_mrs.workflow.annotating.painting import FeatureCache, fit_to_paint, preview, slab_at
 from napari_mrs.workflow.annotating.reviewing import thresholded, uncertainty
-from napari_mrs.workflow.applying import classify
-from napari_mrs.workflow.cases import used_channels
-from napari_mrs.workflow.compatibility import compare
-from napari_mrs.workflow.preparing import Extracted
-from napari_mrs.workflow.tables import with_tables
+from napari_mrs.workflow.cases.channels import used_channels
+from napari_mrs.workflow.steps.classifying import classify
+from napari_mrs.workflow.steps.compatibility import compare
+from napari_mrs.workflow.steps.preparing import Extracted
+from napari_mrs.workflow.steps.tables import with_tables
 
 from ..choice import Choice
 from ..content import Content

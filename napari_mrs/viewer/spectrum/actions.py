@@ -12,7 +12,7 @@ from napari.utils.colormaps import Colormap
 
 from napari_mrs.data import Grid, Plot, Spectra, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.workflow import corrections
+from napari_mrs.workflow.cases import corrections
 from napari_mrs.workflow.inspecting import Inspection, curve_plot, scatter_plot, why_plot
 
 from ..frame import positioned

@@ -13,7 +13,7 @@ from superqt.utils import signals_blocked
 
 from napari_mrs.data import Spectra
 from napari_mrs.errors import InputError
-from napari_mrs.workflow.corrections import Choices, correct, corrections_of, open_dimensions
+from napari_mrs.workflow.cases.corrections import Choices, correct, corrections_of, open_dimensions
 
 from ..controls import button, combo, file_to_open, row, stack, words
 from ..work import Runner, reported

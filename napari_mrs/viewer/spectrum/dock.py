@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QCheckBox, QFileDialog, QGridLayout, QTabWidget, QWid
 
 from napari_mrs.data import Grid
 from napari_mrs.errors import InputError
-from napari_mrs.workflow.corrections import open_dimensions
+from napari_mrs.workflow.cases.corrections import open_dimensions
 from napari_mrs.workflow.inspecting import save_plot
 from napari_mrs.workflow.inspecting.spectra import Part, Stage
 

@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QLineEdit
 from napari_mrs.data import Plot, Series, Volume
 from napari_mrs.data.spectra import WATER_PPM
 from napari_mrs.errors import InputError
-from napari_mrs.workflow.corrections import open_dimensions
+from napari_mrs.workflow.cases.corrections import open_dimensions
 from napari_mrs.workflow.inspecting import Inspection, class_words
 from napari_mrs.workflow.inspecting.spectra import Part, Stage, voxel_name
 

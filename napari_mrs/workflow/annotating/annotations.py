@@ -19,7 +19,7 @@ from napari_mrs.io import nifti, read
 from napari_mrs.io.atomic import replacing
 from napari_mrs.io.result_folder import safe_name
 
-from .. import corrections
+from ..cases import corrections
 
 Kind = Literal["truth", "mask"]
 

@@ -13,7 +13,7 @@ from napari_mrs.io.cohort import write_cohort
 from napari_mrs.io.formats import format_of, stem
 from napari_mrs.progress import checkpoint
 
-from ..labels import holds_labels
+from ..cases.labels import holds_labels
 
 log = logging.getLogger("napari_mrs")
 

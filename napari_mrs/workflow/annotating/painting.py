@@ -14,14 +14,14 @@ from napari_mrs.data.result import UNDETERMINED
 from napari_mrs.errors import InputError
 from napari_mrs.methods import Method
 
-from ..applying import class_probabilities
-from ..cases import used_channels
-from ..guarded import predict_rows
-from ..labels import is_benign, ordered_classes
+from ..cases.channels import used_channels
+from ..cases.classes import is_benign, ordered_classes
 from ..models import description
-from ..preparing import Extracted, extract
-from ..sampling import draw, found_classes
-from ..training import fit
+from ..steps.classifying import class_probabilities
+from ..steps.fitting import fit
+from ..steps.guarded import predict_rows
+from ..steps.preparing import Extracted, extract
+from ..steps.sampling import draw, found_classes
 
 
 def class_names(names: Sequence[str] | str) -> tuple[str, ...]:

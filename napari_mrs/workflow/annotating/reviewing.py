@@ -9,8 +9,8 @@ from napari_mrs.data import Array, Result, Table, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.volumes import lesion_table, majority_labels
 
-from ..labels import ordered_classes
-from ..verdict import verdict
+from ..cases.classes import ordered_classes
+from ..steps.verdict import verdict
 from .painting import class_names, with_classes
 
 

@@ -14,11 +14,11 @@ from napari_mrs.data import Evaluation, Table
 from napari_mrs.data.result import OUTLINE_CLASSES
 from napari_mrs.errors import InputError
 
-from ..guarded import predict_rows
-from ..labels import ordered_classes
+from ..cases.classes import ordered_classes
 from ..models import description
-from ..sampling import pooled
-from ..training import fit
+from ..steps.fitting import fit
+from ..steps.guarded import predict_rows
+from ..steps.sampling import pooled
 from .bootstrap import Estimate, estimates, mean, point
 from .metrics import patient_accuracy, score_sheet
 from .outcomes import Outcome

@@ -10,8 +10,9 @@ from napari_mrs.data import Array, Case, Grid, LeftOut, Result
 from napari_mrs.data.result import OUTLINE_CLASSES, UNDETERMINED
 from napari_mrs.errors import InputError
 
-from ..cases import Source, load_case
-from ..labels import labels_on
+from ..cases.labels import labels_on
+from ..cases.loading import load_case
+from ..cases.sources import Source
 from .outlines import Labelled, abnormal, averaged, confusion, measures
 
 LEVELS = 200  # of probability, in the histogram behind a voxel ROC curve

@@ -16,13 +16,12 @@ from napari_mrs.io.table import write_table
 from napari_mrs.methods import Method
 from napari_mrs.report import evaluation_report
 
-from ..cases import Cases, as_sources, check_distinct
+from ..cases.sources import Cases, Names, as_sources, check_distinct
 from ..models import recipe_of
 from ..runs.batch import Failure, running
 from ..runs.cases_table import CASES_TABLE, case_row
 from ..runs.fingerprint import fingerprint
 from ..runs.output import check_not_inputs, input_files, publish, writing_to
-from ..training import Names
 from .contest import run_contest
 from .outlines import LESION_RULE
 from .splits import cross_validation, outside_test

@@ -10,7 +10,7 @@ from napari_mrs.data import Array, Entry
 from napari_mrs.data.case import patient_key
 from napari_mrs.errors import InputError
 
-from ..cases import Source
+from ..cases.sources import Source
 
 INNER_FOLDS = 5
 

@@ -14,11 +14,12 @@ from napari_mrs.methods import studies
 from napari_mrs.methods.parameters import Parameter, checked_settings, parameters
 from napari_mrs.report import study_report
 
-from ..cases import Cases, as_sources, load_case
-from ..guarded import blaming_package
+from ..cases.loading import load_case
+from ..cases.sources import Cases, as_sources
 from ..models import core_versions
 from ..runs.fingerprint import fingerprint
 from ..runs.output import check_not_inputs, input_files, publish, writing_to
+from ..steps.guarded import blaming_package
 from .run import FORMAT_VERSION, METRICS
 
 # What every study passes on to `evaluate` or `samples`.

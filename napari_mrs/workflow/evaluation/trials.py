@@ -8,15 +8,17 @@ from napari_mrs.data import Model, Volume
 from napari_mrs.io.result_folder import safe_name, write_result
 from napari_mrs.report import backdrop, case_picture, case_report
 
-from ..applying import classify
-from ..cases import Source, load_case
-from ..guarded import features_of
-from ..preparing import Extracted, prepare_case
+from ..cases.channels import scan_columns
+from ..cases.loading import load_case
+from ..cases.sources import Names, Source
 from ..runs.batch import Failure, Runner, attempt
 from ..runs.shelf import Kept, Shelf
-from ..sampling import Draw, draw
-from ..tables import with_tables
-from ..training import Names, fit, scan_columns
+from ..steps.classifying import classify
+from ..steps.fitting import fit
+from ..steps.guarded import features_of
+from ..steps.preparing import Extracted, prepare_case
+from ..steps.sampling import Draw, draw
+from ..steps.tables import with_tables
 from .outcomes import Outcome, Reference, missed, outcome, reference
 from .outlines import abnormal
 from .splits import Split

@@ -8,8 +8,9 @@ from typing import Any
 from napari_mrs.errors import InputError
 from napari_mrs.methods import Method
 
-from ..cases import Source, used_channels
-from ..training import Names, get_method
+from ..cases.channels import used_channels
+from ..cases.sources import Names, Source
+from ..training import get_method
 
 
 @dataclass(frozen=True, eq=False)

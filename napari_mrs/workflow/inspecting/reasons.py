@@ -7,10 +7,10 @@ import numpy as np
 from napari_mrs.data import LeftOut, Model, Plot, Result, Series, Volume
 from napari_mrs.errors import InputError
 
-from ..applying import explain
 from ..maps import tofts_plot
-from ..preparing import Extracted
-from ..scatter import projected
+from ..steps.classifying import explain
+from ..steps.preparing import Extracted
+from ..steps.scatter import projected
 
 
 def class_words(result: Result, voxel: Sequence[int]) -> str:

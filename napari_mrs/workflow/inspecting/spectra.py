@@ -12,8 +12,8 @@ from napari_mrs.errors import InputError
 from napari_mrs.methods.parameters import checked_settings, preparation_parameters
 from napari_mrs.progress import checkpoint
 
-from ..corrections import checked_voxel, corrections_of, open_dimensions
-from ..labels import labels_on
+from ..cases.corrections import checked_voxel, corrections_of, open_dimensions
+from ..cases.labels import labels_on
 
 Voxel = Sequence[int]
 Stage = Literal["prepared", "raw", "water"]

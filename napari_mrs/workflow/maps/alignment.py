@@ -11,7 +11,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.volumes import resample_labels
 from napari_mrs.volumes.measures import bounding_box
 
-from ..labels import whole_numbers
+from ..cases.labels import whole_numbers
 from .images import Image, as_outline, as_volume, check_ranges, frames_on, mask_on
 
 if TYPE_CHECKING:

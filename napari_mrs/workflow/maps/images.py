@@ -13,7 +13,7 @@ from napari_mrs.io import read
 from napari_mrs.io.outline import read_outline
 from napari_mrs.volumes import resample, resample_labels
 
-from ..labels import whole_numbers
+from ..cases.labels import whole_numbers
 
 Image = Volume | str | PathLike[str]
 Select = Mapping[str, int | str]

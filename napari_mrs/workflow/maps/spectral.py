@@ -7,7 +7,7 @@ from napari_mrs.data import Array, LeftOut, Preparation, Spectra, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.methods.parameters import checked_settings, preparation_parameters
 
-from ..labels import mask_zones
+from ..cases.labels import mask_zones
 
 
 def preprocess(spectra: Spectra, mask: Volume | None = None, /, **settings: Any) -> Spectra:

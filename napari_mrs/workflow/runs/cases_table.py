@@ -9,7 +9,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.io.result_folder import read_summary, safe_name
 from napari_mrs.io.table import read_rows
 
-from ..cases import Source
+from ..cases.sources import Source
 from .batch import Failure
 
 CASES_TABLE = "cases.csv"

@@ -1,19 +1,18 @@
 """Masks, outlines and annotations as class numbers on a grid."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from napari_mrs.data import Array, Channel, Grid, Volume
 from napari_mrs.data.case import class_name
-from napari_mrs.data.result import KNOWN_ORDERS, OUTLINE_CLASSES
+from napari_mrs.data.result import OUTLINE_CLASSES
 from napari_mrs.errors import InputError, about
 from napari_mrs.io.limits import MAX_CLASSES
 from napari_mrs.volumes import majority_labels, resample_labels
 
-_BENIGN = ("normal", "healthy", "control", "benign", "background", "negative")
 _VALUE_NAMES = "value_names"  # in an outline's header: the classes of its values, from 0
 _MOST_LABEL_VALUES = 16
 _OUTLINE = re.compile("mask|seg|label|roi|truth|outline|contour|lesion|gtv")
@@ -123,28 +122,3 @@ def _overlap(first: Grid, second: Grid) -> bool:
         return bool((corners.max(axis=0) > 0).all() and (corners.min(axis=0) < outer.shape).all())
 
     return first.matches(second) or (reaches(first, second) and reaches(second, first))
-
-
-def is_benign(name: str) -> bool:
-    return name in _BENIGN
-
-
-def ordered_classes(
-    found: Collection[str], order: Sequence[str] | str | None = None
-) -> tuple[tuple[str, ...], bool]:
-    """The classes in order, and whether that order runs from least to most severe."""
-    if len(found) > MAX_CLASSES:
-        raise InputError(f"there are {len(found)} classes; the limit is {MAX_CLASSES}")
-    orders: Sequence[Sequence[str]] = KNOWN_ORDERS
-    if order:
-        given = order.split(",") if isinstance(order, str) else order
-        if not isinstance(given, Sequence):
-            raise InputError(f"order must list the classes; got {order!r}")
-        orders = [list(dict.fromkeys(map(class_name, given)))]
-        if missing := sorted(set(found) - set(orders[0])):
-            raise InputError(f"order must name every class; it lacks {', '.join(missing)}")
-    for known in orders:
-        if set(found) <= set(known):
-            return tuple(name for name in known if name in found), True
-    classes = tuple(sorted(found, key=lambda name: (not is_benign(name), name)))
-    return classes, len(classes) == 2 and is_benign(classes[0]) and not is_benign(classes[1])

@@ -15,7 +15,7 @@ from napari_mrs.io.formats import read_water
 from napari_mrs.io.mrs.selection import check_keys, selected
 from napari_mrs.io.stated import Stated
 
-from .runs.fingerprint import fingerprint
+from ..runs.fingerprint import fingerprint
 
 FILE = "corrections.nii.gz"
 MOST_SHIFT_PPM = 1.0

@@ -7,7 +7,7 @@ import numpy as np
 from napari_mrs.data import Array, LeftOut, Result, Table
 from napari_mrs.volumes import lesion_table
 
-from .labels import is_benign
+from ..cases.classes import is_benign
 from .preparing import Prepared
 
 

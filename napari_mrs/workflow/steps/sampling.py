@@ -8,8 +8,8 @@ import numpy as np
 from napari_mrs.data import Array, Case, Samples, Signature
 from napari_mrs.methods import Method
 
+from ..cases.labels import labels_on
 from .guarded import read_only
-from .labels import labels_on
 from .preparing import Extracted, Prepared
 
 _ROWS_A_CASE = (32, 20_000)

@@ -24,9 +24,9 @@ from napari_mrs.methods import Method
 from napari_mrs.progress import checkpoint
 from napari_mrs.volumes import bounding_box, resample, resample_labels
 
-from .channels import as_channel, check_informative
+from ..cases.channels import as_channel, check_informative
+from ..cases.labels import mask_zones
 from .guarded import features_of
-from .labels import mask_zones
 
 _MAX_WORKING_VOXELS = 2**28
 

@@ -1,0 +1,1 @@
+"""What is known of each case: its files, channels, labels and corrections."""
