@@ -12,6 +12,7 @@ from napari_mrs.errors import InputError
 
 from . import looking, maps, running
 from .console import progress_bar
+from .groups import with_groups
 
 app = typer.Typer(
     help="Tumour tissue maps from MR spectra and PET/MRI. For research, not for diagnosis.",
@@ -25,7 +26,7 @@ for command in (
     *(looking.demo, looking.view, looking.info, looking.methods),
     *(running.train, running.apply, running.evaluate, running.study, running.export),
 ):
-    app.command()(command)
+    app.command()(with_groups(command))
 app.add_typer(maps.app, name="map")
 
 

@@ -38,33 +38,24 @@ def demo(
 
 def view(
     files: Annotated[list[Path], Argument(help="Scans, result folders or a cohort table.")],
-    mhz: o.Mhz = None,
-    dwell: o.Dwell = None,
-    echo_time: o.EchoTime = None,
-    water: o.Water = None,
-    select: o.Select = None,
+    stated: o.StatedOfOne,
 ) -> None:
     """Open files in napari."""
     if missing := [str(file) for file in files if not file.exists()]:
         raise InputError(f"{', '.join(missing)}: no such file")
     if not _has_display():
         raise InputError("there is no display to open napari on; 'napari-mrs info' needs none")
-    stated = o.stated(mhz, dwell, echo_time, water, select)
     _launch([mrs.read(file, **stated) for file in files] if stated else files)
 
 
 def info(
     file: Annotated[Path, Argument(help="A scan, cohort table, model file or result folder.")],
-    mhz: o.Mhz = None,
-    dwell: o.Dwell = None,
-    echo_time: o.EchoTime = None,
-    water: o.Water = None,
-    select: o.Select = None,
+    stated: o.StatedOfOne,
 ) -> None:
     """Describe a file."""
     from .describing import described
 
-    for name, value in described(file, o.stated(mhz, dwell, echo_time, water, select)).items():
+    for name, value in described(file, stated).items():
         if value not in (None, ""):
             print(f"{name + ':':14} {value}")
 

@@ -10,6 +10,7 @@ import napari_mrs as mrs
 from napari_mrs.errors import InputError
 
 from . import options as o
+from .groups import with_groups
 
 app = Typer(
     help="Derive a map: adc, tofts, suv, peak or quality.",
@@ -26,27 +27,29 @@ Mask = Annotated[Path | None, Option(metavar="FILE", help="Where to work.")]
 
 
 @app.command()
+@with_groups
 def adc(
     images: Inputs,
     output: File,
+    *,
     b_values: Annotated[
         str | None, Option(metavar="B1,B2", help="In s/mm², if not stated.")
     ] = None,
-    select: o.Select = None,
+    selected: o.Selected,
     overwrite: o.Overwrite = False,
 ) -> None:
     """The apparent diffusion coefficient, in 1e-6 mm²/s."""
     _check([output], images, overwrite)
-    volume = mrs.adc_map(
-        images, b_values=_numbers(b_values, "--b-values"), **o.stated(select=select)
-    )
+    volume = mrs.adc_map(images, b_values=_numbers(b_values, "--b-values"), **selected)
     _write({output: volume})
 
 
 @app.command()
+@with_groups
 def tofts(
     images: Inputs,
     output: o.Folder,
+    *,
     t1_ms: Annotated[float | None, Option(help="The tissue's T1 before contrast.")] = None,
     t1_map: Annotated[Path | None, Option(metavar="FILE", help="Or a map of it.")] = None,
     tr_ms: Annotated[float | None, Option(help="By default, the header's.")] = None,
@@ -60,7 +63,7 @@ def tofts(
     blood_t1_ms: Annotated[float | None, Option(help="The T1 in that artery.")] = None,
     arrival_s: Annotated[float | None, Option(help="The bolus's arrival; else estimated.")] = None,
     mask: Mask = None,
-    select: o.Select = None,
+    selected: o.Selected,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Ktrans, Kep, ve and the fit's error, by the standard Tofts model."""
@@ -81,21 +84,23 @@ def tofts(
         blood_t1_ms=blood_t1_ms,
         arrival_s=arrival_s,
         mask=mask,
-        **o.stated(select=select),
+        **selected,
     )
     _write({path: maps[name] for name, path in paths.items()})
 
 
 @app.command()
+@with_groups
 def suv(
     pet: Input,
     output: File,
+    *,
     weight_kg: Annotated[float | None, Option(help="The patient's weight.")] = None,
     dose_mbq: Annotated[float | None, Option(help="The activity at injection.")] = None,
     injection_time: Annotated[str | None, Option(metavar="HH:MM[:SS]")] = None,
     uptake_min: Annotated[float | None, Option(help="From injection to the scan's start.")] = None,
     half_life_s: Annotated[float | None, Option(help="The nuclide's half-life.")] = None,
-    select: o.Select = None,
+    selected: o.Selected,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Body-weight SUV from PET. A value that is given wins over the headers."""
@@ -107,58 +112,54 @@ def suv(
         injection_time=injection_time,
         uptake_min=uptake_min,
         half_life_s=half_life_s,
-        **o.stated(select=select),
+        **selected,
     )
     _write({output: volume})
 
 
 @app.command()
+@with_groups
 def peak(
     spectra: Input,
     output: File,
+    *,
     peak: Annotated[str, Option(help="A peak, range or ratio: cho, 3.1-3.3, cho/cr.")] = "cho/naa",
     mask: Mask = None,
-    settings: o.Settings = None,
-    mhz: o.Mhz = None,
-    dwell: o.Dwell = None,
-    echo_time: o.EchoTime = None,
-    water: o.Water = None,
-    select: o.Select = None,
+    settings: o.Settings,
+    stated: o.StatedOfOne,
     overwrite: o.Overwrite = False,
 ) -> None:
     """The area of a peak, or the ratio of two."""
-    _check([output], [spectra, mask, water], overwrite)
-    clean = _prepared(spectra, mask, settings, o.stated(mhz, dwell, echo_time, water, select))
+    _check([output], [spectra, mask, stated.get("water")], overwrite)
+    clean = _prepared(spectra, mask, settings, stated)
     _write({output: mrs.peak_map(clean, peak)})
 
 
 @app.command()
+@with_groups
 def quality(
     spectra: Input,
     output: o.Folder,
+    *,
     mask: Mask = None,
-    settings: o.Settings = None,
-    mhz: o.Mhz = None,
-    dwell: o.Dwell = None,
-    echo_time: o.EchoTime = None,
-    water: o.Water = None,
-    select: o.Select = None,
+    settings: o.Settings,
+    stated: o.StatedOfOne,
     overwrite: o.Overwrite = False,
 ) -> None:
     """SNR, linewidth, phase, shift, and why a voxel is left out."""
-    clean = _prepared(spectra, mask, settings, o.stated(mhz, dwell, echo_time, water, select))
+    clean = _prepared(spectra, mask, settings, stated)
     maps = {output / f"{name}.nii.gz": volume for name, volume in mrs.quality_maps(clean).items()}
-    _check(maps, [spectra, mask, water], overwrite)
+    _check(maps, [spectra, mask, stated.get("water")], overwrite)
     _write(maps)
 
 
-def _prepared(path: Path, mask: Path | None, settings: list[str] | None, stated: Any) -> Any:
+def _prepared(path: Path, mask: Path | None, settings: o.Keywords, stated: o.Keywords) -> Any:
     from napari_mrs.io.outline import read_outline
 
     if not isinstance(scan := mrs.read(path, **stated), mrs.Spectra):
         raise InputError(f"{path}: expected spectra; found an image")
     inside = read_outline(mask, scan.grid) if mask else None
-    return mrs.preprocess(scan, inside, **o.pairs(settings, "--set"))
+    return mrs.preprocess(scan, inside, **settings)
 
 
 def _numbers(text: str | None, option: str) -> list[float] | None:

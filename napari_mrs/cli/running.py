@@ -16,19 +16,13 @@ def train(
     method: o.MethodName,
     cohort: o.CohortTable,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    *,
     published: o.Published = False,
-    settings: o.Settings = None,
-    channels: o.Channels = None,
-    order: o.Order = None,
+    settings: o.Settings,
+    run: o.Run,
     classes: o.Classes = None,
     allow_mismatch: o.AllowMismatch = False,
-    mhz: o.Mhz = None,
-    dwell: o.Dwell = None,
-    echo_time: o.EchoTime = None,
-    select: o.Select = None,
-    seed: o.Seed = 0,
-    jobs: o.Jobs = 1,
-    scheduler: o.Scheduler = None,
+    stated: o.Stated,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Fit a method to a cohort and save the model."""
@@ -36,19 +30,10 @@ def train(
     from napari_mrs.workflow.saving import check_free
 
     chosen = _method(method, published, settings)
-    cases = o.cohort_from(cohort, classes, o.stated(mhz, dwell, echo_time, None, select))
+    cases = o.cohort_from(cohort, classes, stated)
     check_not_inputs([output], input_files(cases))
     check_free(output, overwrite)
-    model = mrs.train(
-        chosen,
-        cases,
-        channels=channels,
-        order=order,
-        allow_mismatch=allow_mismatch,
-        seed=seed,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
+    model = mrs.train(chosen, cases, allow_mismatch=allow_mismatch, **run)
     print(f"Wrote {mrs.save(model, output, overwrite=overwrite)}: {model}")
 
 
@@ -58,6 +43,7 @@ def apply(
     ],
     scans: Annotated[Path, Argument(metavar="COHORT|FILE", help="A table of cases, or one scan.")],
     output: o.Folder,
+    *,
     mask: Annotated[
         Path | None, Option(metavar="FILE", help="For one scan: where to work.")
     ] = None,
@@ -65,19 +51,11 @@ def apply(
         Path | None, Option(metavar="FILE", help="For one scan: the image to draw the map on.")
     ] = None,
     published: o.Published = False,
-    settings: o.Settings = None,
-    channels: o.Channels = None,
-    order: o.Order = None,
+    settings: o.Settings,
+    run: o.Run,
     classes: o.Classes = None,
     allow_mismatch: o.AllowMismatch = False,
-    mhz: o.Mhz = None,
-    dwell: o.Dwell = None,
-    echo_time: o.EchoTime = None,
-    water: o.Water = None,
-    select: o.Select = None,
-    seed: o.Seed = 0,
-    jobs: o.Jobs = 1,
-    scheduler: o.Scheduler = None,
+    stated: o.StatedOfOne,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Map a cohort or one scan. A rerun finishes what is left."""
@@ -92,24 +70,14 @@ def apply(
         chosen = mrs.load_model(model)
     else:
         chosen = _method(model, published, settings)
-    stated = o.stated(mhz, dwell, echo_time, water, select)
     if not is_cohort_table(scans):
         cases = [lone_scan(scans, chosen, stated, {"mask": mask, "anatomy": anatomy})]
-    elif mask or anatomy or water:
+    elif mask or anatomy or "water" in stated:
         raise InputError("--mask, --anatomy and --water go with one scan; a cohort has columns")
     else:
         cases = o.cohort_from(scans, classes, stated)
     rows = mrs.apply_cohort(
-        chosen,
-        cases,
-        output,
-        channels=channels,
-        order=order,
-        allow_mismatch=allow_mismatch,
-        seed=seed,
-        jobs=jobs,
-        scheduler=scheduler,
-        overwrite=overwrite,
+        chosen, cases, output, allow_mismatch=allow_mismatch, overwrite=overwrite, **run
     )
     for row in rows:
         if row["status"] == "ok":
@@ -124,6 +92,7 @@ def evaluate(
     method: o.MethodName,
     cohort: o.CohortTable,
     output: o.Folder,
+    *,
     folds: Annotated[str, Option(metavar="N|patient", help="Folds, by patient.")] = "patient",
     repeats: Annotated[int, Option(help="How often to draw the N folds anew.")] = 1,
     test: Annotated[Path | None, Option(metavar="COHORT", help="Score on this cohort.")] = None,
@@ -134,24 +103,16 @@ def evaluate(
         list[str] | None, Option(metavar="NAME=V1,V2", help="Choose a value within each fold.")
     ] = None,
     published: o.Published = False,
-    settings: o.Settings = None,
-    channels: o.Channels = None,
-    order: o.Order = None,
+    settings: o.Settings,
+    run: o.Run,
     classes: o.Classes = None,
     allow_mismatch: o.AllowMismatch = False,
-    mhz: o.Mhz = None,
-    dwell: o.Dwell = None,
-    echo_time: o.EchoTime = None,
-    select: o.Select = None,
-    seed: o.Seed = 0,
-    jobs: o.Jobs = 1,
-    scheduler: o.Scheduler = None,
+    stated: o.Stated,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Score a method out of sample and write a report."""
     name = f"{method}:published" if published and ":" not in method else method
     chosen = {name: _method(method, published, settings)}
-    stated = o.stated(mhz, dwell, echo_time, None, select)
     # Semicolons part the values of a parameter that itself holds commas.
     values = {k: v.split(";" if ";" in v else ",") for k, v in o.pairs(sweep, "--sweep").items()}
     evaluation = mrs.evaluate(
@@ -164,13 +125,9 @@ def evaluate(
         sweep=values,
         output=output,
         overwrite=overwrite,
-        channels=channels,
-        order=order,
         allow_mismatch=allow_mismatch,
-        seed=seed,
-        jobs=jobs,
-        scheduler=scheduler,
         command=o.command_line(),
+        **run,
     )
     print(*map(evaluation.summary, evaluation.scores), f"Wrote {output / 'report.html'}", sep="\n")
     failed = {row["case"]: row["message"] for row in evaluation.cases if row["status"] != "ok"}
@@ -181,30 +138,21 @@ def study(
     name: Annotated[str, Argument(metavar="NAME", help="See 'napari-mrs methods'.")],
     cohort: o.CohortTable,
     output: o.Folder,
+    *,
     published: o.Published = False,
-    settings: o.Settings = None,
-    channels: o.Channels = None,
-    order: o.Order = None,
+    settings: o.Settings,
+    run: o.Run,
     classes: o.Classes = None,
-    seed: o.Seed = 0,
-    jobs: o.Jobs = 1,
-    scheduler: o.Scheduler = None,
+    stated: o.Stated,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Run one of the papers' experiments on a cohort."""
     from napari_mrs.workflow.evaluation.study import study_settings
 
-    given = study_settings(
-        name, ({"published": "true"} if published else {}) | o.pairs(settings, "--set")
-    )
-    run = {"channels": channels, "order": order, "seed": seed, "jobs": jobs, "scheduler": scheduler}
+    given = study_settings(name, ({"published": True} if published else {}) | settings)
+    cases = o.cohort_from(cohort, classes, stated)
     findings = mrs.run_study(
-        name,
-        o.cohort_from(cohort, classes),
-        output,
-        overwrite=overwrite,
-        command=o.command_line(),
-        **{key: value for key, value in run.items() if value is not None} | given,
+        name, cases, output, overwrite=overwrite, command=o.command_line(), **run, **given
     )
     print(f"{findings.summary}\nWrote {output / 'report.html'}")
 
@@ -215,23 +163,23 @@ def export(
     ],
     series: Annotated[Path, Argument(metavar="SERIES", help="The DICOM series that they are of.")],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
-    select: o.Select = None,
+    *,
+    selected: o.Selected,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write labels as DICOM SEG, with the patient's identity."""
     from napari_mrs.workflow.saving import check_free
 
     check_free(output, overwrite)
-    if isinstance(
-        value := mrs.load_result(labels) if labels.is_dir() else mrs.read(labels), mrs.Spectra
-    ):
+    value = mrs.load_result(labels) if labels.is_dir() else mrs.read(labels)
+    if isinstance(value, mrs.Spectra):
         raise InputError(f"{labels}: expected labels; found spectra")
-    mrs.export_seg(value, series, output, **o.stated(select=select))
+    mrs.export_seg(value, series, output, **selected)
     print(f"Wrote {output}")
 
 
-def _method(name: str, published: bool, settings: list[str] | None) -> Any:
-    return mrs.get_method(name, published).with_settings(**o.pairs(settings, "--set"))
+def _method(name: str, published: bool, settings: o.Keywords) -> Any:
+    return mrs.get_method(name, published).with_settings(**settings)
 
 
 def _is_path(text: str) -> bool:

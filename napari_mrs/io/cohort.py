@@ -17,6 +17,7 @@ from .cohort_columns import NUMBERS, Column, find_header
 from .cohort_paths import distinct_names, located
 from .limits import MAX_CASES
 from .mrs import spectrum_table
+from .pairs import parse_select
 from .table import read_rows, write_table
 
 _BLANK = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "n.a.", "nan", "null"}
@@ -47,19 +48,6 @@ def read_cohort(path: str | PathLike[str], classes: Mapping[int, str] | None = N
     return Cohort(
         tuple(replace(entry, outline_classes=named) for entry in entries), path.absolute()
     )
-
-
-def parse_pairs(text: str, what: str) -> dict[str, str]:
-    """``edit=0, dyn=1`` as a dict."""
-    pairs = [part.partition("=") for part in re.split("[,;](?=[^,;]*=)", text) if part.strip()]
-    if not all(name.strip() and value.strip() for name, _, value in pairs):
-        raise InputError(f"{what} must be written NAME=VALUE; got {text!r}")
-    return {name.strip().lower(): value.strip() for name, _, value in pairs}
-
-
-def parse_select(text: str) -> dict[str, int | str]:
-    pairs = parse_pairs(text, "select").items()
-    return {name: int(value) if value.isdecimal() else value for name, value in pairs}
 
 
 def _entries(table: list[list[str]], folder: Path) -> list[Entry]:
@@ -198,9 +186,7 @@ def write_cohort(cohort: Cohort, path: Path) -> None:
 
     def cell(value: Any) -> Any:
         if isinstance(value, Path):
-            # The leading ./ keeps a name such as -1.nii from being escaped as a formula.
-            relative = Path(relpath(value, path.parent)).as_posix()
-            return f"./{relative}" if relative[0] in "=+-@" else relative
+            return Path(relpath(value, path.parent)).as_posix()
         if isinstance(value, Mapping):
             return "; ".join(f"{name}={choice}" for name, choice in value.items())
         return value

@@ -158,7 +158,7 @@ def read_result(folder: Path) -> Result:
 def _stored_table(path: Path) -> list[dict[str, Any]] | None:
     def value(name: str, cell: str) -> Any:
         if name in ("class", "left_out"):
-            return cell.removeprefix("'")
+            return cell
         return int(cell) if re.fullmatch(r"-?\d+", cell) else float(cell or "nan")
 
     def typed(row: Mapping[str, str]) -> dict[str, Any]:

@@ -19,6 +19,8 @@ from .text import read_text
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
 _DELIMITERS = "\t;,|"  # A comma may be a decimal mark, so it loses a tie.
 _INVISIBLE = re.compile("[\u200b-\u200f\ufeff]")
+# Text that a spreadsheet would run. It is written behind an apostrophe, which reading takes off.
+_FORMULA = re.compile(r"'*\s*(?!-\d+(\.\d+)?\Z)[=+@-]")
 
 
 def read_rows(path: Path) -> list[list[str]]:
@@ -26,7 +28,11 @@ def read_rows(path: Path) -> list[list[str]]:
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"a table must be CSV, TSV or xlsx; save this {path.suffix} file as one")
     rows = _sheet(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _delimited(path)
-    return [[cell.strip() for cell in row] for row in rows]
+    return [[_text(cell.strip()) for cell in row] for row in rows]
+
+
+def _text(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
 
 
 def _check_bytes(size: int) -> None:
@@ -97,6 +103,5 @@ def write_table(table: Table, path: Path, columns: tuple[str, ...] = ()) -> None
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        # A spreadsheet would run these as formulas.
-        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+        return f"'{value}" if _FORMULA.match(value) else value
     return None if isinstance(value, float) and math.isnan(value) else value

@@ -103,6 +103,17 @@ def test_a_saved_cohort_reads_back(folder):
     assert_clean(mrs.read_cohort(path), folder)
 
 
+@pytest.mark.parametrize("text", ["=1+1", "-x", "@a", "'=b", "+3", "-2.5", "'plain"])
+def test_text_like_a_formula_reads_back_as_it_was(tmp_path, text):
+    (scan := tmp_path / "-1.nii").touch()
+    entry = Entry(text, text, {"t2": scan}, notes={"remark": text})
+    path = mrs.save(mrs.Cohort((entry,)), tmp_path / "cohort.csv")
+    stored = next(csv.DictReader(io.StringIO(path.read_text())))["remark"]
+    assert stored == (text if text in ("-2.5", "'plain") else f"'{text}")
+    (again,) = mrs.read_cohort(path)
+    assert (again.name, again.files, again.notes) == (text, entry.files, entry.notes)
+
+
 def test_channels_are_the_columns_that_hold_paths(folder):
     text = 'PSMA [SUV; high],adc,psa,t2,select\nscans/a.nii.gz,950,4.7,NA,"psma.series=3"\n'
     (entry,) = read(folder, text)
