@@ -11,7 +11,8 @@ def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:
 
     The function's parameters become options, and the command gets what it makes of them.
     """
-    groups, flat = {}, []
+    groups: dict[str, Callable[..., Any]] = {}
+    flat: list[Parameter] = []
     for name, parameter in signature(command).parameters.items():
         if isfunction(group := getattr(parameter.annotation, "__metadata__", [None])[0]):
             groups[name] = with_groups(group)

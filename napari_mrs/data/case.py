@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
+from napari_mrs.errors import InputError
+
 from .channel import Direction
 from .result import Result
 from .spectra import Spectra
@@ -36,6 +38,8 @@ class Case:
             plain_name(name): image.volume("probabilities") if isinstance(image, Result) else image
             for name, image in self.channels.items()
         }
+        if len(channels) < len(self.channels):
+            raise InputError(f"two channels differ only in spelling: {', '.join(self.channels)}")
         object.__setattr__(self, "channels", channels)
         if self.label is not None:
             object.__setattr__(self, "label", class_name(self.label))

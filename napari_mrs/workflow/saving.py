@@ -12,6 +12,7 @@ from napari_mrs.io.mrs import nifti_mrs
 from napari_mrs.io.result_folder import read_result, result_files, safe_name, write_result
 from napari_mrs.report import case_picture, case_report
 
+from .cases.sources import check_distinct
 from .models import model_state
 
 
@@ -45,6 +46,7 @@ def save(
     elif isinstance(value, Cohort):
         write_cohort(value, path)
     elif isinstance(value, list) and all(isinstance(case, Case) for case in value):
+        check_distinct(value)
         entries = (_save_case(case, path.with_suffix(""), overwrite) for case in value)
         write_cohort(Cohort(tuple(entries)), path)
     else:

@@ -63,6 +63,42 @@ def test_a_bad_case_is_reported_and_the_rest_go_on(tmp_path):
     assert list(evaluation.provenance["unread"]) == ["p1"]
 
 
+def test_a_rival_that_fails_on_a_case_costs_the_others_nothing():
+    cases = [hot_case(f"p{n}", n) for n in range(3)]
+    cases = [replace(c, channels={**c.channels, "fet": c.channels["pet"]}) for c in cases[:2]] + [
+        cases[2]
+    ]
+    both = mrs.evaluate(
+        {"pet": mrs.Variant(Threshold, "pet"), "fet": mrs.Variant(Threshold, "fet")}, cases
+    )
+    assert both.by_patient("pet") == {"p0": 1, "p1": 1, "p2": 1}
+    assert both.by_patient("fet") == {"p0": 1, "p1": 1, "p2": 0}
+
+
+def test_a_run_leaves_alone_one_in_a_folder_within_its_own(tmp_path):
+    table, out, started = hot_cohort(tmp_path), tmp_path / "out", []
+
+    def start_outer(doing, done, total):
+        if doing == "Scoring" and not started:
+            started.append(True)
+            mrs.apply_cohort(Threshold, table, out)
+
+    with mrs.watching(start_outer):
+        inner = mrs.evaluate(Threshold, table, output=out / "scores")
+    assert started
+    assert inner.scores == mrs.evaluate(Threshold, table).scores
+    assert len(written(out / "scores/predictions")) == len(written(out)) == 4
+
+
+def test_cases_or_channels_of_one_name_are_refused_before_one_is_lost(tmp_path):
+    case = hot_case()
+    with pytest.raises(mrs.InputError, match="name of its own"):
+        mrs.save([case, hot_case(seed=1)], tmp_path / "cohort.csv", overwrite=True)
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(mrs.InputError, match="pet, PET"):
+        mrs.Case(channels={**case.channels, "PET": case.channels["pet"]})
+
+
 def test_a_rerun_finishes_the_rest_and_passes_off_nothing(tmp_path):
     table, out = hot_cohort(tmp_path), tmp_path / "out"
     model = mrs.train(Threshold, table)

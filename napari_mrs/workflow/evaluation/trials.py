@@ -16,7 +16,7 @@ from ..runs.shelf import Kept, Shelf
 from ..steps.classifying import classify
 from ..steps.fitting import fit
 from ..steps.guarded import features_of
-from ..steps.preparing import Extracted, prepare_case
+from ..steps.preparing import Extracted, Prepared, prepare_case
 from ..steps.sampling import Draw, draw
 from ..steps.tables import with_tables
 from .outcomes import Outcome, Reference, missed, outcome, reference
@@ -57,31 +57,28 @@ class Bench:
     allow_mismatch: bool
     shelf: Shelf
     runner: Runner
-    parts: list[list[_Part] | Failure] = field(default_factory=list)  # by case, then by variant
+    parts: list[list[_Part | Failure]] = field(default_factory=list)  # by case, then by variant
     pictures: dict[int, Kept[str]] = field(default_factory=dict)  # of the written results, by case
     misses: dict[int, Outcome] = field(default_factory=dict)  # of the cases that failed
 
     def read(self, training_cases: int, with_anatomy: bool) -> None:
-        shared = (
-            self.variants,
-            training_cases,
-            len(self.sources),
-            self.seed,
-            with_anatomy,
-            self.shelf,
-        )
-        tasks = [(_read, source, *shared) for source in self.sources]
-        self.parts = self.shelf.map(self.runner, attempt, tasks, "Reading cases")
-        if all(isinstance(parts, Failure) for parts in self.parts):
+        shared = (training_cases, len(self.sources), self.seed, with_anatomy, self.shelf)
+        tasks = [(_read, source, self.variants, *shared) for source in self.sources]
+        self.parts = [
+            [parts] * len(self.variants) if isinstance(parts, Failure) else parts
+            for parts in self.shelf.map(self.runner, attempt, tasks, "Reading cases")
+        ]
+        if not any(map(self._parts, self.variants)):
             raise self.failures[0].of(self.sources[0].name)
 
     @property
     def failures(self) -> dict[int, Failure]:
-        return {case: parts for case, parts in enumerate(self.parts) if isinstance(parts, Failure)}
+        """The cases that some variant could not use."""
+        return {c: p for c, parts in enumerate(self.parts) for p in parts if isinstance(p, Failure)}
 
     @property
     def simulated(self) -> bool:
-        return any(part.simulated for part in self._parts(self.variants[0]).values())
+        return any(isinstance(p, _Part) and p.simulated for parts in self.parts for p in parts)
 
     def draws(self, variant: Variant) -> list[Draw]:
         return [part.draw.get() for part in self._parts(variant).values()]
@@ -89,7 +86,7 @@ class Bench:
     def run(self, trials: Sequence[Trial], stage: str = "") -> list[dict[int, Outcome]]:
         """Each trial's outcomes by case. A case that could not be mapped counts as wrong."""
         parts = {variant: self._parts(variant) for variant in self.variants}
-        labels = {part.label for part in parts[self.variants[0]].values() if part.label}
+        labels = {part.label for own in parts.values() for part in own.values() if part.label}
         options = (self.order, self.seed, self.allow_mismatch, self.shelf, len(trials))
         fits = [
             (_fit, t.variant, [own[c].draw for c in t.split.train if c in own], *options)
@@ -115,17 +112,14 @@ class Bench:
         answers: list[dict[int, tuple[Outcome, Kept[str] | None] | Failure]] = [{} for _ in trials]
         for (number, cases), batch in zip(batches, scored, strict=True):
             answers[number].update(zip(cases, batch, strict=True))
-        failures = self.failures
-        return [
-            {c: self._settled(c, own.get(c) or failures[c]) for c in trial.split.test}
-            for trial, own in zip(trials, answers, strict=True)
-        ]
+        for trial, given in zip(trials, answers, strict=True):
+            at = self.variants.index(trial.variant)
+            given |= {c: p for c in trial.split.test if isinstance(p := self.parts[c][at], Failure)}
+        return [{case: self._settled(case, own[case]) for case in sorted(own)} for own in answers]
 
     def _parts(self, variant: Variant) -> dict[int, _Part]:
         at = self.variants.index(variant)
-        return {
-            c: parts[at] for c, parts in enumerate(self.parts) if not isinstance(parts, Failure)
-        }
+        return {c: p for c, parts in enumerate(self.parts) if isinstance(p := parts[at], _Part)}
 
     def _settled(self, case: int, answer: tuple[Outcome, Kept[str] | None] | Failure) -> Outcome:
         if not isinstance(answer, Failure):
@@ -145,26 +139,34 @@ def _read(
     seed: int,
     with_anatomy: bool,
     shelf: Shelf,
-) -> list[_Part]:
+) -> list[_Part | Failure]:
+    """A variant that fails on the case fails alone, or its rivals' scores would suffer too."""
     columns = {column for v in variants for column in scan_columns(v.method, v.channels)}
     case = load_case(source, columns | {"truth", "histology", *["anatomy"] * with_anatomy})
     anatomy = shelf.keep(backdrop(case) if with_anatomy else None, cases)
     alike: dict[object, list[Variant]] = {}
     for v in variants:
         alike.setdefault((v.method.takes, v.method.preparation, v.channels), []).append(v)
+
+    def ready(variant: Variant) -> tuple[Prepared, Kept, str | None]:
+        prepared = prepare_case(case, variant.method, variant.channels)
+        known = reference(case, prepared.grid, vote=prepared.voxels.ppm is not None)
+        return prepared, shelf.keep((prepared, known), cases * len(alike)), known.label
+
+    def part(variant: Variant, prepared: Prepared, kept: Kept, label: str | None) -> _Part:
+        features = features_of(variant.method, prepared.voxels)
+        drawn = draw(case, Extracted(prepared, features), variant.method, training_cases, seed)
+        keeps = (
+            shelf.keep(features, cases * len(variants)),
+            shelf.keep(drawn, cases * len(variants)),
+        )
+        return _Part(kept, *keeps, anatomy, label, prepared.signature.simulated)
+
     parts = {}
     for group in alike.values():
-        prepared = prepare_case(case, group[0].method, group[0].channels)
-        known = reference(case, prepared.grid, vote=prepared.voxels.ppm is not None)
-        kept = shelf.keep((prepared, known), cases * len(alike))
-        for variant in group:
-            features = features_of(variant.method, prepared.voxels)
-            drawn = draw(case, Extracted(prepared, features), variant.method, training_cases, seed)
-            keeps = (
-                shelf.keep(features, cases * len(variants)),
-                shelf.keep(drawn, cases * len(variants)),
-            )
-            parts[variant] = _Part(kept, *keeps, anatomy, known.label, prepared.signature.simulated)
+        shared = attempt(ready, group[0])
+        for v in group:
+            parts[v] = shared if isinstance(shared, Failure) else attempt(part, v, *shared)
     return [parts[variant] for variant in variants]
 
 
@@ -177,7 +179,8 @@ def _fit(
     shelf: Shelf,
     models: int,
 ) -> Kept[Model]:
-    model = fit(variant.method, [kept.get() for kept in draws], order, seed, allow_mismatch)
+    rows = [kept.get() for kept in draws]
+    model = fit(variant.method, rows, order, seed, allow_mismatch, with_scatter=False)
     return shelf.keep(model, models)
 
 

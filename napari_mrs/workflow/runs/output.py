@@ -17,6 +17,8 @@ from napari_mrs.io.atomic import PARTIAL_PREFIX
 
 from .shelf import Shelf
 
+_LOCK = ".lock"
+
 
 @contextmanager
 def writing_to(output: Path | None, recipe: str) -> Iterator[Shelf]:
@@ -27,7 +29,7 @@ def writing_to(output: Path | None, recipe: str) -> Iterator[Shelf]:
         return
     output = output.absolute()
     created = [folder for folder in (output, *output.parents) if not folder.exists()]
-    lock = FileLock(output / ".lock", timeout=0)
+    lock = FileLock(output / _LOCK, timeout=0)
     try:
         output.mkdir(parents=True, exist_ok=True)
         with lock, _shelf_in(output, recipe) as shelf:
@@ -47,7 +49,9 @@ def writing_to(output: Path | None, recipe: str) -> Iterator[Shelf]:
 @contextmanager
 def _shelf_in(output: Path, recipe: str) -> Iterator[Shelf]:
     folder = output / f"{PARTIAL_PREFIX}{recipe[:16]}"
-    for stale in (*output.glob(f"{PARTIAL_PREFIX}*"), *output.glob(f"*/{PARTIAL_PREFIX}*")):
+    # A folder with a lock of its own is another run's output, and that run may be going on.
+    inner = [p for p in output.glob(f"*/{PARTIAL_PREFIX}*") if not p.with_name(_LOCK).exists()]
+    for stale in (*output.glob(f"{PARTIAL_PREFIX}*"), *inner):
         # A shelf holds pickles, so only the user's own is ever read again.
         if stale != folder or (hasattr(os, "getuid") and stale.stat().st_uid != os.getuid()):
             shutil.rmtree(stale)

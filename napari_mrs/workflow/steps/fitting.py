@@ -23,8 +23,9 @@ def fit(
     order: Names = None,
     seed: int = 0,
     allow_mismatch: bool = False,
+    with_scatter: bool = True,
 ) -> Model:
-    """Fit a copy of `method` to the draws of some cases."""
+    """Fit a copy of `method` to the draws of some cases. Only a dock shows the scatter."""
     draws = [d for d in draws if len(d.labels)]
     classes, graded = ordered_classes(found_classes(draws), order)
     if method.labels == "required" and len(classes) < 2:
@@ -53,7 +54,8 @@ def fit(
         clusters = predict_rows(method, rows.features).probabilities
         columns, names = _cluster_names(clusters, rows)
         classes, graded = names, graded and names == classes
-    return Model(method, classes, graded, columns, signature, len(draws), seed, scatter_of(rows))
+    scatter = scatter_of(rows) if with_scatter else {}
+    return Model(method, classes, graded, columns, signature, len(draws), seed, scatter)
 
 
 def _cluster_names(memberships: Array, rows: Samples) -> tuple[tuple[int, ...], tuple[str, ...]]:
