@@ -5,31 +5,31 @@ contributions:
   commands:
     - id: napari-mrs.read
       title: Open spectra, images, cohorts, models and results
-      python_name: napari_mrs.viewer.opening:get_reader
+      python_name: napari_mrs.viewer.plugin:get_reader
     - id: napari-mrs.write_labels
       title: Save labels as NIfTI
-      python_name: napari_mrs.viewer.opening:write_labels
+      python_name: napari_mrs.viewer.plugin:write_labels
     - id: napari-mrs.write_image
       title: Save an image as NIfTI
-      python_name: napari_mrs.viewer.opening:write_image
+      python_name: napari_mrs.viewer.plugin:write_image
     - id: napari-mrs.brain
       title: Brain MRSI (simulated)
-      python_name: napari_mrs.viewer.opening:brain_sample
+      python_name: napari_mrs.viewer.plugin:brain_sample
     - id: napari-mrs.prostate
       title: Prostate PET/MRI (simulated)
-      python_name: napari_mrs.viewer.opening:prostate_sample
+      python_name: napari_mrs.viewer.plugin:prostate_sample
     - id: napari-mrs.classify
       title: Classify tissue from spectra or PET/MRI
-      python_name: napari_mrs.viewer.classify:ClassifyDock
+      python_name: napari_mrs.viewer.docks.classify.dock:ClassifyDock
     - id: napari-mrs.cohort
       title: Annotate a cohort
-      python_name: napari_mrs.viewer.cohort:CohortDock
+      python_name: napari_mrs.viewer.docks.cohort.dock:CohortDock
     - id: napari-mrs.spectrum
       title: Inspect and correct spectra
-      python_name: napari_mrs.viewer.spectrum.dock:SpectrumDock
+      python_name: napari_mrs.viewer.docks.spectrum.dock:SpectrumDock
     - id: napari-mrs.maps
       title: Derive ADC, Tofts and SUV maps, and register images
-      python_name: napari_mrs.viewer.maps.dock:MapsDock
+      python_name: napari_mrs.viewer.docks.maps.dock:MapsDock
 
   readers:
     - command: napari-mrs.read

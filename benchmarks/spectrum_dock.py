@@ -15,10 +15,10 @@ import napari_mrs as mrs
 from harness import Row, main
 from napari_mrs import phantoms
 from napari_mrs.viewer import open_window
-from napari_mrs.viewer.annotating import put_labels
-from napari_mrs.viewer.spectrum.dock import SpectrumDock
+from napari_mrs.viewer.actions.annotating import put_labels
+from napari_mrs.viewer.docks.spectrum.dock import SpectrumDock
+from napari_mrs.viewer.widgets.work import Runner
 from napari_mrs.viewer.window import dock as open_dock
-from napari_mrs.viewer.work import Runner
 
 SEED = 731
 MOVES = 60

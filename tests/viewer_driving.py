@@ -10,8 +10,8 @@ from qtpy.QtWidgets import QApplication, QWidget
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from napari_mrs.viewer.work import Runner
-from napari_mrs.viewer.workspaces import workspace
+from napari_mrs.viewer.state.workspace import workspace
+from napari_mrs.viewer.widgets.work import Runner
 
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 

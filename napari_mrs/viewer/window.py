@@ -18,13 +18,13 @@ from napari_mrs.data import Case, Cohort, Model, Result
 from napari_mrs.errors import UnstatedError
 from napari_mrs.workflow.opening import Opened, opened
 
-from .content import KEY, Content
-from .looks import contents
-from .opening import can_open, one_a_scan, opened_asking
-from .questions import ask
-from .showing import show, show_contents
-from .work import Runner, report
-from .workspaces import workspace
+from .actions.showing import show, show_contents
+from .layers.content import KEY, Content
+from .layers.looks import contents
+from .plugin import can_open, one_a_scan, opened_asking
+from .state.workspace import workspace
+from .widgets.questions import ask
+from .widgets.work import Runner, report
 
 _TABBED = ("Classify", "Cohort", "Maps")
 

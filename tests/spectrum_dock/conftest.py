@@ -1,7 +1,7 @@
 import pytest
 
-from napari_mrs.viewer.maps.dock import MapsDock
-from napari_mrs.viewer.spectrum.dock import SpectrumDock
+from napari_mrs.viewer.docks.maps.dock import MapsDock
+from napari_mrs.viewer.docks.spectrum.dock import SpectrumDock
 from viewer.conftest import brain, model_viewer, notices, own_home, prostate, viewer  # noqa: F401
 from viewer_driving import qt_viewer
 

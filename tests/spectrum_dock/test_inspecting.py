@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 import napari_mrs as mrs
-from napari_mrs.viewer.frame import SCANNER
-from napari_mrs.viewer.spectrum.sections import Plane
+from napari_mrs.viewer.grid_overlay.sections import Plane
+from napari_mrs.viewer.layers.frame import SCANNER
 from napari_mrs.workflow.inspecting import scatter_plot, why_plot
 from napari_mrs.workflow.steps.preparing import extract
 from viewer_driving import oblique_affine

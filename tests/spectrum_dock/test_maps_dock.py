@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QFileDialog
 import napari_mrs as mrs
 import napari_mrs.viewer
 from dicom_images import OBLIQUE, classic, pet, saved
-from napari_mrs.viewer.questions import Questions
+from napari_mrs.viewer.widgets.questions import Questions
 from napari_mrs.volumes import SpoiledGradientEcho, Tofts, parker
 from viewer_driving import click, drag, drop, qt_viewer, settle
 

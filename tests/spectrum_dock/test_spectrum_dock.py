@@ -13,8 +13,8 @@ from qtpy.QtWidgets import QApplication, QFileDialog, QSlider
 import napari_mrs as mrs
 import napari_mrs.viewer
 from napari_mrs import phantoms
-from napari_mrs.viewer.classify import ClassifyDock
-from napari_mrs.viewer.spectrum.overlay import shown_lines
+from napari_mrs.viewer.docks.classify.dock import ClassifyDock
+from napari_mrs.viewer.grid_overlay.visual import shown_lines
 from viewer_driving import (
     LEFT,
     NONE,

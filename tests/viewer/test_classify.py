@@ -17,10 +17,10 @@ from napari_mrs import phantoms
 from napari_mrs.data.palette import heatmap as mixed
 from napari_mrs.methods import methods
 from napari_mrs.viewer import value_of
-from napari_mrs.viewer.classify import ClassifyDock
-from napari_mrs.viewer.forms import ParameterForm
-from napari_mrs.viewer.plots import PlotView
-from napari_mrs.viewer.workspaces import workspace
+from napari_mrs.viewer.docks.classify.dock import ClassifyDock
+from napari_mrs.viewer.state.workspace import workspace
+from napari_mrs.viewer.widgets.forms import ParameterForm
+from napari_mrs.viewer.widgets.plots import PlotView
 from napari_mrs.workflow.annotating.annotations import flush
 from viewer_driving import click, dice, settle, stroke_inside, wait_for
 
@@ -86,7 +86,7 @@ def test_the_map_follows_strokes_and_undo(make_dock, prostate):
 def test_a_large_case_shows_its_slice_first_and_cancel_restores_the_map(
     make_dock, prostate, monkeypatch
 ):
-    monkeypatch.setattr("napari_mrs.viewer.classify.runs._PREVIEW_FROM_ROWS", 0)
+    monkeypatch.setattr("napari_mrs.viewer.docks.classify.runs._PREVIEW_FROM_ROWS", 0)
     dock = make_dock(prostate)
     paint_prostate(dock, prostate)
     heatmap, result = dock.space.latest("heatmap"), dock.space.result
@@ -199,7 +199,9 @@ def test_reviewing_a_result(make_dock, prostate, tmp_path, monkeypatch):
     dock.views.boxes["side by side"].setChecked(False)
     assert [layer for layer in space.viewer.layers if layer.visible] == visible
 
-    monkeypatch.setattr("napari_mrs.viewer.classify.outcome.folder_to_use", lambda *_: tmp_path)
+    monkeypatch.setattr(
+        "napari_mrs.viewer.docks.classify.outcome.folder_to_use", lambda *_: tmp_path
+    )
     click(outcome.save)
     settle(dock)
     np.testing.assert_array_equal(mrs.load_result(tmp_path / "prostate").labels, result.labels)
@@ -248,7 +250,7 @@ def test_models_are_trained_saved_loaded_and_refuse_a_mismatch(
 
     path = tmp_path / "brain.mrsmodel"
     for dialog in ("file_to_save", "file_to_open"):
-        monkeypatch.setattr(f"napari_mrs.viewer.classify.models.{dialog}", lambda *_: path)
+        monkeypatch.setattr(f"napari_mrs.viewer.docks.classify.models.{dialog}", lambda *_: path)
     click(dock.models.save)
     click(dock.models.load)
     settle(dock)

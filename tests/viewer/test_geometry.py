@@ -9,9 +9,9 @@ from napari.layers import Labels
 
 import napari_mrs as mrs
 from napari_mrs.viewer import align, start_painting, value_of
-from napari_mrs.viewer.frame import SCANNER, Frame
+from napari_mrs.viewer.layers.frame import SCANNER, Frame
+from napari_mrs.viewer.state.workspace import workspace
 from napari_mrs.viewer.window import dock
-from napari_mrs.viewer.workspaces import workspace
 from viewer_driving import drag, oblique_affine, settle
 
 SHAPE, SPACING, MARKED = (9, 7, 5), np.array([6.0, 7.0, 8.0]), (6, 2, 3)

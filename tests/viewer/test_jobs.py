@@ -153,7 +153,7 @@ def test_a_cohort_with_a_kill_in_the_middle(viewer, tmp_path, notices, monkeypat
     assert (space.result.name, space.made_by[0].cases) == (cohort[1].name, 3)
 
     opened = []
-    scoring = "napari_mrs.viewer.cohort.scoring"
+    scoring = "napari_mrs.viewer.docks.cohort.scoring"
     monkeypatch.setattr(f"{scoring}.QDesktopServices.openUrl", opened.append)
     monkeypatch.setattr(f"{scoring}.folder_to_use", lambda *_: tmp_path)
     click(cases.scoring.run)

@@ -14,9 +14,9 @@ from napari_mrs import phantoms
 from napari_mrs.data.palette import unfamiliar_colour
 from napari_mrs.errors import UnstatedError
 from napari_mrs.viewer import case_of, current_result, value_of
-from napari_mrs.viewer.opening import get_reader, one_a_scan
-from napari_mrs.viewer.questions import Questions
-from napari_mrs.viewer.workspaces import workspace
+from napari_mrs.viewer.plugin import get_reader, one_a_scan
+from napari_mrs.viewer.state.workspace import workspace
+from napari_mrs.viewer.widgets.questions import Questions
 from viewer_driving import drop
 
 

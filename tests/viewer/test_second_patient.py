@@ -8,7 +8,7 @@ import pytest
 import napari_mrs as mrs
 from napari_mrs import phantoms
 from napari_mrs.viewer import case_of, open_case, start_painting
-from napari_mrs.viewer.workspaces import workspace
+from napari_mrs.viewer.state.workspace import workspace
 from viewer_driving import drop
 
 

@@ -1,0 +1,1 @@
+"""All that the docks do to a viewer, as functions that a script can call too."""

@@ -1,5 +1,0 @@
-"""The Classify dock: a method, strokes or a model in, and a heatmap out."""
-
-from .dock import ClassifyDock
-
-__all__ = ["ClassifyDock"]

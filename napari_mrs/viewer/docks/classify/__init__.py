@@ -1,0 +1,1 @@
+"""The Classify dock: a method, strokes or a model in, and a heatmap out."""

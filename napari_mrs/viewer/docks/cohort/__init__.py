@@ -1,0 +1,1 @@
+"""The Cohort dock: case after case, with annotations that save themselves."""

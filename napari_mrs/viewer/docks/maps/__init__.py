@@ -1,0 +1,1 @@
+"""The Maps dock: derived channels, registration and export."""

@@ -1,0 +1,1 @@
+"""The Spectrum dock: the voxel under the cursor."""

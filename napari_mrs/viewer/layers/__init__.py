@@ -1,0 +1,1 @@
+"""A value as a napari layer: where it lies and how it looks."""

@@ -1,1 +1,0 @@
-"""The Maps dock, and the functions that do what it does."""

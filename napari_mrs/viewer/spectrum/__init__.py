@@ -1,1 +1,0 @@
-"""The Spectrum dock, and the functions that do what it does."""

@@ -1,0 +1,63 @@
+"""Noticing every edit of the strokes and the mask, and saving it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+from napari.utils.notifications import show_error
+
+from napari_mrs.data import Array, Volume
+from napari_mrs.viewer.layers.content import Content, content_of, value_of
+from napari_mrs.workflow.annotating.annotations import keep
+
+from .survey import Survey
+
+
+class Edits:
+    """Undo has no event of its own, but it redraws, so each redraw is compared with the last."""
+
+    def __init__(self, survey: Survey, announce: Callable[[Layer], object]) -> None:
+        self._survey, self._announce = survey, announce
+        self._seen: dict[Content, Array] = {}
+        self._announced_early = False
+
+    def follow_layers(self) -> None:
+        current = self._survey.layers("paint", "mask")
+        self._seen = {
+            content: self._seen[content] if content in self._seen else content.array.copy()
+            for content in current.values()
+        }
+        for layer in current:
+            layer.events.paint.connect(self._on_paint)
+            layer.events.labels_update.connect(self._on_update)
+            layer.events.set_data.connect(self._compare)
+
+    def save(self, layer: Layer) -> None:
+        content, folder = self._survey.layers().get(layer), self._survey.folder
+        if content and folder and isinstance(labels := value_of(layer), Volume):
+            keep(labels, folder, "mask" if content.role == "mask" else "truth", _not_saved)
+
+    def _on_paint(self, event: Any) -> None:
+        """It comes after a stroke of the mouse, but before the change when a script paints."""
+        self._announced_early = not self._compare(event)
+
+    def _on_update(self, event: Any) -> None:
+        if self._announced_early:
+            self._announced_early = False
+            self._compare(event)
+
+    def _compare(self, event: Any) -> bool:
+        layer = event.source
+        content = content_of(layer)
+        if content is None or np.array_equal(content.array, self._seen.get(content, content.array)):
+            return False
+        self._seen[content] = content.array.copy()
+        if event.type != "set_data" and not isinstance(layer.data, np.ndarray):
+            layer.refresh()  # The stroke changed whole voxels, which reach beyond the brush.
+        self._announce(layer)
+        return True
+
+
+def _not_saved(error: Exception) -> None:
+    show_error(f"Your strokes are not being saved: {error}")
