@@ -59,3 +59,5 @@ class Prediction:
     probabilities: Array  # (rows, classes or clusters); each row sums to 1
     maps: Mapping[str, Array] = field(default_factory=dict)  # (rows,) each; saved as images
     unfamiliar: Array | None = None  # (rows,): True where unlike anything in training
+    # Why, to follow "12 voxels" in the verdict's grounds: "stand out too little to be a lesion".
+    doubt: str = ""

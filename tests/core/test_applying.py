@@ -122,11 +122,13 @@ def test_a_phantom_brain_gets_its_grade_and_is_marked_simulated(brain_model, gra
 def test_an_unfamiliar_voxel_gets_no_class():
     class Wary(Threshold):
         def predict(self, features):
-            return mrs.Prediction(super().predict(features), unfamiliar=features[:, 0] > 3)
+            hot = features[:, 0] > 3
+            return mrs.Prediction(super().predict(features), unfamiliar=hot, doubt="are too hot")
 
     result = mrs.apply(Wary, hot_case())
     assert result.left_out_counts == {"unfamiliar": 75}
     assert (result.verdict, result.labels.max()) == ("undetermined", 1)
+    assert result.grounds == "75 voxels are too hot. The highest grade among the rest is normal."
 
 
 def test_clusters_are_named_from_labels_that_fit_never_sees():

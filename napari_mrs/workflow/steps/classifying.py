@@ -37,7 +37,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
 
     checkpoint("Mapping")
     image = prepared.image(labels)
-    decision, grounds = verdict(image, left_out, model.classes, model.graded)
+    decision, grounds = verdict(image, left_out, model.classes, model.graded, prediction.doubt)
     checkpoint("Mapping")
     maps = {name: prepared.image(rows, np.nan) for name, rows in prediction.maps.items()}
     return Result(

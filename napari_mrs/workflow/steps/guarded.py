@@ -67,6 +67,7 @@ def predict_rows(method: Method, features: Array) -> Prediction:
         np.concatenate([part.probabilities for part in parts]),
         {name: np.concatenate([part.maps[name] for part in parts]) for name in parts[0].maps},
         np.concatenate([part.unfamiliar for part in parts if part.unfamiliar is not None]),
+        max(part.doubt for part in parts),
     )
 
 
@@ -78,9 +79,8 @@ def refined(method: Method, prediction: Prediction, voxels: Voxels) -> Predictio
         answer = _checked(answer, len(voxels.values))
     # What `refine` does not hand on still holds.
     flags = [p.unfamiliar for p in (prediction, answer) if p.unfamiliar is not None]
-    return Prediction(
-        answer.probabilities, {**prediction.maps, **answer.maps}, np.any(flags, axis=0)
-    )
+    maps, doubt = {**prediction.maps, **answer.maps}, answer.doubt or prediction.doubt
+    return Prediction(answer.probabilities, maps, np.any(flags, axis=0), doubt)
 
 
 def _checked(answer: Prediction | Array, rows: int) -> Prediction:
@@ -96,4 +96,4 @@ def _checked(answer: Prediction | Array, rows: int) -> Prediction:
     for name, values in {**maps, "unfamiliar": flags}.items():
         if np.shape(values) != (rows,):
             raise ValueError(f"expected {name} of ({rows},); got {np.shape(values)}")
-    return Prediction(probabilities, maps, np.asarray(flags, dtype=bool))
+    return Prediction(probabilities, maps, np.asarray(flags, dtype=bool), str(prediction.doubt))

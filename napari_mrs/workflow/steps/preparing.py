@@ -1,6 +1,6 @@
 """From a case to the rows that a method sees, remembering where each row lies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -29,6 +29,8 @@ from ..cases.labels import mask_zones
 from .guarded import features_of
 
 _MAX_WORKING_VOXELS = 2**28
+
+Prepare = Callable[[Spectra, Preparation, Array | None], Spectra]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +69,20 @@ class Extracted:
     features: Array
 
 
-def extract(case: Case, method: Method, channels: Sequence[str] = ()) -> Extracted:
-    """The slow steps, worth keeping while labels or folds change."""
-    prepared = prepare_case(case, method, channels or tuple(case.channels))
+def extract(
+    case: Case, method: Method, channels: Sequence[str] = (), prepare: Prepare | None = None
+) -> Extracted:
+    """The slow steps, worth keeping while labels or folds change.
+
+    `prepare` stands in for `spectra.prepare`, for a caller that keeps what it has prepared.
+    """
+    prepared = prepare_case(case, method, channels or tuple(case.channels), prepare)
     return Extracted(prepared, features_of(method, prepared.voxels))
 
 
-def prepare_case(case: Case, method: Method, channels: Sequence[str]) -> Prepared:
+def prepare_case(
+    case: Case, method: Method, channels: Sequence[str], prepare: Prepare | None = None
+) -> Prepared:
     if method.takes == "volumes":
         if missing := [name for name in channels if name not in case.channels]:
             found = ", ".join(case.channels) or "none"
@@ -82,17 +91,21 @@ def prepare_case(case: Case, method: Method, channels: Sequence[str]) -> Prepare
         return _prepare_volumes(case.name, volumes, case.mask, method.preparation.spacing_mm)
     if case.spectra is None:
         raise InputError(f"{method.name} takes spectra, but there are none")
-    return _prepare_spectra(case.name, case.spectra, case.mask, method.preparation)
+    return _prepare_spectra(case.name, case.spectra, case.mask, method.preparation, prepare)
 
 
 def _prepare_spectra(
-    name: str, spectra: Spectra, mask: Volume | None, preparation: Preparation
+    name: str,
+    spectra: Spectra,
+    mask: Volume | None,
+    preparation: Preparation,
+    prepare: Prepare | None,
 ) -> Prepared:
-    from napari_mrs.spectra import prepare
+    from napari_mrs.spectra import prepare as prepare_anew
 
     grid = spectra.grid
     zones = None if mask is None else mask_zones(mask, grid, vote=True)
-    clean = prepare(spectra, preparation, None if zones is None else zones > 0)
+    clean = (prepare or prepare_anew)(spectra, preparation, None if zones is None else zones > 0)
     maps = dict(clean.maps)
     left_out = maps.pop("left_out")
     usable = left_out == 0

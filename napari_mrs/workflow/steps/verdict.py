@@ -17,38 +17,41 @@ _NOT_SEARCHED = [LeftOut.OUTSIDE_MASK, LeftOut.OUTSIDE_EXCITED_BOX, LeftOut.EDGE
 
 
 def verdict(
-    labels: Array, left_out: Array, classes: Sequence[str], graded: bool
+    labels: Array, left_out: Array, classes: Sequence[str], graded: bool, doubt: str = ""
 ) -> tuple[str, str]:
-    """The verdict, and what it rests on as a sentence."""
+    """The verdict, and what it rests on as a sentence. `doubt` is that of the `Prediction`."""
     if labels.size == 1:
         if labels.item():
             return classes[labels.item() - 1], "It is the most probable class of the one voxel."
-        return UNDETERMINED, f"The one voxel was left out: {LeftOut(left_out.item()).words}."
+        why = LeftOut(left_out.item())
+        detail = f" Such voxels {doubt}." if doubt and why == LeftOut.UNFAMILIAR else ""
+        return UNDETERMINED, f"The one voxel was left out: {why.words}.{detail}"
 
     counts = np.bincount(left_out.ravel("K"), minlength=len(LeftOut))
     usable, searched = counts[LeftOut.NO], labels.size - counts[_NOT_SEARCHED].sum()
     # Padding is no failure, nor is the part of one image that another does not reach, unless a
     # mask says that the organ is there.
     padding = counts[LeftOut.EMPTY] + counts[LeftOut.NO_DATA] * (not counts[LeftOut.OUTSIDE_MASK])
-    if usable < max(MIN_USABLE_SHARE * (searched - padding), 1):
-        return UNDETERMINED, f"Only {usable} of {searched - padding} voxels could be classified."
-    if usable < min(MIN_USABLE_VOXELS, MIN_USABLE_SHARE * searched):
-        return UNDETERMINED, f"Only {usable} of {searched} voxels could be classified."
+    unfamiliar = counts[LeftOut.UNFAMILIAR]
+    doubted = f" {unfamiliar} voxels {doubt}." if doubt and unfamiliar else ""
+    for among, least in (
+        (searched - padding, max(MIN_USABLE_SHARE * (searched - padding), 1)),
+        (searched, min(MIN_USABLE_VOXELS, MIN_USABLE_SHARE * searched)),
+    ):
+        if usable < least:
+            return UNDETERMINED, f"Only {usable} of {among} voxels could be classified.{doubted}"
     if not graded:
         return UNDETERMINED, "The classes have no order of severity, so there is no grade."
 
     grade = next((k for k in range(len(classes), 1, -1) if _has_group(labels >= k)), 1)
-    unfamiliar = counts[_UNEXPLAINED].sum()
-    if grade < len(classes) and unfamiliar and _has_group(np.isin(left_out, _UNEXPLAINED)):
-        return UNDETERMINED, (
-            f"{unfamiliar} voxels of good quality, some adjoining, fit no class. "
-            f"The highest grade among the rest is {classes[grade - 1]}."
-        )
-    if grade < len(classes) and counts[LeftOut.NO_DATA] and _may_hide_a_lesion(left_out, counts):
-        return UNDETERMINED, (
-            f"{counts[LeftOut.NO_DATA]} voxels have no data, and could hide a lesion. "
-            f"The highest grade among the rest is {classes[grade - 1]}."
-        )
+    if grade < len(classes):
+        rest = f"The highest grade among the rest is {classes[grade - 1]}."
+        unexplained = counts[_UNEXPLAINED].sum()
+        if unexplained and _has_group(np.isin(left_out, _UNEXPLAINED)):
+            usual = f"{unexplained} voxels of good quality, some adjoining, fit no class."
+            return UNDETERMINED, f"{doubted.strip() or usual} {rest}"
+        if (unseen := counts[LeftOut.NO_DATA]) and _may_hide_a_lesion(left_out, counts):
+            return UNDETERMINED, f"{unseen} voxels have no data, and could hide a lesion. {rest}"
     name, found = classes[grade - 1], np.count_nonzero(labels == grade)
     if not found:
         return UNDETERMINED, "No two adjoining voxels agree on a grade."
