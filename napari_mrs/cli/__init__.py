@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 from io import TextIOWrapper
 
@@ -32,6 +33,9 @@ app.add_typer(maps.app, name="map")
 
 def main() -> None:
     """Exit with 0; 1 when some cases of a cohort failed; 2 for bad usage or input."""
+    # A job uses one thread anyway, and a process with no idle ones can be copied into workers.
+    for library in ("OMP", "OPENBLAS"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # Collecting the libraries on the way out would take 0.2 s.
     if isinstance(sys.stdout, TextIOWrapper):  # A name must not end a run on a narrow console.
         sys.stdout.reconfigure(errors="backslashreplace")

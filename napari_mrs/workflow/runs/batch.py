@@ -1,4 +1,4 @@
-"""Running one function over many cases: in this process, on joblib's workers, or on Dask."""
+"""Running one function over many cases: in this process or on workers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -54,8 +54,12 @@ class Runner:
 
             checkpoint(doing, 0, len(tasks))
             parallel = Parallel(self.jobs, return_as="generator")
-            for done, outcome in enumerate(parallel(delayed(function)(*task) for task in tasks), 1):
-                checkpoint(doing, done, len(tasks))
+            outcomes = parallel(delayed(function)(*task) for task in tasks)
+            for done, outcome in enumerate(outcomes, 1):
+                try:
+                    checkpoint(doing, done, len(tasks))
+                except Cancelled as cancel:
+                    outcomes.throw(cancel)  # Merely dropped, joblib would go on, and then warn.
                 yield outcome
         checkpoint(doing, len(tasks), len(tasks))
 
@@ -71,15 +75,9 @@ def running(jobs: int = 1, scheduler: str | None = None) -> Iterator[Runner]:
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
         if scheduler or jobs != 1:
-            from joblib import parallel_config
+            from .workers import on_dask, on_processes
 
-            from .cluster import dask_backend
-
-            if scheduler:
-                config = parallel_config(stack.enter_context(dask_backend(scheduler)))
-            else:
-                config = parallel_config("loky", inner_max_num_threads=1, max_nbytes=None)
-            stack.enter_context(config)
+            stack.enter_context(on_dask(scheduler) if scheduler else on_processes(jobs))
         try:
             yield Runner(-1 if scheduler else jobs)
         except BrokenExecutor as error:
