@@ -205,9 +205,9 @@ def philips_dicom(folder, fid=FID):
     return _dicom(folder / "XX_0001", "1.3.46.670589.11.0.0.12.1", private)
 
 
-def twix(folder, early=0, sequence="svs_se", matrix=1, loop=1):
-    """A VD file of three transients, after an adjustment. `loop` is the counter that runs."""
-    scans = np.tile(FID, (3, 2, 1))
+def twix(folder, early=0, sequence="svs_se", matrix=1, loop=1, scans=None):
+    """A VD file of (transient, coil, time), after an adjustment. `loop` is the counter that runs."""
+    scans = np.tile(FID, (3, 2, 1)) if scans is None else scans
     names = ("Manufacturer", "ManufacturersModelName", "DeviceSerialNumber", "InstitutionName")
     names += ("InstitutionAddress", "PatientPosition", "SequenceFileName", "tICEProgramName")
     values = dict.fromkeys(names, "x") | {"SoftwareVersions": "syngo MR E11", "PatientSex": 1}
@@ -378,8 +378,8 @@ def lcmodel(folder, fid=FID, header=f" $SEQPAR ECHOT=30., HZPPPM={MHZ}, DELTAT=5
 
 
 def columns(folder, *signals, name="columns.txt"):
-    rows = pairs(np.transpose(signals or [FID]).conj(), float).reshape(POINTS, -1)
-    (folder / name).write_text(number_lines(rows))
+    rows = pairs(np.transpose(signals or [FID]).conj(), float)
+    (folder / name).write_text(number_lines(rows.reshape(len(rows), -1)))
     return folder / name
 
 

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-import nibabel as nib
 import numpy as np
 
 from napari_mrs.data import Volume
@@ -12,20 +11,12 @@ from napari_mrs.errors import InputError
 
 from .atomic import replacing
 from .formats import stem
-from .nifti_file import (
-    check_claim,
-    is_nifti,
-    new_header,
-    opened,
-    position,
-    read_header,
-    step_seconds,
-    write_nifti,
-)
+from .nifti_file import check_claim, fill, is_nifti, most_bytes, opened, write_values
+from .nifti_header import Header, header_bytes, read_header
 from .stated import Stated
-from .text import read_text
 
 FORMAT_VERSION = 1
+_COMMENT_CODE = 6
 _KEY = "napari-mrs"
 _KEPT = ("unit", "direction", "b_values", "times", "classes", "header", "simulated")
 _STORED_AS = {"bool": "uint8", "float16": "float32"}
@@ -35,36 +26,42 @@ recognises = is_nifti
 
 def read(path: Path, stated: Stated) -> Volume:
     with opened(path) as file:
-        if (header := read_header(file)) is None:
-            raise InputError("damaged or cut short: it does not start as NIfTI does")
-        check_claim(header, path)
-        array = np.asarray(nib.arrayproxy.ArrayProxy(file, header, mmap=False))
+        check_claim(header := read_header(file), most_bytes(path))
+        fill(stored := np.empty(header.shape[::-1], header.dtype), file, header)
         file.read(1)  # gzip verifies its checksum at the end.
+    array = stored.T
+    if scaling := header.scaling:
+        array = np.multiply(array, scaling[0], dtype=np.result_type(array, float))
+        array += scaling[1]
+    elif not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder())
     while array.ndim > 3 and array.shape[-1] == 1:
         array = array[..., 0]
     fields = _kept_fields(header)
     if array.ndim == 4 and not fields:
         fields = _fourth_axis(path, header, array.shape[3])
-    return Volume(array, position(header), **fields)
+    return Volume(array, header.position(), **fields)
 
 
-def _fourth_axis(path: Path, header: Any, frames: int) -> dict[str, Any]:
+def _fourth_axis(path: Path, header: Header, frames: int) -> dict[str, Any]:
     """b-values from a .bval file beside the image, or else times from the header."""
     if (beside := path.with_name(f"{stem(path)}.bval")).exists():
+        from .text import read_text
+
         b_values = tuple(map(float, read_text(beside).replace(",", " ").split()))
         if len(b_values) != frames:
             raise InputError(f"has {frames} frames, but {beside.name} {len(b_values)} b-values")
         return {"b_values": b_values}
-    # Writers leave a step of 0 or 1, or one with no unit, where they know none.
-    if header["pixdim"][4] in (0, 1) or int(header["xyzt_units"]) & 56 not in (8, 16, 24):
+    step, seconds = header.time_step
+    if step in (0, 1) or seconds is None:  # as writers leave it where they know no times
         return {}
-    return {"times": tuple(step_seconds(header) * frame for frame in range(frames))}
+    return {"times": tuple(step * seconds * frame for frame in range(frames))}
 
 
-def _kept_fields(header: Any) -> dict[str, Any]:
-    for extension in header.extensions:
-        if extension.content.startswith(f'{{"{_KEY}"'.encode()):
-            stored = extension.json()
+def _kept_fields(header: Header) -> dict[str, Any]:
+    for _, content in header.extensions:
+        if content.startswith(f'{{"{_KEY}"'.encode()):
+            stored = json.loads(content)
             if stored[_KEY] > FORMAT_VERSION:
                 raise InputError("written by a newer napari-mrs; upgrade to read it")
             fields = {name: stored[name] for name in _KEPT if name in stored}
@@ -76,13 +73,12 @@ def write(volume: Volume, path: Path) -> None:
     array = volume.array.astype(
         _STORED_AS.get(volume.array.dtype.name, volume.array.dtype), copy=False
     )
-    # NIfTI-1 counts voxels in 16 bits, but more programs read it.
-    kind = nib.Nifti1Header if max(array.shape) < 2**15 else nib.Nifti2Header
-    header = new_header(kind, array, volume.affine)
+    extensions = []
     if fields := {name: getattr(volume, name) for name in _KEPT if getattr(volume, name)}:
         text = json.dumps({_KEY: FORMAT_VERSION, **fields}, default=lambda value: value.tolist())
-        header.extensions.append(nib.nifti1.Nifti1Extension("comment", text.encode()))
-    if volume.simulated:
-        header["descrip"] = b"napari-mrs: rests on simulated data"
+        extensions.append((_COMMENT_CODE, text.encode()))
+    version = 1 if max(array.shape) < 2**15 else 2  # More programs read 1, which counts in 16 bits.
+    note = b"napari-mrs: rests on simulated data" if volume.simulated else b""
     with replacing(path) as draft, opened(draft, "wb") as file:
-        write_nifti(header, array, file)
+        file.write(header_bytes(version, array, volume.affine, extensions, descrip=note))
+        write_values(array, file)

@@ -136,10 +136,12 @@ def test_jcamp_that_repeats_a_value_without_end_is_refused(tmp_path):
 
 def test_common_formats_import_nothing_heavy(tmp_path):
     paths = [
-        str(write(tmp_path)) for write in (files.nifti_gz, files.rda, files.sdat, files.varian)
+        str(write(tmp_path))
+        for write in (files.nifti_gz, files.rda, files.sdat, files.varian, files.jcamp)
     ]
     code = (
         f"import sys, napari_mrs; [napari_mrs.read(path) for path in {paths}]; "
-        "print({'spec2nii', 'nmrglue', 'pandas', 'SimpleITK', 'scipy.fft'} & set(sys.modules))"
+        "print({'spec2nii', 'nmrglue', 'pandas', 'SimpleITK', 'scipy', 'nibabel', 'pydicom'}"
+        " & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -37,10 +37,14 @@ def resaved(path, change):
 
 
 @pytest.mark.parametrize("kind", [nib.Nifti1Image, nib.Nifti2Image])
-@pytest.mark.parametrize("block_bytes", [1, 700, 5000, 20_000, 2**23])
-def test_signal_equals_nibabel_whatever_the_block(kind, block_bytes, tmp_path, monkeypatch):
+@pytest.mark.parametrize("block_bytes", [1, 2000, 20_000, 2**23])
+@pytest.mark.parametrize("long_plane", [1, 512])
+def test_signal_equals_nibabel_whatever_the_block(
+    kind, block_bytes, long_plane, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(nifti_stream, "_LONG_PLANE", long_plane)
     monkeypatch.setattr(nifti_stream, "_BLOCK_BYTES", block_bytes)
-    fid = noise(3, 4, 2, 2, 5, 3, 16)
+    fid = noise(3, 4, 2, 2, 5, 3, 21)
     scan = mrs.read(files.nifti(tmp_path, fid, "scan.nii.gz", kind))
     np.testing.assert_array_equal(scan.fid, fid)
     assert scan.dims == ("coil", "dyn", "indirect_0")
@@ -208,3 +212,29 @@ def test_dcm2niix_opens_by_its_json_too(tmp_path):
     path.unlink()
     with pytest.raises(mrs.InputError, match=r"partner scan\.nii is missing"):
         mrs.read(path.with_suffix(".json"))
+
+
+def test_a_sidecar_may_quote_its_numbers(tmp_path):
+    path = files.dcm2niix(tmp_path)
+    path.with_suffix(".json").write_text('{"SpectrometerFrequency": "123.25", "EchoTime": "0.03"}')
+    assert (mrs.read(path).mhz, mrs.read(path).echo_time) == (MHZ, 0.03)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("", r"scan\.json is cut short"),
+        ('{\n"SpectrometerFrequency": 123,\n}', r"scan\.json .* not plain JSON, at line 3"),
+        ('{"SpectrometerFrequency": "n/a"}', "SpectrometerFrequency is not a number"),
+    ],
+)
+def test_a_damaged_sidecar_is_named(text, reason, tmp_path):
+    path = files.dcm2niix(tmp_path)
+    path.with_suffix(".json").write_text(text)
+    with pytest.raises(mrs.InputError, match=reason):
+        mrs.read(path)
+
+
+def test_an_echo_time_that_is_listed_for_each_transient_but_never_changes(tmp_path):
+    meta = {"EchoTime": None, "dim_5": "DIM_DYN", "dim_5_header": {"EchoTime": [0.144] * 2}}
+    assert mrs.read(files.nifti(tmp_path, noise(1, 1, 1, 2, 8), **meta)).echo_time == 0.144

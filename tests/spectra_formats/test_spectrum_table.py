@@ -125,10 +125,52 @@ def test_a_cell_that_is_no_number_is_located(cell, tmp_path):
         mrs.read(save(tmp_path / "set.csv", rows))
 
 
+@pytest.mark.parametrize("layout", [in_rows, in_columns])
+@pytest.mark.parametrize("point", [0, 20, 38])
+@pytest.mark.parametrize("form", ["", "NaN", "n/a", "#DIV/0!", "about {}", "{}x", "{}.1"])
+def test_a_damaged_ppm_is_located(layout, point, form, tmp_path):
+    rows, at = layout(), len(NOTES) + point
+    row, column = (0, at) if layout is in_rows else (at, 0)
+    rows[row][column] = form.format(PPM[point])
+    with pytest.raises(mrs.InputError, match=f"row {row + 1}, column {column + 1} must be a ppm"):
+        mrs.read(save(tmp_path / "set.csv", rows))
+
+
+def test_a_last_ppm_that_lost_its_point_does_not_stretch_the_spectrum(tmp_path):
+    rows = in_columns()
+    rows[-1][0] = 40
+    with pytest.raises(mrs.InputError, match="row 43, column 1 is far from"):
+        mrs.read(save(tmp_path / "set.csv", rows))
+
+
+@pytest.mark.parametrize("heading", ["SNR", "Cho at 3.2", ""])
+def test_numbers_next_to_the_spectra_stay_notes(heading, tmp_path):
+    notes = {"case": "abc", heading: [7.5, 8.25, 9.5] if heading else [0, 1, 2]}
+    assert_holds(mrs.read(save(tmp_path / "set.csv", in_rows(notes))))
+
+
+def test_a_gap_where_the_water_was_is_no_damage(tmp_path):
+    rows = in_columns()
+    rows[20:24] = [[]]
+    assert mrs.read(save(tmp_path / "set.csv", rows)).shape[-1] == len(PPM) - 4
+
+
+def test_full_width_digits(tmp_path):
+    wide = {code: code + 0xFEE0 for code in b"0123456789.-"}
+    rows = [[str(cell).translate(wide) for cell in row] for row in in_rows()]
+    assert_holds(mrs.read(save(tmp_path / "set.csv", rows)))
+
+
+def test_decimal_commas_under_the_headings_that_r_makes(tmp_path):
+    head, *rows = in_rows(shift="X{}".format)
+    rows = [[str(cell).replace(".", ",") for cell in row] for row in rows]
+    assert_holds(mrs.read(save(tmp_path / "set.csv", [head, *rows], ";")))
+
+
 def test_an_axis_that_turns_back_is_refused(tmp_path):
     rows = in_columns()
     rows[9], rows[12] = rows[12], rows[9]
-    with pytest.raises(mrs.InputError, match="ppm must rise or fall"):
+    with pytest.raises(mrs.InputError, match=r"ppm must rise or fall.*row 11, column 1"):
         mrs.read(save(tmp_path / "set.csv", rows))
 
 

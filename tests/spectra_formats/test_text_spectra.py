@@ -98,7 +98,7 @@ def test_a_column_of_time_gives_the_dwell(tmp_path):
 def test_a_damaged_first_row_is_not_taken_for_a_heading(first, tmp_path):
     rows = files.number_lines(files.pairs(FID, float), between=",")
     (tmp_path / "fid.csv").write_text(f"real,imag\n{first}\n{rows}")
-    with pytest.raises(mrs.InputError, match=r"line \d is damaged"):
+    with pytest.raises(mrs.InputError, match="line 2 is damaged"):
         mrs.read(tmp_path / "fid.csv", **STATED)
 
 
@@ -128,3 +128,44 @@ def test_a_damaged_line_is_given_by_its_number(write, tmp_path):
     path.write_bytes("\r\n".join(lines).encode())
     with pytest.raises(mrs.InputError, match="line 50 is damaged"):
         mrs.read(path, **STATED)
+
+
+@pytest.mark.parametrize("write", [files.lcmodel, files.columns])
+def test_a_fid_cut_at_a_line_end_is_refused_while_the_cut_matters(write, tmp_path):
+    for points in 40, 104, 228:
+        with pytest.raises(mrs.InputError, match=f"cut short.* after {points} points"):
+            mrs.read(write(tmp_path, FID[:points]), **STATED)
+    noisy = FID + np.random.default_rng(0).normal(0, 300, 1024).view(complex)
+    for fid in FID[:444], noisy[:444], FID[:128], FID[:200]:  # died away, or of a usual length
+        assert_holds(mrs.read(write(tmp_path, fid), **STATED), fid)
+
+
+@pytest.mark.parametrize("write", [files.lcmodel, files.columns])
+def test_voxels_in_a_row_are_not_one_long_fid(write, tmp_path):
+    with pytest.raises(mrs.InputError, match="starts anew after 512 points"):
+        mrs.read(write(tmp_path, np.concatenate([FID / 10, FID])), **STATED)
+
+
+def test_a_complex_spectrum_with_no_axis_is_not_a_fid(tmp_path):
+    spectrum = np.fft.fftshift(np.fft.fft(files.signal([(3.2, 1)])))
+    with pytest.raises(mrs.InputError, match="ppm column"):
+        mrs.read(files.columns(tmp_path, spectrum), **STATED)
+
+
+def test_noise_alone_is_a_fid_of_any_length(tmp_path):
+    random = np.random.default_rng(0)
+    for points in random.integers(64, 3000, 30):
+        noise = random.normal(size=2 * points).view(complex)
+        assert mrs.read(files.columns(tmp_path, noise), **STATED).shape[-1] == points
+
+
+@pytest.mark.parametrize(("flag", "turn"), [("T", np.conj), (".TRUE.", np.conj), ("F", np.copy)])
+def test_raw_that_is_flagged_as_from_bruker_is_not_mirrored(flag, turn, tmp_path):
+    path = files.lcmodel(tmp_path, turn(FID))
+    path.write_text(path.read_text().replace("FMTDAT", f"BRUKER = {flag}, FMTDAT"))
+    assert_holds(mrs.read(path), FID)
+
+
+def test_raw_with_no_quadrature_is_refused(tmp_path):
+    with pytest.raises(mrs.InputError, match="SEQACQ"):
+        mrs.read(files.lcmodel(tmp_path, header=" $NMID SEQACQ=T $END\n"), **STATED)

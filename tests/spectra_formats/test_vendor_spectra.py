@@ -353,3 +353,38 @@ def test_an_edited_pfile_keeps_its_conditions_apart(tmp_path):
     scan = mrs.read(path, select={"edit": "OFF"})
     np.testing.assert_allclose(scan.fid[0, 0, 0], [200 * FID] * 2, atol=2)
     assert scan.water.dims == ()
+
+
+def test_paravision_360_keeps_its_reference_there_too_and_packs_its_arrays(tmp_path):
+    folder = files.paravision(tmp_path, NR=1).parent
+    (folder / "fid").unlink()
+    method = (folder / "method").read_text().replace("0 0 0", "@8*(-1.5)")
+    (folder / "method").write_text(method.replace("##END", "##$PVM_SpecMatrix=( 1 )\n512\n##END"))
+    (folder / "pdata/1").mkdir(parents=True)
+    for name, fid in ("fid_proc.64", FID), ("fid_refscan.64", WATER):
+        files.delayed(fid, 68).tofile(folder / "pdata/1" / name)
+    scan = mrs.read(folder)
+    assert scan.centre_ppm == pytest.approx(4.65 - 1.5)
+    assert_holds(scan.water, WATER)
+
+
+def test_repetitions_of_an_edited_paravision_method_are_not_offered_for_averaging(tmp_path):
+    method = files.paravision(tmp_path).with_name("method")
+    method.write_text(method.read_text().replace("##END", "##$Method=<User:MEGA_sLASER>\n##END"))
+    assert mrs.read(method).dims == ("user_0",)
+
+
+@pytest.mark.parametrize("key", ["t1_measurement_enable", "t2_measurement_enable"])
+def test_a_philips_relaxation_series_is_not_offered_for_averaging(key, tmp_path):
+    path = files.sdat(tmp_path, np.array([FID, FID / 2]), **{key: '"yes"'})
+    assert mrs.read(path).dims == ("user_0",)
+
+
+@pytest.mark.parametrize("key", ["si_{}_off_angulation", "si_{}_angulation"])
+def test_a_philips_grid_turns_as_its_box_does(key, tmp_path):
+    axes = ("lr", "ap", "cc")
+    angles = {f"si_{axis}_off_angulation": None for axis in axes}
+    angles |= dict(zip(map(key.format, axes), (12, -7, 20), strict=True))
+    scan = mrs.read(files.sdat_grid(tmp_path, marked((1, 4, 6), 0), **angles))
+    box = scan.excited[:3, :3] / box_size(scan.excited)
+    np.testing.assert_allclose(scan.affine[:3, :3] / scan.grid.spacing, box * [-1, -1, 1])

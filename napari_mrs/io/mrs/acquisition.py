@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ HEADER_KEYS: Mapping[str, Any] = {
     "ManufacturersModelName": str,
     "SequenceName": str,
 }
-_EDITED = re.compile(r"mega|mpres|mslaser|edit|gaba|hermes|herc|hyper|isthmus", re.IGNORECASE)
+_EDITED = re.compile(r"(?i)mega|mpres|mslaser|edit|gaba|hermes|herc|hyper|isthmus|msspnav|moconav")
 
 
 def check_points(*shape: int) -> None:
@@ -85,9 +86,14 @@ def acquired(
     dims: Sequence[str] = (),
     water: Array | None = None,
     header: Mapping[str, Any] | None = None,
+    along: Mapping[str, Mapping[str, list[Any]]] | None = None,
+    excited: Array | None = None,
     **fields: Any,
 ) -> Spectra:
-    """Spectra from what a file gives and the user states. `water` has the axes of `fid`."""
+    """Spectra from what a file gives and the user states.
+
+    `water` has the axes of `fid`. `along` holds, by dimension, the values that change along it.
+    """
     check_points(*fid.shape)
     mhz, dwell = stated.settle("mhz", mhz), stated.settle("dwell", dwell)
     if missing := [name for name, value in (("mhz", mhz), ("dwell", dwell)) if value is None]:
@@ -95,19 +101,24 @@ def acquired(
     nucleus = nucleus_named(nucleus)
     if centre_ppm is not None and not np.isfinite(centre_ppm):
         raise InputError("the header gives no finite ppm for the centre of the spectrum")
+    echoes = {echo for values in (along or {}).values() for echo in values.get("EchoTime", ())}
+    # An echo time that varies is settled once the user has selected one.
+    echo_time = (
+        None if len(echoes) > 1 else stated.settle("echo_time", next(iter(echoes), echo_time))
+    )
+    is_single = prod(fid.shape[: -1 - len(dims)]) == 1
     scan = Spectra(
         fid,
         mhz=mhz,
         dwell=dwell,
-        echo_time=stated.settle("echo_time", echo_time),
+        echo_time=echo_time,
         nucleus=nucleus,
         centre_ppm=usual_centre(nucleus) if centre_ppm is None else centre_ppm,
         dims=tuple(dims),
-        header=allowed(header or {}),
+        header=allowed(header or {}) | ({"along": along} if along else {}),
+        excited=None if is_single else excited,  # A single voxel is its own box, and has no edge.
         **fields,
     )
-    if scan.shape[:3] == (1, 1, 1):
-        scan = replace(scan, excited=None)  # A single voxel is its own box, and has no edge.
     if water is not None and water.any():
         scan = replace(scan, water=water_reference(scan, water))
     return scan

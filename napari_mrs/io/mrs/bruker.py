@@ -9,7 +9,14 @@ from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import acquired, check_length, check_points, nucleus_named, usual_centre
+from .acquisition import (
+    acquired,
+    check_length,
+    check_points,
+    is_edited,
+    nucleus_named,
+    usual_centre,
+)
 from .header_text import Fields, header_file, partner
 
 _SIGNALS = ("fid", "ser", "pdata/1/fid_proc.64", "pdata/1/1r", "1r")
@@ -17,6 +24,8 @@ _PARAMETERS = ("acqus", "acqp", "method")
 _PARAVISION_TYPES = {"GO_32BIT_SGN_INT": "i4", "GO_16BIT_SGN_INT": "i2", "GO_32BIT_FLOAT": "f4"}
 _TOPSPIN_TYPES = {0: "i4", 2: "f8"}
 _BLOCK_BYTES = 1024
+# An array's values follow its size on the next line, and @8*(0) stands for eight zeros.
+_FIRST_VALUE = re.compile(r"[ \t]*(?:\([\d ,.]*\)\s*\n)?(?:@\d+\*)?\(?([^\s,#$)]*)")
 
 
 def recognises(path: Path) -> bool:
@@ -42,11 +51,18 @@ def read(path: Path, stated: Stated) -> Spectra:
 
 
 def _parameters(path: Path) -> Fields:
-    """An array's values follow its size on the next line. Only the first of them is kept."""
+    """Of an array, only the first value is kept."""
     text = header_file(path)
     if "##END" not in text:
         raise InputError(f"{path.name} is cut short")
-    return Fields(re.findall(r"##\$(\w+)=[ \t]*(?:\([\d ,.]*\)\s*\n)?\(?([^\s,#$]*)", text))
+
+    def find(key: str) -> str | None:
+        at = text.find(label := f"##${key}=")
+        return (
+            match[1] if at >= 0 and (match := _FIRST_VALUE.match(text, at + len(label))) else None
+        )
+
+    return Fields(find)
 
 
 def carrier_ppm(fields: Fields, zero_mhz: float | None = None) -> float | None:
@@ -128,12 +144,12 @@ def _paravision(path: Path, folder: Path, stated: Stated) -> Spectra:
         )
     if path.name == "fid_proc.64":
         kind, values = "<f8", 2 * method.count("PVM_SpecMatrix")
+        reference = path.with_name("fid_refscan.64")
     else:
         order = ">" if acqp.text("BYTORDA") == "big" else "<"
         kind = order + _PARAVISION_TYPES[acqp.text("GO_raw_data_format")]
-        values = acqp.count("ACQ_size")
+        values, reference = acqp.count("ACQ_size"), folder / "fid.refscan"
     delay = method.number("PVM_DigShift") or acqp.number("ACQ_RxFilterInfo") or 0
-    reference = folder / "fid.refscan"
     nucleus = nucleus_named(acqp.text("NUCLEUS") or method.text("PVM_Nucleus1"))
     return acquired(
         without_delay(_rows(path, kind, acqp.count("NR", 1), values), delay),
@@ -143,7 +159,7 @@ def _paravision(path: Path, folder: Path, stated: Stated) -> Spectra:
         echo_time=method.number("PVM_EchoTime", 1e-3),
         nucleus=nucleus,
         centre_ppm=usual_centre(nucleus) + (method.number("PVM_FrqWorkOffsetPpm") or 0),
-        dims=("dyn",),
+        dims=("user_0" if is_edited(method.text("Method")) else "dyn",),
         water=without_delay(_rows(reference, kind, 1, values), delay)
         if reference.is_file()
         else None,

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ from napari_mrs.errors import InputError
 from ..stated import Stated
 from . import spectrum_table
 from .acquisition import acquired
+from .bare_signal import check_one_whole_fid
 from .header_text import head_text
-from .number_text import NUMBER, check_last_number, number_rows
+from .number_text import NUMBER, check_last_number, number_rows, read_lines
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".asc")
 _FEWEST_LINES = 8
@@ -26,10 +28,9 @@ _MIRRORED = 3  # how much taller the peaks on the wrong side of water must be
 def recognises(path: Path) -> bool:
     if path.suffix.lower() not in _SUFFIXES:
         return False
-    heading, lines = _parts(head_text(path))
-    if len(lines) <= _FEWEST_LINES:
-        return False
-    rows = [line.replace(";", " ").split() for line in lines[:-1] if _ROW.fullmatch(line)]
+    heading, body = _parts(head_text(path).replace("\r", "\n"))
+    lines = filter(_ROW.fullmatch, body.split("\n")[:-1])
+    rows = [line.replace(";", " ").split() for line in islice(lines, 2 * _FEWEST_LINES)]
     if len(rows) < _FEWEST_LINES:
         return False
     first = [float(row[0].replace(",", ".").replace("d", "e")) for row in rows]
@@ -39,20 +40,19 @@ def recognises(path: Path) -> bool:
     return len(rows[0]) <= _MOST_COLUMNS and not (has_axis and spectrum_table.recognises(path))
 
 
-def _parts(text: str) -> tuple[str, list[str]]:
-    """The text above the numbers, and their lines with no comma left between two of them."""
-    lines = text.replace("−", "-").replace('"', "").splitlines()
-    start = next((k for k, line in enumerate(lines) if _starts_numbers(line)), len(lines))
-    body = lines[start:]
-    sample = "|".join(line.strip() for line in body[:_FEWEST_LINES])
-    if not re.search(r"\d[\s;]+[-+\d]", sample):
-        body = [line.replace(",", " ") for line in body]
-    return "\n".join(lines[:start]), body
+def _parts(text: str) -> tuple[str, str]:
+    """The lines above the numbers, and those with no comma left between two numbers."""
+    text = text.replace("−", "-").replace('"', "")
+    lines = re.finditer(".+", text)
+    start = next((line.start() for line in lines if _starts_numbers(line[0])), len(text))
+    sample = "|".join(line.strip() for line in text[start:].split("\n", _FEWEST_LINES)[:-1])
+    has_gaps = re.search(r"\d[\s;]+[-+\d]", sample)
+    return text[:start], text[start:] if has_gaps else text[start:].replace(",", " ")
 
 
 def _starts_numbers(line: str) -> bool:
     """A first row with a gap or a word in it must not pass for a heading, and so be lost."""
-    cells = line.replace(",", " ").replace(";", " ").split()
+    cells = line.replace(",", " ").replace(";", " ").split(maxsplit=2 * _MOST_COLUMNS)
     if len(cells) > 2 * _MOST_COLUMNS:  # twice, for decimal commas
         return False
     numbers = sum(bool(re.fullmatch(NUMBER, cell)) for cell in cells)
@@ -76,21 +76,15 @@ def _without_axis(rows: Array, heading: str) -> tuple[Array, float | None]:
 
 
 def read(path: Path, stated: Stated) -> Spectra:
-    from ..text import read_text
-
-    heading, lines = _parts(text := read_text(path))
-    check_last_number(text.replace(",", " ") if "." in text else text)
-    rows = number_rows("\n".join(lines), len(text.splitlines()) - len(lines) + 1)
-    rows, dwell = _without_axis(rows, heading)
-    signals = np.ascontiguousarray(rows).view(complex).T.conj()
-
-    def spectra(conjugated: bool) -> Spectra:
-        fid, *water = np.ascontiguousarray(signals.conj() if conjugated else signals)
-        scan = acquired(fid, stated, dwell=dwell, water=next(iter(water), None))
-        return replace(scan, header={"Conjugated": conjugated})
-
-    scan = spectra(conjugated=False)
-    return spectra(conjugated=True) if _is_mirrored(scan) else scan
+    heading, body = _parts(read_lines(path))
+    check_last_number(body.replace(",", " ") if "." in body else body)
+    rows, dwell = _without_axis(number_rows(body, heading.count("\n") + 1), heading)
+    fid, *water = np.conjugate(np.ascontiguousarray(rows).view(complex).T, order="C")
+    check_one_whole_fid(fid)
+    scan = acquired(fid, stated, dwell=dwell, water=next(iter(water), None))
+    if is_mirrored := _is_mirrored(scan):
+        scan = acquired(fid.conj(), stated, dwell=dwell, water=water[0].conj() if water else None)
+    return replace(scan, header={"Conjugated": is_mirrored})
 
 
 def _is_mirrored(scan: Spectra) -> bool:

@@ -1,7 +1,6 @@
 """What text headers share. No message here quotes a value, which could be a patient's name."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import isfinite
 from pathlib import Path
 
@@ -14,7 +13,7 @@ def head(path: Path, size: int = 4096) -> bytes:
     """The first bytes of a file, to recognise it by; none for a folder."""
     if not path.is_file():
         return b""
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         return file.read(size)
 
 
@@ -43,35 +42,43 @@ def partner(path: Path, name: str) -> Path:
 
 
 class Fields:
-    """A header's values by name, in any letter case, with either decimal mark."""
+    """A header's values by name, with either decimal mark. `find` gives None for a missing one."""
 
-    def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
-        self._values = {key.strip().lower(): value.strip().strip("\"'<>") for key, value in pairs}
+    def __init__(self, find: Callable[[str], str | None]) -> None:
+        self._find = find
+
+    @classmethod
+    def from_pairs(cls, pairs: Iterable[tuple[str, str]]) -> "Fields":
+        """With names in any letter case."""
+        values = {key.strip().lower(): value for key, value in pairs}
+        return cls(lambda key: values.get(key.lower()))
 
     @classmethod
     def from_lines(cls, text: str) -> "Fields":
         """From lines of ``name: value``."""
-        parts = (line.partition(":") for line in re.split("[\r\n]", text))
-        return cls((key, value) for key, colon, value in parts if colon)
+        lines = text.replace("\r", "\n").split("\n")
+        return cls.from_pairs(line.partition(":")[::2] for line in lines if ":" in line)
 
     def __contains__(self, key: str) -> bool:
         return bool(self.text(key))
 
     def text(self, key: str) -> str:
-        return self._values.get(key.lower(), "")
+        return (self._find(key) or "").strip().strip("\"'<>")
 
     def number(self, key: str, scale: float = 1) -> float | None:
-        return self.required(key) * scale if key in self else None
-
-    def required(self, key: str) -> float:
-        if key not in self:
-            raise InputError(f"the header lacks {key}, so it is damaged or cut short")
+        if not (text := self.text(key)):
+            return None
         try:
-            if isfinite(value := float(self.text(key).replace(",", ".").replace("−", "-"))):
-                return value
+            if isfinite(value := float(text.replace(",", ".").replace("−", "-"))):
+                return value * scale
         except ValueError:
             pass
         raise InputError(f"the header's {key} is not a number")
+
+    def required(self, key: str) -> float:
+        if (value := self.number(key)) is None:
+            raise InputError(f"the header lacks {key}, so it is damaged or cut short")
+        return value
 
     def count(self, key: str, default: int | None = None) -> int:
         if default is not None and key not in self:

@@ -1,6 +1,7 @@
-"""JCAMP-DX, as a FID or a processed spectrum, through nmrglue."""
+"""JCAMP-DX, as a FID or a processed spectrum."""
 
 import re
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,12 @@ from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated, unstated
-from .acquisition import acquired, causal, check_length, check_points, nucleus_named
+from .acquisition import acquired, causal, check_points, nucleus_named
 from .bruker import carrier_ppm, filter_delay, without_delay
-from .converted import quietly
 from .header_text import Fields, head_text, header_file
 
-_TABLE = re.compile(r"##(?:XYDATA|DATA ?TABLE)[^\n]*\n([^#]*)")
-_REPEAT = re.compile(r"[S-Zs](\d*)")
+_IGNORED_IN_LABELS = str.maketrans("", "", " -_/$")
+_KINDS = ("NMRSPECTRUM", "NMRFID")
 
 
 def recognises(path: Path) -> bool:
@@ -23,22 +23,12 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, stated: Stated) -> Spectra:
-    from nmrglue.fileio import jcampdx
-
     text = header_file(path)
-    if not re.search(r"##END\s*=[^#]*$", text):
+    if not re.match(r"END\s*=", text.rpartition("##")[2]):
         raise InputError("cut short: the JCAMP-DX file has no ##END=")
-    for table in _TABLE.findall(text):  # A few letters can repeat a value without end.
-        repeats = _REPEAT.findall(re.sub(r"\$\$.*", "", table))
-        check_points(1 + sum(10 ** min(len(digits), 12) for digits in repeats))
-    with quietly():
-        records, data = jcampdx.read(str(path))
-    fields = Fields((key.lstrip("$"), str(values[0])) for key, values in records.items())
-    kind = fields.text("DATATYPE").upper().replace(" ", "")
-    if data is None or kind not in ("NMRFID", "NMRSPECTRUM"):
-        raise InputError("holds no one-dimensional NMR FID or NMR SPECTRUM")
-    signal = data[0] + 1j * data[1] if isinstance(data, list) else data
-    x, unit = _abscissa(fields, len(signal))
+    kind, fields, tables = _block(text)
+    x, unit = _abscissa(fields)
+    signal = _signal(fields, tables, len(x))
     mhz = stated.settle("mhz", fields.number(".OBSERVEFREQUENCY"))
     nucleus = nucleus_named(fields.text(".OBSERVENUCLEUS"))
     if kind == "NMRSPECTRUM":
@@ -54,18 +44,50 @@ def read(path: Path, stated: Stated) -> Spectra:
     )
 
 
-def _abscissa(fields: Fields, points: int) -> tuple[Array, str]:
+def _block(text: str) -> tuple[str, Fields, list[str]]:
+    """The kind, values and tables of the first spectrum in the file, or else of its first FID."""
+    blocks: list[list[tuple[str, str]]] = [[]]
+    for record in re.sub(r"\$\$[^\r\n]*", "", text).split("##")[1:]:
+        label, _, value = record.partition("=")
+        if (label := label.translate(_IGNORED_IN_LABELS).upper()) in ("TITLE", "END"):
+            blocks.append([])
+        blocks[-1].append((label, value))
+    for kind, block in product(_KINDS, blocks):
+        fields = Fields.from_pairs(reversed(block))
+        tables = [value for label, value in block if label in ("XYDATA", "DATATABLE")]
+        if tables and fields.text("DATATYPE").upper().replace(" ", "") == kind:
+            return kind, fields, tables
+    raise InputError("holds no one-dimensional NMR FID or NMR SPECTRUM")
+
+
+def _variable(fields: Fields, symbol: str) -> Fields:
+    """What the header says of X, Y, R or I. NTUPLES list each value for every variable."""
+    symbols = fields.text("SYMBOL").upper().replace(" ", "").split(",")
+    if symbol not in symbols:
+        keys = {"FIRST": "FIRSTX", "LAST": "LASTX", "VARDIM": "NPOINTS", "UNITS": "XUNITS"}
+        return Fields(lambda key: fields.text(keys.get(key, f"Y{key}")))
+    return Fields(lambda key: "".join(fields.text(key).split(",")[symbols.index(symbol) :][:1]))
+
+
+def _abscissa(fields: Fields) -> tuple[Array, str]:
     """The time or frequency of each point, and its unit."""
-    keys = ("FIRSTX", "LASTX", "NPOINTS", "XUNITS")
-    if "SYMBOL" in fields:  # NTUPLES list each of these for every variable.
-        column = [symbol.strip() for symbol in fields.text("SYMBOL").split(",")].index("X")
-        listed = (
-            fields.text(key).split(",")[column] for key in ("FIRST", "LAST", "VARDIM", "UNITS")
-        )
-        fields = Fields(zip(keys, listed, strict=True))
-    check_length(points, fields.count("NPOINTS"), "points")
-    x = np.linspace(fields.required("FIRSTX"), fields.required("LASTX"), points)
-    return x, fields.text("XUNITS").upper()
+    x = _variable(fields, "X")
+    check_points(points := x.count("VARDIM"))
+    return np.linspace(x.required("FIRST"), x.required("LAST"), points), x.text("UNITS").upper()
+
+
+def _signal(fields: Fields, tables: list[str], points: int) -> Array:
+    from .jcamp_table import ordinates
+
+    parts = {}
+    for table in tables:
+        form = re.match(r"\s*\(X\+\+\(([YRI])\.\.[^\r\n]*", table, re.IGNORECASE)
+        if form is None or (symbol := form[1].upper()) in parts:
+            raise InputError("must hold one evenly spaced signal, in the form (X++(Y..Y))")
+        factor = _variable(fields, symbol).number("FACTOR") or 1
+        parts[symbol] = factor * ordinates(table[form.end() :], points)
+    real = parts["R" if "R" in parts else "Y"]
+    return real + 1j * parts["I"] if "I" in parts else real
 
 
 def _ppm(fields: Fields, hz: Array, mhz: float | None) -> Array:

@@ -11,9 +11,9 @@ from napari_mrs.errors import InputError
 from ..stated import Stated
 from .acquisition import acquired, check_length, check_points
 from .header_text import Fields, head_text
-from .number_text import check_last_number, number_rows
+from .number_text import check_last_number, number_rows, read_lines
 
-_SIGNAL = re.compile(r"Signal\s+(?:number:?\s*)?\d+\s+out\s+of[^\n]*\n", re.IGNORECASE)
+_SIGNAL = re.compile(r"signal\s+(?:number:?\s*)?\d+\s+out\s+of[^\n]*\n")
 _MHZ_PER_TESLA = {"31P": 17.24, "23NA": 11.26, "13C": 10.71, "2H": 6.54}
 
 
@@ -23,14 +23,12 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, stated: Stated) -> Spectra:
-    from ..text import read_text
-
-    text = "\n".join(re.split(r"\r\n?", read_text(path)))
-    header, *signals = _SIGNAL.split(text)
+    text = read_lines(path)
+    header, *signals = _SIGNAL.split(text.lower())
     fields = Fields.from_lines(header)
     count, points = fields.count("DatasetsInFile", 1), fields.count("PointsInDataset")
     check_points(count, points)
-    if "fft(real)" in header.lower() and "sig(real)" not in header.lower():
+    if "fft(real)" in header and "sig(real)" not in header:
         raise InputError("holds only the FFT; save the signal from jMRUI too")
     check_length(len(signals), count, "signals")
     check_last_number(text)

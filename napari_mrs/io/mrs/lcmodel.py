@@ -11,31 +11,37 @@ from napari_mrs.errors import InputError
 
 from ..stated import Stated
 from .acquisition import acquired, check_length
+from .bare_signal import check_one_whole_fid
 from .header_text import Fields, head_text
-from .number_text import check_last_number, number_rows
+from .number_text import check_last_number, number_rows, read_lines
 
 _QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
 _NAMELIST = re.compile(r"[$&](?!END)[A-Z]+\b([^$&/]*)(?:[$&](?:END)?|/)", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"\b(\w+)\s*=\s*([-+\d.][-+\d.eE]*(?:,\d+)?)")
+_TRUE = re.compile(r"\b(\w+)\s*=\s*\.?T", re.IGNORECASE)
 
 
 def recognises(path: Path) -> bool:
-    return bool(re.search(r"[$&](nmid|seqpar)\b", head_text(path)))
+    start = head_text(path)
+    return any(mark + name in start for mark in "$&" for name in ("nmid", "seqpar"))
 
 
 def read(path: Path, stated: Stated) -> Spectra:
-    from ..text import read_text
-
-    parts = _NAMELIST.split(_QUOTED.sub("", re.sub(r"\r\n?", "\n", read_text(path))))
-    starts = [*accumulate((part.count("\n") for part in parts), initial=1)]
-    fields = Fields(_ASSIGNMENT.findall(" ".join(parts[1::2])))
+    parts = _parts(read_lines(path))
+    starts = [*accumulate((part.count("\n") for part in parts[:-1]), initial=1)]
+    fields = Fields.from_pairs(_ASSIGNMENT.findall(namelists := " ".join(parts[1::2])))
+    flags = {name.upper() for name in _TRUE.findall(namelists)}
+    if "SEQACQ" in flags:
+        raise InputError("SEQACQ says that it was sampled without quadrature; convert it first")
     signals = [_signal(parts[k], starts[k]) for k in range(2, len(parts), 2) if parts[k].strip()]
     if not signals:
         raise InputError("cut short: there are no numbers after the header")
     for signal in signals:
         check_length(len(signal), fields.count("NUNFIL", len(signals[0])), "points")
+    if "NUNFIL" not in fields and len(signals) == 1:
+        check_one_whole_fid(signals[0])
     return acquired(
-        np.conjugate(signals),
+        np.array(signals) if "BRUKER" in flags else np.conjugate(signals),
         stated,
         mhz=fields.number("HZPPPM"),
         dwell=fields.number("DELTAT") or fields.number("dwellTime"),
@@ -44,14 +50,21 @@ def read(path: Path, stated: Stated) -> Spectra:
     )
 
 
+def _parts(text: str) -> list[str]:
+    """What precedes the namelists, and then each of them and what follows it."""
+    end = max(map(text.rfind, "$&/")) + len("$END")  # The numbers after it need no search.
+    parts = _NAMELIST.split(_QUOTED.sub("", text[:end]))
+    return [*parts[:-1], parts[-1] + text[end:]]
+
+
 def _signal(text: str, first_line: int) -> Array:
     # Fortran's fixed columns let a minus sign touch the number before it.
     text = re.sub(r"-(?<=\d-)", " -", text.replace("−", "-"))
     if re.search(r"\d,\s", text[:200]):  # Here commas separate.
         text = text.replace(",", " ")
     check_last_number(text)
-    *body, last = text.rstrip().splitlines()  # The last line may hold fewer.
-    rows = [number_rows("\n".join(body), first_line), number_rows(last, first_line + len(body))]
+    body, _, last = text.rstrip().rpartition("\n")  # The last line may hold fewer.
+    rows = [number_rows(body, first_line), number_rows(last, first_line + body.count("\n") + 1)]
     values = np.concatenate([part.ravel() for part in rows])
     is_open = text.rstrip(" ")[-1] != "\n" and rows[-1].shape[1] < rows[0].shape[1]
     if len(values) % 2 or (is_open and len(values) % 128):

@@ -1,10 +1,8 @@
-"""The signal of a NIfTI file of spectra, read a block at a time.
+"""The signal of a NIfTI file of spectra, turned as it is read so that time is its fastest axis."""
 
-nibabel would leave time as the slowest axis, so that a grid would need a second copy of itself.
-"""
-
+from itertools import product
 from math import prod
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -12,42 +10,49 @@ from napari_mrs.data import Array
 from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 
-from ..limits import check_size
-from .acquisition import check_length, check_points
+from ..nifti_file import fill
+from ..nifti_header import Header
+from .acquisition import check_points
 
-_BLOCK_BYTES = 2**23
+_BLOCK_BYTES = 2**22
+_FEWEST_PLANES = 8  # A block with fewer would write only part of each line of the cache.
+_LONG_PLANE = 512  # voxels
 
 
-def read_signal(file: BinaryIO, header: Any) -> Array:
-    """The conjugate of what is stored, as (x, y, z, *dims, points), a block at a time."""
-    shape, stored = header.get_data_shape(), header.get_data_dtype()
-    if stored.kind != "c":
+def read_signal(file: BinaryIO, header: Header) -> Array:
+    """The conjugate of what is stored, as (x, y, z, *dims, points)."""
+    if header.dtype.kind != "c":
         raise InputError("NIfTI-MRS must hold complex values; found real ones")
-    x, y, z, points, *extra = shape
+    x, y, z, points, *extra = header.shape
     check_points(x, y, z, *extra, points)
-    check_size(shape, stored.itemsize)
-    file.seek(header.get_data_offset())
-    fid = np.empty((x, y, z, *extra, points), stored.newbyteorder("="))
-    in_file_order = np.moveaxis(fid, -1, 3).T
-    # Blocks are runs along the outermost axis of which a single entry is small enough.
-    axis = next(
-        (k for k in range(len(extra)) if in_file_order[(0,) * (k + 1)].nbytes <= _BLOCK_BYTES),
-        len(extra),
-    )
-    step = max(_BLOCK_BYTES // (prod(in_file_order.shape[axis + 1 :]) * stored.itemsize), 1)
-    done = 0
-    for outer in np.ndindex(in_file_order.shape[:axis]):
-        for start in range(0, in_file_order.shape[axis], step):
-            block = in_file_order[outer][start : start + step]
-            raw = file.read(block.nbytes)
-            done += len(raw)
-            if len(raw) < block.nbytes:
-                check_length(done, fid.nbytes)
-            block[...] = np.frombuffer(raw, stored).reshape(block.shape)
-            checkpoint("Reading spectra", done, fid.nbytes)
+    fid = np.empty((x, y, z, *extra, points), header.dtype.newbyteorder("="))
+    # The file holds a plane of all voxels for each point in time, and so on for each repeat.
+    in_file_order = fid.transpose(*range(fid.ndim - 2, 2, -1), -1, 2, 1, 0)
+    if fid.nbytes <= _BLOCK_BYTES and x * y * z < _LONG_PLANE:
+        fill(stored := np.empty(in_file_order.shape, header.dtype), file, header)
+        np.conjugate(stored, out=in_file_order)
+    else:
+        _read_blocks(file, header, in_file_order)
     file.read(1)  # gzip verifies its checksum at the end.
-    slope, intercept = header.get_slope_inter()
-    if slope and (slope, intercept) != (1, 0):
-        fid *= slope
-        fid += intercept
-    return np.conjugate(fid, out=fid)
+    if scaling := header.scaling:
+        fid *= scaling[0]
+        fid += scaling[1]
+    return fid
+
+
+def _read_blocks(file: BinaryIO, header: Header, out: Array) -> None:
+    *repeats, points, z, y, x = out.shape
+    voxels = x * y * z
+    planes = min(max(_BLOCK_BYTES // (voxels * out.itemsize), _FEWEST_PLANES), points)
+    # Planes that lie a power of two apart would evict each other from the cache.
+    is_padded = voxels >= _LONG_PLANE
+    buffer = np.empty((planes, voxels + 8 * is_padded), header.dtype)[:, :voxels]
+    starts = range(0, points, planes)
+    for done, (repeat, start) in enumerate(product(np.ndindex(*repeats), starts)):
+        block = buffer[: points - start]
+        for part in block if is_padded else [block]:
+            fill(part, file, header)
+        stored = np.conjugate(block, out=block).reshape(-1, z, y, x)
+        for index in range(z):
+            out[repeat][start : start + planes, index] = stored[:, index]
+        checkpoint("Reading spectra", done + 1, prod(repeats) * len(starts))

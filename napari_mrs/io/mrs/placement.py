@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from napari_mrs.data import Array
 
-from ..nifti_file import NOT_LOCALISED_MM
+from ..nifti_header import is_unlocalised
 
 
 def from_lps(directions: ArrayLike, spacing: ArrayLike, first_centre: ArrayLike) -> Array | None:
@@ -19,17 +19,14 @@ def from_lps(directions: ArrayLike, spacing: ArrayLike, first_centre: ArrayLike)
 
 def localised(affine: Array) -> Array | None:
     """None for the placeholders that headers hold in place of a position."""
-    if not (np.abs(affine) < 1e6).all() or abs(np.linalg.det(affine[:3, :3])) < 1e-9:
-        return None
-    return (
-        affine if np.linalg.norm(affine[:3, :3], axis=0).min() < 0.99 * NOT_LOCALISED_MM else None
-    )
+    is_box = np.abs(affine).max() < 1e6 and abs(np.linalg.det(affine[:3, :3])) > 1e-9
+    return affine if is_box and not is_unlocalised(affine) else None
 
 
 def plane_axes(orientation: ArrayLike) -> Array:
     """The directions along a row, down a column and through the plane, from the first two."""
-    row, column = np.reshape(np.asarray(orientation, float), (2, 3))
-    return np.array([row, column, np.cross(row, column)])
+    (a, b, c), (x, y, z) = np.asarray(orientation, float).reshape(2, 3).tolist()
+    return np.array([(a, b, c), (x, y, z), (b * z - c * y, c * x - a * z, a * y - b * x)])
 
 
 def siemens_grid(

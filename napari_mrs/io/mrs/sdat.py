@@ -26,20 +26,20 @@ def read(path: Path, stated: Stated) -> Spectra:
         for suffix in (".SDAT", ".SPAR")
     )
     # The layout of 2004 has a prefix before the fields of the dimensions.
-    fields = Fields.from_lines(text := re.sub(r"(?i)\bSUN_", "", header_file(spar)))
+    fields = Fields.from_lines(text := header_file(spar).lower().replace("sun_dim", "dim"))
     # The scanner, whose files start with its name, always goes on to the third dimension.
-    if "GYROSCAN" in text and "dim3_pnts" not in fields:
+    if "gyroscan" in text and "dim3_pnts" not in fields:
         raise InputError(f"{spar.name} is cut short: it ends before its dimensions")
     rows, points = fields.count("rows"), fields.count("samples")
     check_points(rows, points)
     check_length(sdat.stat().st_size, 8 * rows * points, f"bytes in {sdat.name}")
-    if re.search("ppm|hz", fields.text("spec_col_extension") + fields.text("dim1_ext"), re.I):
+    if re.search("ppm|hz", fields.text("spec_col_extension") + fields.text("dim1_ext")):
         raise InputError("holds the frequency domain; export the time domain from the scanner")
     fid = _from_vax(np.fromfile(sdat, "<u4")).view(np.complex64).reshape(rows, points)
-    has_box = fields.text("volume_selection_enable").lower() == "yes"
+    has_box = fields.text("volume_selection_enable") == "yes"
     box = _box(fields) if has_box else None
     if (shape := _grid_shape(fields, rows)) is None:
-        fid, dims = _transients(fid, fields.text("scan_id"))
+        fid, dims = _transients(fid, fields)
         affine = box
     else:
         fid = fid.reshape(-1, *shape[::-1], points).transpose(3, 2, 1, 0, 4)
@@ -70,24 +70,26 @@ def _from_vax(words: Array) -> Array:
     return words.view(np.float32)
 
 
-def _transients(fid: Array, scan_name: str) -> tuple[Array, tuple[str, ...]]:
+def _transients(fid: Array, fields: Fields) -> tuple[Array, tuple[str, ...]]:
     """SPAR has no field for editing, so the scan's name must tell that its rows take turns."""
-    if len(fid) == 1 or not is_edited(scan_name):
+    if "yes" in (fields.text("t1_measurement_enable"), fields.text("t2_measurement_enable")):
+        return fid, ("user_0",)  # Each row has its own echo or inversion time.
+    if len(fid) == 1 or not is_edited(scan_name := fields.text("scan_id")):
         return fid, ("dyn",)
-    conditions = 4 if re.search("hermes|herc", scan_name, re.I) else 2
-    if len(fid) % conditions or re.search("hyper|isthmus", scan_name, re.I):
+    conditions = 4 if re.search("hermes|herc", scan_name) else 2
+    if len(fid) % conditions or re.search("hyper|isthmus", scan_name):
         return fid, ("user_0",)
     return fid.reshape(-1, conditions, fid.shape[-1]), ("dyn", "edit")
 
 
 def _grid_shape(fields: Fields, rows: int) -> tuple[int, int, int] | None:
     """None for a single voxel, whose transients also count as its second dimension."""
-    encoded = fields.text("phase_encoding_enable").lower() == "yes"
+    encoded = fields.text("phase_encoding_enable") == "yes"
     encoded &= fields.number("nr_phase_encoding_profiles") != 1
     if rows == 1 or (not encoded and fields.count("dim3_pnts", 1) == 1):
         return None
     x, y = fields.count("dim2_pnts"), fields.count("dim3_pnts")
-    if fields.text("dim2_direction").lower() == "kx":
+    if fields.text("dim2_direction") == "kx":
         raise InputError("holds k-space, not voxels; export the reconstructed grid")
     slices = int(fields.number("nr_of_slices_for_multislice") or 1)
     z = max(slices, fields.count("dim4_pnts", 1) if fields.text("dim4_direction") == "z" else 1)
@@ -110,13 +112,15 @@ def _box(fields: Fields) -> Array | None:
 
 def _grid_affine(fields: Fields, shape: tuple[int, int, int]) -> Array | None:
     """Rows run right to left, then front to back. That is known of transverse grids only."""
-    plane = fields.text("phase_encoding_direction").lower() or "trans"
+    plane = fields.text("phase_encoding_direction") or "trans"
     width = fields.number("phase_encoding_fov")
     depth = (shape[2] > 1 and fields.number("slice_distance")) or fields.number("slice_thickness")
     if not (width and depth and plane.startswith("tra") and "si_lr_off_center" in fields):
         return None
     affine = philips_box(
-        _triple(fields, "si_{}_off_angulation"),
+        _triple(
+            fields, "si_{}_angulation" if "si_lr_angulation" in fields else "si_{}_off_angulation"
+        ),
         [width / shape[0], width / shape[0], depth],
         _triple(fields, "si_{}_off_center"),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from napari_mrs.data import Spectra
+from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError, UnstatedError
 
 from ..stated import Stated
@@ -39,7 +39,8 @@ def selected(scan: Spectra, select: Mapping[str, int | str], stated: Stated) -> 
             scan = _picked(scan, dim, chosen(dim, [*map(str, labels)], select.get(dim)))
     if scan.water is not None:
         scan = replace(scan, water=selected(scan.water, {}, Stated()))
-    return replace(scan, echo_time=stated.settle("echo_time", scan.echo_time))
+    echo_time = stated.settle("echo_time", scan.echo_time)
+    return scan if echo_time == scan.echo_time else replace(scan, echo_time=echo_time)
 
 
 def _sizes(scan: Spectra) -> dict[str, int]:
@@ -57,13 +58,18 @@ def _picked(scan: Spectra, dim: str, index: int) -> Spectra:
         water = _picked(water, dim, index)
     return replace(
         scan,
-        fid=None if scan.fid is None else scan.fid.take(index, axis),
-        processed=scan.processed and (scan.spectrum.take(index, axis), scan.ppm),
+        fid=None if scan.fid is None else _taken(scan.fid, index, axis),
+        processed=scan.processed and (_taken(scan.spectrum, index, axis), scan.ppm),
         dims=tuple(other for other in scan.dims if other != dim),
         echo_time=header.pop("EchoTime", scan.echo_time),
         header=header | ({"along": along} if along else {}),
         water=water,
     )
+
+
+def _taken(values: Array, index: int, axis: int) -> Array:
+    """A copy lets the rest be freed, but where there is no rest it would only double a grid."""
+    return values.squeeze(axis) if values.shape[axis] == 1 else values.take(index, axis)
 
 
 def check_keys(select: Mapping[str, int | str], known: Sequence[str]) -> None:

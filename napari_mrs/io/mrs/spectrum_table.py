@@ -2,19 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-from napari_mrs.data import Entry, Spectra
+from napari_mrs.data import Array, Entry, Spectra
 from napari_mrs.data.case import means_patient
 from napari_mrs.errors import InputError
 
 from ..formats import naming, stem
 from ..stated import QUANTITIES, Stated
 from .selection import chosen
-from .spectrum_table_layout import Sheet, find_layout
 
 CHOICES = ("spectrum",)
 _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".xlsx", ".xlsm")
@@ -27,43 +25,63 @@ _HEADINGS = {
 }
 
 
+@dataclass(frozen=True)
+class _Table:
+    ppm: Array
+    values: Array
+    names: list[str]
+    known: dict[str, list[str]]  # the notes that have a meaning, by that
+    others: dict[str, list[str]]  # by their heading
+
+
 def recognises(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES and path.is_file() and _sheet(path) is not None
+    try:
+        return _table(path) is not None
+    except InputError:
+        return True  # `read` says what is wrong with it.
 
 
-def _sheet(path: Path) -> Sheet | None:
+def _table(path: Path) -> _Table | None:
+    if path.suffix.lower() not in _SUFFIXES or not path.is_file():
+        return None
     status = path.stat()
-    return _parsed(path.resolve(), status.st_mtime_ns, status.st_size)
+    return _parsed(path, status.st_ino, status.st_mtime_ns, status.st_size)
 
 
 @lru_cache(maxsize=2)
-def _parsed(path: Path, *_version: int) -> Sheet | None:
+def _parsed(path: Path, *_version: int) -> _Table | None:
     """Kept, because each case of a cohort reads the same table."""
     from ..table import read_rows
+    from .spectrum_table_layout import find_spectra
 
     rows = read_rows(path)
     if sum(len(row) == 1 and len(row[0].split()) > 1 for row in rows) > len(rows) / 2:
         rows = [" ".join(row).split() for row in rows]  # columns set apart by spaces
-    return find_layout(rows)
+    if (sheet := find_spectra(rows)) is None:
+        return None
+    headings = {meaning: _heading(sheet.notes, meaning) for meaning in (*_HEADINGS, "patient")}
+    known = {meaning: sheet.notes[key] for meaning, key in headings.items() if key is not None}
+    others = {key: cells for key, cells in sheet.notes.items() if key not in headings.values()}
+    names = _names(known.get("case") or [""] * len(sheet.values), path)
+    return _Table(sheet.ppm, sheet.values, names, known, others)
 
 
 def read(path: Path, stated: Stated) -> Spectra:
-    sheet = _sheet(path)
-    assert sheet is not None
-    values = sheet.values
-    indices: Sequence[int] = range(len(values))
+    table = _table(path)
+    assert table is not None
+    part = slice(None)
     if (answer := stated.select.get("spectrum")) is not None:
-        known = type(answer) is int and answer in indices
-        indices = [int(answer) if known else chosen("spectrum", _names(sheet, path), answer)]
+        is_index = type(answer) is int and 0 <= answer < len(table.names)
+        index = int(answer) if is_index else chosen("spectrum", table.names, answer)
+        part = slice(index, index + 1)
     found = {}
     for name in ("mhz", "echo_time"):
-        cells = _column(sheet, name)
-        if len(distinct := {cells[index] for index in indices} if cells else {""}) > 1:
-            chosen("spectrum", _names(sheet, path), None)
-        found[name] = stated.settle(name, _quantity(name, distinct.pop()))
-    return Spectra.from_spectrum(
-        values[list(indices)], sheet.ppm.copy(), dims=("spectrum",), **found
-    )
+        cells = table.known[name][part] if name in table.known else [""]
+        if len(distinct := {_quantity(name, cell) for cell in {*cells}}) > 1:
+            chosen("spectrum", table.names, None)
+        found[name] = stated.settle(name, distinct.pop())
+    values, ppm = table.values[part].copy(), table.ppm.copy()
+    return Spectra.from_spectrum(values, ppm, dims=("spectrum",), **found)
 
 
 def _quantity(name: str, cell: str) -> float | None:
@@ -75,22 +93,16 @@ def _quantity(name: str, cell: str) -> float | None:
     return value
 
 
-def _heading(sheet: Sheet, meaning: str) -> str | None:
+def _heading(notes: dict[str, list[str]], meaning: str) -> str | None:
     if meaning == "patient":
-        return next(filter(means_patient, sheet.notes), None)
-    plain = {re.sub(r"\W+|_", "_", key.lower()).strip("_"): key for key in reversed(sheet.notes)}
+        return next(filter(means_patient, notes), None)
+    plain = {re.sub(r"\W+|_", "_", key.lower()).strip("_"): key for key in reversed(notes)}
     names = (name + suffix for name in _HEADINGS[meaning] for suffix in ("", "_id", "id", "_name"))
     return next((plain[name] for name in names if name in plain), None)
 
 
-def _column(sheet: Sheet, meaning: str) -> list[str] | None:
-    heading = _heading(sheet, meaning)
-    return None if heading is None else sheet.notes[heading]
-
-
-def _names(sheet: Sheet, path: Path) -> list[str]:
+def _names(cells: list[str], path: Path) -> list[str]:
     """A name for each spectrum; one that is blank or repeats gets its number."""
-    cells = _column(sheet, "case") or [""] * len(sheet.values)
     counts = Counter(cells)
     return [
         cell if cell and counts[cell] == 1 else f"{cell or stem(path)}_{number}"
@@ -101,16 +113,12 @@ def _names(sheet: Sheet, path: Path) -> list[str]:
 def entries(path: Path) -> list[Entry] | None:
     """A case for each spectrum, or None if this is not a table of spectra."""
     with naming(path):
-        if not recognises(path) or (sheet := _sheet(path)) is None:
+        if (table := _table(path)) is None:
             return None
-        names, blank = _names(sheet, path), [""] * len(sheet.values)
-        # Spectra that share a name are taken for repeats, so that no split parts them.
-        patients = _column(sheet, "patient") or _column(sheet, "case") or blank
-        labels = _column(sheet, "label") or blank
-        used = {_heading(sheet, meaning) for meaning in (*_HEADINGS, "patient")}
-        notes: dict[str, Any] = {
-            key: cells for key, cells in sheet.notes.items() if key not in used
-        }
+    blank = [""] * len(table.names)
+    # Spectra that share a name are taken for repeats, so that no split parts them.
+    patients = table.known.get("patient") or table.known.get("case") or blank
+    labels = table.known.get("label") or blank
     return [
         Entry(
             name,
@@ -118,7 +126,7 @@ def entries(path: Path) -> list[Entry] | None:
             {"spectra": path},
             labels[index] or None,
             {"select": {"spectrum": index}},
-            notes={key: cells[index] for key, cells in notes.items() if cells[index]},
+            notes={key: cells[index] for key, cells in table.others.items() if cells[index]},
         )
-        for index, name in enumerate(names)
+        for index, name in enumerate(table.names)
     ]

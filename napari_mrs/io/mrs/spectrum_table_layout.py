@@ -1,168 +1,156 @@
-"""Where the ppm axis, the spectra and the notes on them lie in a table.
-
-A line is a row, or a column if the spectra run down the page. One line holds the axis, each line
-beside it a spectrum, and the places where the axis has no number hold notes such as the label.
-"""
+"""The spectra beside a table's ppm axis, and the notes on them, where the axis has no number."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice, zip_longest
-from operator import itemgetter
 
 import numpy as np
+from fastnumbers import try_array
 
 from napari_mrs.data import Array
 from napari_mrs.errors import InputError
 
 from .acquisition import causal, check_points
+from .spectrum_table_axis import Axis, find_axis, is_heading, plain
 
-Line = Sequence[str]
-
-_LINES_SEARCHED = 40
-_FEWEST_POINTS = 16  # of an axis that is not headed ppm
-_AXIS_HEADING = re.compile(r"(?i)\bppm\b|_ppm$|^ppm_\D|^(chemical[ _]?)?shift$|^δ$")
-# 3.2, 3,2, 3.2 ppm, ppm_3.2, and the X3.2 that R writes
-_SHIFT = re.compile(r"(?i)(?:ppm[ _]?|x)?([-+]?\d*[.,]?\d+(?:e[-+]?\d+)?)[ _]?(?:ppm)?")
-_NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,\s']*([eE][-+]?\d+)?")
-_SURE = 3  # an even axis that is headed ppm
 _SUMMARY = re.compile(r"(?i)(grand )?(total|sum|mean|average)s?:?")
-_VALUE = {
-    mark: re.compile(rf"[-+]?(\d{{1,3}}([{other}\s']\d{{3}})+|\d*)(\{mark}\d*)?([eE][-+]?\d+)?")
-    for mark, other in (".,", ",.")
-}
+_GROUPED = re.compile(r"[-+]?(\d{1,3}([,\s']\d{3})+|\d+)(\.\d*)?([eE][-+]?\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d\d?|\d{4,}))([eE][-+]?\d+)?")
+_LOST_NUMBER = re.compile(r"(?i)[-+]?(nan|inf|infinity|n/?a|null|#+[a-z/0]+[!?]?|##+|\?)")
+_OTHER_MARK = str.maketrans(",.", ".,")
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """The axis, the places along a line that it covers, and the lines that hold spectra."""
-
-    axis: Line
-    places: list[int]
     ppm: Array
-    lines: list[tuple[int, Line]]  # with their numbers from 1
-    in_columns: bool
-
-    @cached_property
-    def _kept(self) -> tuple[list[Line], Array]:
-        check_points(len(self.lines), len(self.places))
-        mark = "," if any("," in self.axis[place] for place in self.places) else "."
-        lines, values = [], []
-        for number, line in self.lines:
-            numbers = self._numbers(number, line, mark)
-            if not _is_ramp(numbers, self.ppm):
-                lines.append(line)
-                values.append(numbers)
-        if not lines:
-            raise InputError("the table has a ppm axis but no spectrum beside it")
-        parts = [line[max(self.places[0] - 1, 0)][:4].lower() for line in lines]
-        if parts in (["real", "imag"], ["re", "im"]):
-            return lines[:1], causal(np.array([values[0] + 1j * values[1]]), self.ppm)
-        return lines, np.array(values)
-
-    @property
-    def values(self) -> Array:
-        return self._kept[1]
-
-    @cached_property
-    def notes(self) -> dict[str, list[str]]:
-        """What is said of each spectrum, by heading. The axis's own heading is called ppm."""
-        notes: dict[str, list[str]] = {}
-        for place in sorted(set(range(len(self.axis))) - set(self.places), reverse=True):
-            cells = [line[place] for line in self._kept[0]]
-            if any(cells):
-                notes["ppm" if _is_heading(self.axis[place]) else self.axis[place]] = cells
-        return dict(reversed(notes.items()))
-
-    def _numbers(self, number: int, line: Line, mark: str) -> Array:
-        cells = [*itemgetter(*self.places)(line)]
-        try:
-            if mark == "." and np.isfinite(numbers := np.array(cells, float)).all():
-                return numbers
-        except ValueError:
-            pass
-        for index, (place, cell) in enumerate(zip(self.places, cells, strict=True)):
-            cell = cell.replace("−", "-")
-            if _VALUE[mark].fullmatch(cell) and re.match(r"[-+.,]*\d", cell):
-                cells[index] = re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", ".")
-                if np.isfinite(float(cells[index])):
-                    continue
-            row, column = (place + 1, number) if self.in_columns else (number, place + 1)
-            found = "text" if cell else "nothing, so the table has a gap or is cut short"
-            raise InputError(f"row {row}, column {column} must be a number; found {found}")
-        return np.array(cells, float)
+    values: Array
+    notes: dict[str, list[str]]  # on each spectrum, by heading; the axis's own is called ppm
 
 
-def _is_ramp(values: Array, ppm: Array) -> bool:
-    """Whether a line only counts the points, or gives the axis again in Hz."""
-    if np.ptp(values) == 0 or len(values) < 4:
-        return False
-    steps = np.diff(values)
-    if not ((steps > 0).all() or (steps < 0).all()):
-        return False
-    return bool((steps == 1).all() or abs(np.corrcoef(values, ppm)[0, 1]) > 1 - 1e-7)
-
-
-def _is_heading(cell: str) -> bool:
-    return len(cell) < 30 and bool(_AXIS_HEADING.search(cell)) and not _SHIFT.fullmatch(cell)
-
-
-def find_layout(rows: list[list[str]]) -> Sheet | None:
+def find_spectra(rows: list[list[str]]) -> Sheet | None:
     """None if the table holds no spectra, as a cohort table does."""
-    width = max(map(len, rows), default=0)
-    first_columns = list(islice(zip_longest(*rows, fillvalue=""), _LINES_SEARCHED))
-    candidates = [
-        (rank, in_columns, index, line, found)
-        for in_columns, lines in ((True, first_columns), (False, rows[:_LINES_SEARCHED]))
-        for index, line in enumerate(lines)
-        if (rank := _likeness(line, found := _shifts(line)))
-    ]
-    if not candidates:
+    if (axis := find_axis(rows)) is None:
         return None
-    rank, in_columns, index, _, found = max(candidates, key=lambda candidate: candidate[0])
-    check_points(len(rows), width)
-    places, ppm = list(found), np.array([*found.values()])
-    padded = [[*row, *[""] * (width - len(row))] for row in rows]
-    lines: list[Line] = [*zip(*padded, strict=True)] if in_columns else [*padded]
-    pick = itemgetter(*places)
+    page = _Page(rows, axis)
+    counts = np.isfinite(values := page.numbers[:, axis.places]).sum(axis=1)
     beside = [
-        (number, line)
-        for number, line in enumerate(lines, 1)
-        if number != index + 1 and (in_columns or number > index) and line != lines[index]
-        if pick(line).count("") < len(places) / (1 if number > index else 2)
-        if not _SUMMARY.fullmatch(next(filter(None, line)))
+        line
+        for line in range(0 if axis.in_columns else axis.line, len(counts))
+        if not page.is_axis(line) and not _SUMMARY.fullmatch(next(page.filled(line), ""))
     ]
-    numeric = [
-        (number, line)
-        for number, line in beside
-        if any(_NUMERIC.fullmatch(line[place]) for place in places)
-    ]
+    # Before the axis, a few numbers may belong to a title.
+    lines = [line for line in beside if counts[line] > (line < axis.line) * len(axis.places) / 2]
     # A cohort table can have a column of ppm too, but it has one of paths beside it.
-    if not numeric or (rank < _SURE and len(numeric) < len(beside)):
+    texts = (page.cell(line, place) for line in beside if not counts[line] for place in axis.places)
+    if not lines or (not (axis.is_headed and axis.is_even) and any(texts)):
         return None
-    return Sheet(lines[index], places, ppm, numeric, in_columns)
+    values = values[lines]
+    for index, point in np.argwhere(~np.isfinite(values))[:1]:
+        at = lines[index], axis.places[point]
+        found = "text" if page.cell(*at) else "nothing, so the table has a gap or is cut short"
+        raise InputError(f"{page.where(*at)} must be a number; found {found}")
+    _check_axis(page, lines)
+    kept = ~_are_ramps(values, axis.ppm)
+    lines, values = np.compress(kept, lines).tolist(), values[kept]
+    if not lines:
+        raise InputError("the table has a ppm axis but no spectrum beside it")
+    parts = [page.cell(line, max(axis.places[0] - 1, 0))[:4].lower() for line in lines]
+    if parts in (["real", "imag"], ["re", "im"]):
+        lines, values = lines[:1], causal(values[:1] + 1j * values[1:], axis.ppm)
+    return Sheet(axis.ppm, values, _notes(page, lines))
 
 
-def _shifts(line: Line) -> dict[int, float]:
-    """The numbers in a line, by their place."""
-    matches = (_SHIFT.fullmatch(cell.replace("−", "-")) for cell in line)
-    return {at: float(match[1].replace(",", ".")) for at, match in enumerate(matches) if match}
+class _Page:
+    """A table by line and place, as text and as numbers with NaN for all else."""
+
+    def __init__(self, rows: list[list[str]], axis: Axis) -> None:
+        self.rows, self.axis = rows, axis
+        check_points(*(shape := (len(rows), max(map(len, rows)))))
+        numbers = np.full(shape, np.nan)
+        has_commas = self._has_decimal_commas()
+        for row, out in zip(rows, numbers, strict=True):
+            cells = "\0".join(row).translate(_OTHER_MARK).split("\0") if has_commas else row
+            if len(cells) == len(row) > 0:
+                try_array(cells, out[: len(row)], on_fail=_typed_number)
+        self.numbers = numbers.T if axis.in_columns else numbers
+
+    def _has_decimal_commas(self) -> bool:
+        """The axis tells, unless R has made names of it."""
+        axis = self.axis
+        first = [self.cell(axis.line + 1, place) for place in axis.places]
+        return any("," in axis.cells[place] for place in axis.places) or (
+            "." not in "".join(first) and any(map(_DECIMAL_COMMA.fullmatch, first))
+        )
+
+    def cell(self, line: int, place: int) -> str:
+        row, column = (place, line) if self.axis.in_columns else (line, place)
+        return (
+            self.rows[row][column] if row < len(self.rows) and column < len(self.rows[row]) else ""
+        )
+
+    def where(self, line: int, place: int) -> str:
+        row, column = (place, line) if self.axis.in_columns else (line, place)
+        return f"row {row + 1}, column {column + 1}"
+
+    def filled(self, line: int) -> Iterator[str]:
+        return filter(None, (self.cell(line, place) for place in range(self.numbers.shape[1])))
+
+    def is_axis(self, line: int) -> bool:
+        """Tables that were pasted together have it more than once."""
+        return all(self.cell(line, place) == self.axis.cells[place] for place in self.axis.places)
 
 
-def _likeness(line: Line, found: dict[int, float]) -> int:
-    """How surely a line is the ppm axis, from 0 for not at all."""
-    if len(found) < 3:
-        return 0
-    ppm = np.array([*found.values()])
-    is_headed = any(map(_is_heading, line)) or "ppm" in line[next(iter(found))].lower()
-    steps = np.diff(ppm)
-    with np.errstate(all="ignore"):
-        # Gaps are allowed, because the water is often cut out.
-        is_even = np.mean(np.abs(steps / np.median(steps) - 1) < 0.5) >= 0.8
-        is_axis = is_even and (ppm % 1).any() and ((steps > 0).all() or (steps < 0).all())
-    if is_headed:
-        return _SURE if is_axis else 1
-    fits = len(ppm) >= _FEWEST_POINTS and -30 < ppm.min() < ppm.max() - 1 < 40
-    is_time = any(re.match(r"(?i)\W*(time|t|hz|freq\w*)\b", cell) for cell in line)
-    return 2 if is_axis and fits and not is_time else 0
+def _typed_number(cell: str) -> float:
+    """A number with marks between its thousands, or in a word processor's characters."""
+    cell = plain(cell)
+    return float(re.sub(r"[,\s']", "", cell)) if _GROUPED.fullmatch(cell) else np.nan
+
+
+def _check_axis(page: _Page, lines: list[int]) -> None:
+    """Refuse a ppm that is lost or mistyped, whose point would be dropped or misplaced."""
+    axis = page.axis
+    steps, first, last = np.diff(axis.ppm), axis.places[0], axis.places[-1]
+    for turn in np.flatnonzero(np.sign(steps) != (np.sign(np.median(steps)) or 1))[:1]:
+        where = page.where(axis.line, axis.places[turn + 1])
+        raise InputError(f"ppm must rise or fall throughout; it repeats or turns back at {where}")
+    for place, ends in ((first, steps[:2]), (last, steps[:-3:-1])):
+        if axis.is_even and ends[0] / ends[1] > 3:
+            raise InputError(
+                f"the ppm in {page.where(axis.line, place)} is far from all the others"
+            )
+    beyond = {first - 1: axis.ppm[0] - steps[0], last + 1: axis.ppm[-1] + steps[-1]}
+    for place in sorted({*range(first, last), *beyond} - {*axis.places}):
+        if not 0 <= place < page.numbers.shape[1]:
+            continue
+        cell, values = plain(page.cell(axis.line, place)), page.numbers[lines, place]
+        if (is_heading(cell) and not re.search(r"\d", cell)) or not np.isfinite(values).any():
+            continue
+        # Just beyond the ends lie notes too, and some of those are numbers.
+        shifts = [float(text.replace(",", ".")) for text in re.findall(r"\d+[.,]\d+", cell)]
+        if (
+            place not in beyond
+            or _LOST_NUMBER.fullmatch(cell)
+            or (not cell and (values % 1).any())
+            or any(abs(shift - abs(beyond[place])) < np.abs(steps).min() / 2 for shift in shifts)
+        ):
+            where = page.where(axis.line, place)
+            raise InputError(f"{where} must be a ppm; found {'text' if cell else 'nothing'}")
+
+
+def _are_ramps(values: Array, ppm: Array) -> Array:
+    """Which lines only count the points, or give the axis again in Hz."""
+    ramps = np.zeros(len(values), bool)
+    one_way = np.abs(np.sign(np.diff(values)).sum(axis=1)) == len(ppm) - 1
+    for line in np.flatnonzero(one_way & (len(ppm) > 3)):
+        is_count = (np.diff(values[line]) == 1).all()
+        ramps[line] = is_count or abs(np.corrcoef(values[line], ppm)[0, 1]) > 1 - 1e-7
+    return ramps
+
+
+def _notes(page: _Page, lines: list[int]) -> dict[str, list[str]]:
+    notes: dict[str, list[str]] = {}
+    for place in sorted({*range(page.numbers.shape[1])} - {*page.axis.places}):
+        if any(cells := [page.cell(line, place) for line in lines]):
+            heading = page.cell(page.axis.line, place)
+            notes.setdefault("ppm" if is_heading(heading) else heading, cells)
+    return notes

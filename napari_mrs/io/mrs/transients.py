@@ -9,9 +9,9 @@ from napari_mrs.data import Spectra
 from napari_mrs.data.spectra import WATER_PPM
 
 from .acquisition import water_reference
+from .editing import edit_steps
 
 _WATER_OVER_SUPPRESSED = 10
-_NAA_PPM = (1.85, 2.15)
 
 
 def sorted_transients(scan: Spectra) -> Spectra:
@@ -22,13 +22,14 @@ def sorted_transients(scan: Spectra) -> Spectra:
     """
     if scan.fid is None or "dyn" not in scan.dims or scan.shape[:3] != (1, 1, 1):
         return scan
-    axis = 3 + scan.dims.index("dyn")
+    if scan.shape[axis := 3 + scan.dims.index("dyn")] == 1:
+        return scan
     starts = np.moveaxis(scan.fid[..., :128], axis, 0)
     starts = starts.reshape(len(starts), -1, starts.shape[-1])
     strength = np.abs(starts).mean(axis=(1, 2))
     if not np.isfinite(strength).all() or not strength.any():
         return scan
-    typical = np.quantile(strength[strength > 0], 0.5, method="lower")
+    typical = np.sort(filled := strength[strength > 0])[(len(filled) - 1) // 2]
     peaks = np.abs(np.fft.fft(starts)).sum(axis=1).argmax(axis=-1)
     assert scan.dwell and scan.mhz
     peak_ppm = np.fft.fftfreq(starts.shape[-1], scan.dwell)[peaks] / scan.mhz + scan.centre_ppm
@@ -44,26 +45,11 @@ def sorted_transients(scan: Spectra) -> Spectra:
 
 
 def _edit_steps_apart(scan: Spectra, axis: int) -> Spectra:
-    """Give `edit` a dimension if NAA comes and goes in a cycle, as a pulse at 1.9 ppm makes it."""
     assert scan.fid is not None
-    count = scan.shape[axis]
-    near_naa = (scan.ppm > _NAA_PPM[0]) & (scan.ppm < _NAA_PPM[1])
-    if "edit" in scan.dims or scan.nucleus != "1H" or count < 8 or not near_naa.any():
+    if "edit" in scan.dims or (order := edit_steps(scan, axis)) is None:
         return scan
-    points = min(scan.shape[-1], round(0.25 / (scan.dwell or 1)))  # The rest is mostly noise.
-    spectra = np.fft.fftshift(np.fft.fft(scan.fid[..., :points], scan.shape[-1]), axes=-1)
-    power = (
-        np.moveaxis(np.abs(spectra[..., near_naa]) ** 2, axis, 0).reshape(count, -1).mean(axis=1)
-    )
-    for steps in (2, 4):
-        cycles = count // steps
-        by_step = power[: cycles * steps].reshape(cycles, steps)
-        means, error = by_step.mean(axis=0), np.sqrt(by_step.var(axis=0, ddof=1).mean() / cycles)
-        if cycles >= 4 and np.ptp(means) > max(10 * error, means.max() / 2):
-            fid = scan.fid.take(np.arange(cycles * steps).reshape(cycles, steps), axis)
-            dims = (*scan.dims[: axis - 2], "edit", *scan.dims[axis - 2 :])
-            return replace(scan, fid=fid, dims=dims, header=_unindexed(scan))
-    return scan
+    dims = (*scan.dims[: axis - 2], "edit", *scan.dims[axis - 2 :])
+    return replace(scan, fid=scan.fid.take(order, axis), dims=dims, header=_unindexed(scan))
 
 
 def _unindexed(scan: Spectra) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import re
 import struct
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +16,8 @@ from .header_text import Fields, head, header_file, partner
 _FILE_HEADER = struct.Struct(">6i2hi")
 _BLOCK_HEADER_BYTES = 28
 _IS_FLOAT = 0x8
-# A name with ten attributes, and on the next line the count of its values and the values.
-_PARAMETER = re.compile(r"^(\w+)(?: \S+){10} *\r?\n\d+ ([^\r\n]*)", re.MULTILINE)
+# A name is followed by ten attributes, and on the next line a count and the values.
+_VALUES = re.compile(r"(?: \S+){10} *\r?\n\d+ ([^\r\n]*)")
 
 
 def recognises(path: Path) -> bool:
@@ -31,18 +30,18 @@ def read(path: Path, stated: Stated) -> Spectra:
     inside = path / "fid" if path.is_dir() else path
     if not any(inside.with_name(name).is_file() for name in ("procpar", "PROCPAR")):
         raise InputError("its partner is missing: procpar for Varian, or acqus for Bruker")
-    values = dict(_PARAMETER.findall(header_file(partner(inside, "procpar"))))
-    fields = Fields((key, value.strip().split(" ")[0]) for key, value in values.items())
+    text = "\n" + header_file(partner(inside, "procpar"))
+    fields = Fields(lambda key: next(iter(_values(text, key)), None))
     if any((fields.number(key) or 0) > 1 for key in ("nv", "nv2", "nv3")):
         raise InputError("holds k-space, not voxels; reconstruct it to NIfTI-MRS first")
     fid = _traces(partner(inside, "fid"))
     coils = max(fields.text("rcvrs").count("y"), 1)
     arrayed = fields.text("array")
-    echoes = [float(value) for value in values["te"].split()] if arrayed == "te" else None
+    echoes = [float(value) for value in _values(text, "te")] if arrayed == "te" else []
     nucleus = nucleus_named(fields.text("tn"))
-    scan = acquired(
+    return acquired(
         fid.reshape(-1, coils, fid.shape[-1]),
-        replace(stated, echo_time=None),
+        stated,
         mhz=fields.required("sfrq"),
         dwell=1 / fields.required("sw"),
         echo_time=None if echoes else fields.number("te"),
@@ -50,10 +49,14 @@ def read(path: Path, stated: Stated) -> Spectra:
         centre_ppm=_centre_ppm(fields, nucleus),
         dims=("dyn" if arrayed in ("", "nt") else "user_0", "coil"),
         header={"Manufacturer": "Varian", "RepetitionTime": fields.number("tr")},
+        along={"user_0": {"EchoTime": echoes}} if len(echoes) * coils == len(fid) else None,
     )
-    if echoes and len(echoes) == scan.shape[3]:
-        return replace(scan, header={**scan.header, "along": {"user_0": {"EchoTime": echoes}}})
-    return scan
+
+
+def _values(procpar: str, key: str) -> list[str]:
+    at = procpar.find(f"\n{key} ")
+    match = _VALUES.match(procpar, at + 1 + len(key)) if at >= 0 else None
+    return match[1].split() if match else []
 
 
 def _traces(path: Path) -> Array:
