@@ -71,12 +71,11 @@ def _spectra(scan: Spectra) -> Facts:
 
 def _volume(scan: Volume) -> Facts:
     values = scan.array[np.isfinite(scan.array)]
+    span = f"{values.min():g} to {values.max():g} {scan.unit or ''}" if values.size else "none"
     return {
         "content": "labels" if scan.classes else "image",
         **_placed(scan.grid),
-        "values": f"{values.min():g} to {values.max():g} {scan.unit or ''}"
-        if values.size
-        else "none",
+        "values": span,
         "frames": scan.array.shape[3] if scan.array.ndim == 4 else None,
         "b-values": spelt(scan.b_values),
         "classes": ", ".join(scan.classes),

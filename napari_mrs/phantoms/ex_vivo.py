@@ -64,9 +64,8 @@ def _biopsy(rng: Generator, column: int, label: str, name: str) -> Case:
     hz = (ppm + rng.normal(0, 0.008) - WATER_PPM) * _MHZ
     fid = (heights / unit_heights) @ (envelopes * np.exp(2j * np.pi * hz[:, None] * times))
     maps["planted_phase_deg"] = rng.uniform(-180, 180, (1, 1, 1))
-    fid = fid * np.exp(1j * np.radians(maps["planted_phase_deg"])) + complex_noise(
-        rng, fid.shape
-    ) / rng.uniform(60, 200)
+    noise = complex_noise(rng, fid.shape) / rng.uniform(60, 200)
+    fid = fid * np.exp(1j * np.radians(maps["planted_phase_deg"])) + noise
     spectra = Spectra(
         fid.astype(np.complex64), dwell=_DWELL, mhz=_MHZ, maps=maps, simulated=True, name=name
     )

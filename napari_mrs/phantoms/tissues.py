@@ -1,7 +1,7 @@
 """What brain tissue and gliomas contain, and how much that varies between people.
 
-Healthy values span those of Pouwels and Frahm (MRM 1998) and de Graaf's In Vivo NMR
-Spectroscopy. Tumour values follow the trends of Howe et al. (MRM 2003).
+The values are typical ones, and no study's measurements. In tumour, NAA and creatine fall while
+choline rises; low grade has more inositol, and high grade more lactate and lipid.
 """
 
 import numpy as np

@@ -63,9 +63,8 @@ def _colours(labels: Sequence[str]) -> dict[str, Any]:
         if set(named) & set(classes[1:]):
             others = [label for label in named if label not in classes]
             colours = {label: ("k", "C1", "C4", "C7")[at % 4] for at, label in enumerate(others)}
-            colours |= dict(
-                zip(classes, 0.8 * class_colours(classes), strict=True)
-            )  # darker on white
+            darker = 0.8 * class_colours(classes)  # for a white page
+            colours |= dict(zip(classes, darker, strict=True))
     return colours | {"": "0.6" if named else "C0"}
 
 

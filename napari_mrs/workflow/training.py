@@ -80,9 +80,8 @@ def samples(
     """The rows that `train` would draw, with their labels, for a study to examine."""
     method = get_method(method)
     with running(jobs, scheduler) as runner:
-        draws = [
-            d for d in draw_all(method, as_sources(cohort), channels, seed, runner) if len(d.labels)
-        ]
+        draws = draw_all(method, as_sources(cohort), channels, seed, runner)
+    draws = [d for d in draws if len(d.labels)]
     if not draws:
         raise InputError("no case has a usable voxel with a label")
     return pooled(draws, ordered_classes(found_classes(draws), order)[0], method, seed)

@@ -65,9 +65,8 @@ def mask_zones(mask: Volume, grid: Grid, vote: bool) -> Array:
     with about("mask"):
         values = whole_numbers(mask)
         if vote:  # Shifted by one, so that the background votes too.
-            zones = (
-                np.maximum(majority_labels(values.astype(np.uint32) + 1, mask.grid, grid), 1) - 1
-            )
+            shifted = majority_labels(values.astype(np.uint32) + 1, mask.grid, grid)
+            zones = np.maximum(shifted, 1) - 1
         else:
             zones = resample_labels(values, mask.grid, grid)
         if not zones.any():

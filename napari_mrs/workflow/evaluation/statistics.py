@@ -49,10 +49,8 @@ def friedman(groups: Groups) -> tuple[float, Table]:
 def kruskal_dunn(groups: Groups) -> tuple[float, Table]:
     """The Kruskal-Wallis p-value for independent groups, and Dunn's test for each pair."""
     samples = {name: np.ravel(values) for name, values in groups.items()}
-    ranks, pairs = (
-        stats.rankdata(np.concatenate(list(samples.values()))),
-        list(combinations(groups, 2)),
-    )
+    ranks = stats.rankdata(np.concatenate(list(samples.values())))
+    pairs = list(combinations(groups, 2))
     variance = ranks.var(ddof=1)  # equals N(N + 1)/12 less Dunn's correction for ties
     if not variance:
         return 1.0, _corrected(pairs, [1.0] * len(pairs))
@@ -62,9 +60,8 @@ def kruskal_dunn(groups: Groups) -> tuple[float, Table]:
         (own[a].mean() - own[b].mean()) / np.sqrt(variance * (1 / len(own[a]) + 1 / len(own[b])))
         for a, b in pairs
     ]
-    return float(stats.kruskal(*samples.values()).pvalue), _corrected(
-        pairs, 2 * stats.norm.sf(np.abs(z))
-    )
+    table = _corrected(pairs, 2 * stats.norm.sf(np.abs(z)))
+    return float(stats.kruskal(*samples.values()).pvalue), table
 
 
 def _corrected(pairs: Sequence[tuple[str, str]], p_values: Sequence[float]) -> Table:

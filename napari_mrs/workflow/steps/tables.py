@@ -37,8 +37,7 @@ def _voxel_table(result: Result) -> Table:
     for name, values in result.maps.items():
         rounded = values.astype(float).round(5) if values.dtype.kind == "f" else values.astype(int)
         columns.setdefault(name, rounded)
-    columns["left_out"] = np.array([code.words if code else "" for code in LeftOut])[
-        result.left_out
-    ]
+    reasons = np.array([code.words if code else "" for code in LeftOut])
+    columns["left_out"] = reasons[result.left_out]
     rows = zip(*(column.ravel().tolist() for column in columns.values()), strict=True)
     return [dict(zip(columns, row, strict=True)) for row in rows]
