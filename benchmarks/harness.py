@@ -21,13 +21,14 @@ class Row:
     peer_name: str = ""
     target: str = ""
     unit: str = "s"
-    by_command: float | None = None
+    commands: tuple[tuple[float, float], ...] = ()  # the same work by `command`, at rising sizes
 
     def __str__(self) -> str:
         peer = f"{self.peer_name}: {self._amount(self.peer)}" if self.peer else ""
         ratio = f"{self.peer / self.ours:.1f}×" if self.peer else ""
         ours = self._amount(self.ours)
-        ours += f"; by command {self._amount(self.by_command)}" if self.by_command else ""
+        for took, peak in self.commands:
+            ours += f"; by command {self._amount(took)} and {peak:.0f} MB"
         return f"| {self.what} | {ours} | {peer} | {ratio} | {self.target} |"
 
     def _amount(self, value: float) -> str:

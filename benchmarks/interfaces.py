@@ -1,4 +1,4 @@
-"""Every method, map and study: warm in Python and cold by command, on usual and tenfold input."""
+"""Every method and map: warm in Python and cold by command, on usual and tenfold input."""
 
 import os
 import subprocess
@@ -20,8 +20,8 @@ SEED = 717
 
 def both(what, in_python, *arguments):
     """The warm time in Python, and that of the same work by command."""
-    took, _ = command(*arguments, "--overwrite")
-    return Row(what, seconds(in_python, 2), by_command=took)
+    cold = command(*arguments, "--overwrite")
+    return Row(what, seconds(in_python, 2), commands=(cold,))
 
 
 def stacked(case, times):
@@ -60,9 +60,13 @@ def method_rows(folder, tables):
     for name in methods().offers:
         takes, path = mrs.get_method(name).takes, folder / f"{name}.mrsmodel"
         settings = {"preset": "brain"} if takes == "spectra" else {}
-        train = partial(mrs.train, name, tables[takes], **settings)
         options = [f"--set={key}={value}" for key, value in settings.items()]
-        yield both(f"Train `{name}`", train, "train", name, tables[takes], "-o", path, *options)
+        for times in (10, 1):
+            table = tables[takes, times]
+            train = partial(mrs.train, name, table, **settings)
+            yield both(
+                f"Train `{name}`, {times}×", train, "train", name, table, "-o", path, *options
+            )
         for times in (1, 10):
             table, output = sized[takes, times], folder / "maps"
             apply = partial(mrs.apply_cohort, mrs.load_model(path), table, output, overwrite=True)
@@ -90,19 +94,14 @@ def run():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         yield from start_up(folder)
-        tables = {
-            "spectra": mrs.save(phantoms.single_voxels(seed=SEED), folder / "single.csv"),
-            "volumes": mrs.save(phantoms.prostate_cohort(seed=SEED), folder / "prostates.csv"),
-        }
+        tables = {}
+        for times in (1, 10):
+            voxels = phantoms.single_voxels(counts=(40 * times, 20 * times, 20 * times), seed=SEED)
+            prostates = phantoms.prostate_cohort(4 * times, seed=SEED)
+            tables["spectra", times] = mrs.save(voxels, folder / f"voxels{times}.csv")
+            tables["volumes", times] = mrs.save(prostates, folder / f"prostates{times}.csv")
         yield from method_rows(folder, tables)
         yield from map_rows(folder)
-        biopsies = mrs.save(phantoms.biopsies(seed=SEED), folder / "biopsies.csv")
-        cohorts = dict.fromkeys(("mixtures", "wavelets", "windows", "features"), tables["spectra"])
-        for study, table in (
-            cohorts | {"networks": biopsies, "channels": tables["volumes"]}
-        ).items():
-            took, _ = command("study", study, table, "-o", folder / study)
-            yield Row(f"Study `{study}`, by command", took)
 
 
 if __name__ == "__main__":

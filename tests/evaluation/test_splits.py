@@ -84,6 +84,7 @@ def test_a_test_cohort_may_share_neither_patient_nor_scan(tmp_path):
         (1, {}, "at least two patients"),
         (3, {"folds": 4}, "from 2 to 3; got 4"),
         (3, {"repeats": 2}, "repeats needs a number of folds"),
+        (3, {"folds": 3, "repeats": 10**9}, "past the limit"),
         (3, {"sweep": {"levl": [1, 2]}}, "no parameter 'levl'"),
         (3, {"against": "smm"}, "smm takes spectra"),
     ],

@@ -9,6 +9,7 @@ import numpy as np
 from napari_mrs.data import Array, Entry
 from napari_mrs.data.case import patient_key
 from napari_mrs.errors import InputError
+from napari_mrs.io.limits import MAX_FOLDS_TIMES_CASES
 
 from ..cases.sources import Source
 
@@ -35,16 +36,23 @@ def cross_validation(
     if repeats < 1:
         raise InputError(f"repeats must be 1 or more; got {repeats}")
     cases, every = range(len(sources)), f"{len(sources)} cases from {patients} patients"
-    if str(folds).strip().lower() == "patient":
+    folds = str(folds).strip().lower()
+    if folds != "patient" and not (folds.isdecimal() and 2 <= int(folds) <= patients):
+        raise InputError(f"folds must be 'patient' or a number from 2 to {patients}; got {folds}")
+    count = patients if folds == "patient" else int(folds)
+    if count * repeats * len(sources) > MAX_FOLDS_TIMES_CASES:
+        raise InputError(
+            f"{count * repeats:,} folds times {len(sources):,} cases is past the limit of "
+            f"{MAX_FOLDS_TIMES_CASES:,}; ask for fewer, as with --folds 10"
+        )
+    if folds == "patient":
         if repeats > 1:
             raise InputError("repeats needs a number of folds: leaving one out has one split")
-        return _folds(sources, cases, patients, seed), f"leaving one patient out, {every}"
-    if not str(folds).strip().isdecimal() or not 2 <= int(folds) <= patients:
-        raise InputError(f"folds must be 'patient' or a number from 2 to {patients}; got {folds!r}")
+        return _folds(sources, cases, count, seed), f"leaving one patient out, {every}"
     splits = [
         split
         for repeat in range(repeats)
-        for split in _folds(sources, cases, int(folds), seed + repeat, repeat + 1)
+        for split in _folds(sources, cases, count, seed + repeat, repeat + 1)
     ]
     times = f", {repeats} times" if repeats > 1 else ""
     return splits, f"{folds} folds by patient{times}, {every}"
