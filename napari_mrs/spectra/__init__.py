@@ -4,6 +4,7 @@ from .baseline import clipped_baseline, mend_first_points, remove_baseline
 from .checks import within_scan
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
 from .ex_vivo import tissue_shift
+from .own_normal import against_own_normal, lone_naa
 from .peaks import PEAKS, peak_map, peak_window, signal_map
 from .phase import absorption_phase, entropy_phase
 from .pipeline import prepare
@@ -14,6 +15,7 @@ from .water import remove_water
 __all__ = [
     "PEAKS",
     "absorption_phase",
+    "against_own_normal",
     "apodise",
     "average_dynamics",
     "clipped_baseline",
@@ -21,6 +23,7 @@ __all__ = [
     "combine_coils",
     "correct_eddy_currents",
     "entropy_phase",
+    "lone_naa",
     "mend_first_points",
     "noise_level",
     "peak_map",

@@ -8,6 +8,8 @@ import numpy as np
 
 from napari_mrs.data import Array, Grid, LeftOut, Spectra
 
+from .neighbours import neighbour_sum
+
 _FADED = 0.75  # NAA over choline, as a share of that just inside
 _RISEN = 1.2
 
@@ -38,20 +40,3 @@ def displaced_rim(region: Array, naa: Array, cho: Array) -> Array:
     inner_naa, inner_cho = (neighbour_sum(np.where(is_inner, peak, 0)) for peak in (naa, cho))
     has_faded = naa * inner_cho < _FADED * cho * inner_naa
     return region & ~is_inner & has_faded & (cho * neighbour_sum(is_inner) < _RISEN * inner_cho)
-
-
-def neighbour_sum(values: Array) -> Array:
-    """The sum over each voxel and those that touch it."""
-    return _over_neighbours(np.add, values)
-
-
-def neighbour_max(values: Array) -> Array:
-    """The largest of the same values, which must not be negative."""
-    return _over_neighbours(np.maximum, values)
-
-
-def _over_neighbours(combine: np.ufunc, values: Array) -> Array:
-    total = np.pad(values.astype(float), 1)
-    for _ in range(3):
-        total = np.moveaxis(combine(combine(total[:-2], total[1:-1]), total[2:]), 0, -1)
-    return total

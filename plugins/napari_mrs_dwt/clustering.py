@@ -1,7 +1,7 @@
 """The `dwt` method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -21,13 +21,12 @@ from napari_mrs import (
     Voxels,
     checkpoint,
 )
+from napari_mrs.spectra import against_own_normal, lone_naa
 
 from . import tree, wavelets
 
 _ROWS_AT_ONCE = 1024
-_NAA_PPM = 2.01
 _SHRINKAGE = 0.2  # of the clusters' covariance, towards a sphere
-_FEWEST_TO_ADAPT = 16
 
 
 @dataclass
@@ -53,10 +52,11 @@ class WaveletClustering(Method):
     linkage
         How the distance between two clusters is measured.
     assignment
-        A spectrum joins the cluster with the nearest member, or that with the nearest centre. The
-        centre of a grid's commonest cluster is then drawn from that grid, since people differ.
+        A spectrum joins the cluster with the nearest member, or that with the nearest centre.
     max_leaves
         The most spectra that the tree is built from. Beyond that it is built from a random draw.
+    adapt
+        Judge a grid against its own normal tissue, since people differ.
     """
 
     name = "dwt"
@@ -74,6 +74,7 @@ class WaveletClustering(Method):
     linkage: Literal["ward", "average", "complete", "single"] = "ward"
     assignment: Literal["centre", "member"] = "centre"
     max_leaves: Annotated[int, {"min": 50, "max": 20_000}] = 2000
+    adapt: bool = True
 
     def __post_init__(self) -> None:
         wavelets.named_wavelet(self.wavelet)
@@ -85,7 +86,7 @@ class WaveletClustering(Method):
 
     @classmethod
     def published(cls) -> Self:
-        method = cls(compress=False, assignment="member")
+        method = cls(compress=False, assignment="member", adapt=False)
         method.preparation = Preparation.published()
         return method
 
@@ -126,10 +127,8 @@ class WaveletClustering(Method):
         )
 
         # The more like a lone NAA peak, the earlier: an order that holds from cohort to cohort.
-        naa = np.exp(-(((self.preparation.ppm - _NAA_PPM) / 0.04) ** 2))
-        likeness = (
-            centres @ self.transform(naa[None])[0] / (np.linalg.norm(centres, axis=1) + 1e-30)
-        )
+        naa = self.transform(lone_naa(self.preparation.ppm)[None])[0]
+        likeness = centres @ naa / (np.linalg.norm(centres, axis=1) + 1e-30)
         order = np.argsort(-likeness, kind="stable")
         self.centres_, self.nodes_ = centres[order], np.append(np.argsort(order), -1)[nodes]
         self.members_ = rows if self.assignment == "member" else rows[:0]
@@ -152,15 +151,10 @@ class WaveletClustering(Method):
         return Prediction(memberships, {"strangeness": strangeness}, strangeness > 1)
 
     def refine(self, prediction: Prediction, voxels: Voxels) -> Prediction:
-        features, memberships = voxels.values, prediction.probabilities
-        labels = np.where(prediction.maps["strangeness"] > 1, -1, memberships.argmax(axis=1))
-        if self.assignment == "member" or (labels >= 0).sum() < _FEWEST_TO_ADAPT:
+        if not self.adapt:
             return prediction
-        commonest = np.bincount(labels[labels >= 0]).argmax()
-        purity = memberships[labels == commonest, commonest]
-        centres = self.centres_.copy()
-        centres[commonest] = features[labels == commonest][purity >= np.median(purity)].mean(0)
-        return Prediction(self._soft(self._to_centres(features, centres)))
+        found = against_own_normal(self.predict, self.centres_, prediction, voxels)
+        return replace(found, maps={})
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:
         return self._profiles("This spectrum beside each cluster's centre", classes, features)

@@ -46,7 +46,7 @@ class PeakNetworks(PeakHeights):
 
     @classmethod
     def published(cls) -> Self:
-        return cls(networks=1, decay=0)
+        return cls(networks=1, decay=0, adapt=False)
 
     def learn(self, heights: Array, widths: Array, samples: Samples) -> None:
         rng = np.random.default_rng(samples.seed)
@@ -103,7 +103,7 @@ class PeakDiscriminant(PeakHeights):
 
     @classmethod
     def published(cls) -> Self:
-        return cls(shrinkage=0)
+        return cls(shrinkage=0, adapt=False)
 
     def learn(self, heights: Array, widths: Array, samples: Samples) -> None:
         slopes, self.offsets_ = discriminant(

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from napari_mrs import (
     Voxels,
     checkpoint,
 )
+from napari_mrs.spectra import against_own_normal
 
 from .measuring import Peaks, measure
 
@@ -40,6 +41,8 @@ class PeakHeights(Method):
         The ppm of the peak that divides the rest. If unset, 1.3, or creatine in brain.
     tolerance_ppm
         How far the top of a peak may lie from its ppm.
+    adapt
+        Judge a grid against its own normal tissue, since people differ.
     """
 
     takes = "spectra"
@@ -48,6 +51,7 @@ class PeakHeights(Method):
     peaks: tuple[float, ...] | None = None
     reference: float | None = None
     tolerance_ppm: Annotated[float, {"min": 0, "max": 0.5}] = 0.04
+    adapt: bool = True
 
     @property
     def centres(self) -> tuple[float, ...]:
@@ -100,6 +104,17 @@ class PeakHeights(Method):
         # Where something else towers over all the peaks, their heights say nothing.
         unfamiliar = prominence < self.least_prominence_
         return Prediction(self.probabilities(heights, widths), maps, unfamiliar)
+
+    def refine(self, prediction: Prediction, voxels: Voxels) -> Prediction:
+        if not self.adapt:
+            return prediction
+        heights, widths, _ = self.split(voxels.values)
+        return against_own_normal(
+            lambda adapted: Prediction(self.probabilities(adapted, widths)),
+            self.quartiles_[:, 1],
+            prediction,
+            replace(voxels, values=heights),
+        )
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:
         ppm, found = self.preparation.ppm, self._measure(values[None])

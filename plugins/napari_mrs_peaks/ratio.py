@@ -12,8 +12,7 @@ from napari_mrs import Array, InputError, Plot, Prediction, Samples, Series, Vox
 from .discriminant import discriminant
 from .heights import PeakHeights
 
-_LEAST_DEVIATION = 0.15  # of a log ratio: voxels painted in one patient vary less than people do
-_FAR = 4  # deviations
+_NO_GRADE = "are tumour by their Cho/Cr, which cannot tell their grade"
 
 
 @dataclass
@@ -26,8 +25,7 @@ class CholineCreatine(PeakHeights):
         Of the areas, taken as height times width, or of the heights alone. Auto takes heights in
         brain, where the two peaks overlap too much for their widths to be measured well.
     certainty
-        In a grid, a voxel that is not normal gets a class only if that class is this probable.
-        With 0, each voxel is thresholded on its own.
+        Tumour gets a grade only if that is this probable among the grades.
     """
 
     name = "cho-cr"
@@ -37,15 +35,12 @@ class CholineCreatine(PeakHeights):
 
     @classmethod
     def published(cls) -> Self:
-        return cls(ratio="area", certainty=0)
+        return cls(ratio="area", certainty=0, adapt=False)
 
     def learn(self, heights: Array, widths: Array, samples: Samples) -> None:
         ratios = self._log_ratios(heights, widths)
         self.slopes_, self.offsets_ = discriminant(ratios, samples.labels, samples.weights, 0)
         self.range_ = np.array([ratios.min(), ratios.max()])
-        by_class = [ratios[samples.labels == k] for k in range(len(samples.classes))]
-        self.means_ = np.array([each.mean() for each in by_class])
-        self.deviations_ = np.maximum([each.std() for each in by_class], _LEAST_DEVIATION)
 
     def probabilities(self, heights: Array, widths: Array) -> Array:
         return self._given(self._log_ratios(heights, widths))
@@ -56,20 +51,15 @@ class CholineCreatine(PeakHeights):
         return replace(prediction, maps={"cho_cr": ratios, **prediction.maps})
 
     def refine(self, prediction: Prediction, voxels: Voxels) -> Prediction:
-        """Judge a grid against its own normal tissue, and give no class that is in doubt."""
-        if not self.certainty or voxels.mask.size == 1:
-            return prediction
-        ratios = _with_neighbours(np.log(prediction.maps["cho_cr"]), voxels)
-        # People differ by as much as a tumour can add. Most of a grid is normal, and shows this
-        # person's level, unless that is beyond anyone's.
-        means, reach = self.means_.copy(), 2 * self.deviations_[0]
-        means[0] += np.clip(np.quantile(ratios, 1 / 3) - means[0], -reach, reach)
-        # Below the lowest mean, the most varied class must not win by its tail.
-        offsets = (np.clip(ratios, means.min(), None)[:, None] - means) / self.deviations_
-        probabilities = softmax(-(offsets**2) / 2 - np.log(self.deviations_), axis=1)
-        is_normal, is_unsure = probabilities.argmax(1) == 0, probabilities.max(1) < self.certainty
-        in_doubt = np.where(is_normal, self._belies_normal(voxels.values), is_unsure)
-        return Prediction(probabilities, unfamiliar=in_doubt)
+        found = super().refine(prediction, voxels)
+        grades = found.probabilities[:, 1:]
+        is_ungraded = grades.max(axis=1) < self.certainty * grades.sum(axis=1)
+        is_ungraded &= found.probabilities.argmax(axis=1) > 0
+        if not is_ungraded.any():
+            return found
+        if found.unfamiliar is not None:
+            is_ungraded |= found.unfamiliar
+        return replace(found, unfamiliar=is_ungraded, doubt=_NO_GRADE)
 
     def plots(self, classes: Sequence[str]) -> list[Plot]:
         ratios = np.linspace(self.range_[0], self.range_[1], 200)
@@ -77,12 +67,6 @@ class CholineCreatine(PeakHeights):
         series = [Series(np.exp(ratios), curve, name) for curve, name in curves]
         title = "The thresholds lie where the curves cross"
         return [*super().plots(classes), Plot(title, series, "Cho/Cr", "probability")]
-
-    def _belies_normal(self, features: Array) -> Array:
-        """Some tumours keep their Cho/Cr, and show only in the other peaks."""
-        low, middle, high = self.quartiles_[0]
-        deviations = np.maximum((high - low) / 1.35, _LEAST_DEVIATION)
-        return (np.abs(self.split(features)[0] - middle) > _FAR * deviations).any(axis=1)
 
     def _given(self, log_ratios: Array) -> Array:
         return softmax(log_ratios @ self.slopes_ + self.offsets_, axis=1)
@@ -100,14 +84,3 @@ class CholineCreatine(PeakHeights):
         if self.ratio == "area" or (self.ratio == "auto" and self.preparation.preset == "ex-vivo"):
             sizes += widths
         return sizes[:, [choline]] - sizes[:, [creatine]]
-
-
-def _with_neighbours(values: Array, voxels: Voxels) -> Array:
-    """Each row's value averaged with the mean about it, which tames a ratio of noisy peaks."""
-    from scipy.ndimage import uniform_filter
-
-    total, count = (
-        uniform_filter(image, 3, mode="constant")[voxels.mask]
-        for image in (voxels.image(values), voxels.mask.astype(values.dtype))
-    )
-    return (values + total / count) / 2

@@ -1,29 +1,21 @@
 """The `convex-nmf` method: the paper's baseline, which needs no labels."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
 
-from napari_mrs import (
-    Array,
-    InputError,
-    Plot,
-    Prediction,
-    Preparation,
-    Samples,
-    Series,
-    Voxels,
-    checkpoint,
-)
+from napari_mrs import Array, InputError, Plot, Preparation, Samples, Series, checkpoint
+from napari_mrs.spectra import lone_naa
 
 from .cosines import unit
 from .tissues import Group
 from .unmixing import Unmixing
 
 _TINY = 1e-12
-_FEWEST_TO_ADAPT = 16
+_STARTS, _ROWS_TO_START = 10, 1000
 
 
 @dataclass(kw_only=True)
@@ -38,17 +30,14 @@ class ConvexNMF(Unmixing):
         Rounds of multiplicative updates. With more, each source rests on fewer spectra.
     ignore_baseline
         Compare spectra without their slowest and fastest variations: baseline and noise.
-    adapt
-        Draw the source of a grid's commonest tissue from that grid, since people differ.
     """
 
     name = "convex-nmf"
     labels = "naming"
 
     sources: Annotated[int, {"min": 2, "max": 20}] = 3
-    iterations: Annotated[int, {"min": 0, "max": 100_000}] = 30
+    iterations: Annotated[int, {"min": 0, "max": 100_000}] = 50
     ignore_baseline: bool = True
-    adapt: bool = True
 
     @classmethod
     def published(cls) -> Self:
@@ -57,8 +46,6 @@ class ConvexNMF(Unmixing):
         return method
 
     def fit(self, samples: Samples) -> Self:
-        from sklearn.cluster import KMeans
-
         spectra, weights = samples.features, samples.weights
         if (found := len(np.unique(spectra, axis=0))) < self.sources:
             raise InputError(
@@ -67,32 +54,22 @@ class ConvexNMF(Unmixing):
             )
         self.remember([Group(spectra, weights, samples.patient)], samples.ppm)
         shapes, roots = unit(self._compared(spectra)), np.sqrt(weights)[:, None]
-        start = KMeans(self.sources, n_init=10, random_state=samples.seed)
-        clusters = start.fit_predict(shapes, sample_weight=weights)
+        clusters = _k_means(shapes, weights, self.sources, np.random.default_rng(samples.seed))
         recipes, _ = factorise(roots * shapes, np.eye(self.sources)[clusters], self.iterations)
         commonest_first = np.argsort(-np.bincount(clusters, weights, self.sources), stable=True)
         self.sources_ = unit((roots * recipes).T @ spectra)[commonest_first]
         return self
 
     def unmix(self, spectra: Array) -> tuple[Array, Mapping[str, Array]]:
-        return self._shares(spectra, self.sources_), {}
+        amounts = self._amounts(spectra) + _TINY
+        return amounts / amounts.sum(axis=1, keepdims=True), {}
 
-    def refine(self, prediction: Prediction, voxels: Voxels) -> Prediction:
-        """Otherwise all that sets this person's brain apart is put down to the other sources."""
-        spectra, shares = voxels.values, prediction.probabilities
-        labels = shares.argmax(axis=1)
-        if prediction.unfamiliar is not None:
-            labels = np.where(prediction.unfamiliar, -1, labels)
-        if not self.adapt or (labels >= 0).sum() < _FEWEST_TO_ADAPT:
-            return prediction
-        commonest = np.bincount(labels[labels >= 0]).argmax()
-        purity = shares[labels == commonest, commonest]
-        sources = self.sources_.copy()
-        sources[commonest] = unit(spectra[labels == commonest][purity >= np.median(purity)].mean(0))
-        return Prediction(self._shares(spectra, sources))
+    def typical(self) -> tuple[Array, Array]:
+        likeness = self.cosines.shapes(self.sources_) @ self.cosines.shapes(lone_naa(self.ppm_))
+        return self.sources_, np.argsort(-likeness)
 
     def parts(self, spectrum: Array) -> tuple[Array, Array | None]:
-        parts = self._amounts(spectrum[None], self.sources_).T * self.sources_
+        parts = self._amounts(spectrum[None]).T * self.sources_
         left = spectrum - parts.sum(axis=0)
         return parts, self.cosines.baseline(left) if self.ignore_baseline else None
 
@@ -100,18 +77,26 @@ class ConvexNMF(Unmixing):
         named = zip(classes, self.sources_, strict=True)
         return [Plot("Sources", [Series(self.ppm_, source, name) for name, source in named], "ppm")]
 
-    def _shares(self, spectra: Array, sources: Array) -> Array:
-        amounts = self._amounts(spectra, sources) + _TINY
-        return amounts / amounts.sum(axis=1, keepdims=True)
-
-    def _amounts(self, spectra: Array, sources: Array) -> Array:
+    def _amounts(self, spectra: Array) -> Array:
         from scipy.optimize import nnls
 
-        basis, sources = np.linalg.qr(self._compared(sources).T)
+        basis, sources = np.linalg.qr(self._compared(self.sources_).T)
         return np.array([nnls(sources, seen)[0] for seen in self._compared(spectra) @ basis])
 
     def _compared(self, spectra: Array) -> Array:
         return spectra @ self.cosines.kept.T if self.ignore_baseline else spectra
+
+
+def _k_means(rows: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Each row's cluster, from the best of several starts. scikit-learn's takes 1 s to import."""
+    from scipy.cluster.vq import kmeans2, vq
+
+    # Systematic resampling stands in for the weights, and keeps every row if they are equal.
+    size = len(rows) * max(_ROWS_TO_START // len(rows), 1)
+    drawn = rows[np.searchsorted(weights.cumsum() / weights.sum(), (np.arange(size) + 0.5) / size)]
+    with warnings.catch_warnings(action="ignore"):  # a start that empties a cluster just loses
+        starts = [kmeans2(drawn, count, minit="++", seed=rng)[0] for _ in range(_STARTS)]
+    return vq(rows, min(starts, key=lambda centres: np.sum(vq(drawn, centres)[1] ** 2)))[0]
 
 
 def factorise(spectra: Array, members: Array, iterations: int) -> tuple[Array, Array]:

@@ -38,7 +38,7 @@ class SignalMixture(Unmixing):
 
     @classmethod
     def published(cls) -> Self:
-        method = cls(estimator="descent")
+        method = cls(estimator="descent", adapt=False)
         method.preparation = Preparation.published()
         return method
 
@@ -69,6 +69,10 @@ class SignalMixture(Unmixing):
             return descent.class_parts(descent.ClassModels(**self.models_), weights, alphas), None
         tissues = Tissues(**self.tissues_)
         return posterior.class_parts(tissues, posterior.Posterior(**self.posterior_), spectrum)
+
+    def typical(self) -> tuple[Array, Array]:
+        means = (self.models_ if self.estimator == "descent" else self.tissues_)["means"]
+        return means, np.arange(len(means))
 
     def plots(self, classes: Sequence[str]) -> Sequence[Plot]:
         series = []

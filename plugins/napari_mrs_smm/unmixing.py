@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 
 from napari_mrs import Array, Method, Plot, Prediction, Series, Voxels
+from napari_mrs.spectra import against_own_normal
 
 from .cosines import Cosines, cosines_on, unit
 from .familiarity import Familiar, learn_familiar, unexplained
@@ -22,11 +23,14 @@ class Unmixing(Method):
     ----------
     max_unfamiliar_share
         A voxel is unfamiliar if more than this share of its signal is unlike any in training.
+    adapt
+        Judge a grid against its own normal tissue, since people differ.
     """
 
     takes = "spectra"
 
     max_unfamiliar_share: Annotated[float, {"min": 0, "max": 1}] = 0.3
+    adapt: bool = True
 
     @abstractmethod
     def unmix(self, spectra: Array) -> tuple[Array, Mapping[str, Array]]:
@@ -35,6 +39,10 @@ class Unmixing(Method):
     @abstractmethod
     def parts(self, spectrum: Array) -> tuple[Array, Array | None]:
         """What each class adds to the fit of one spectrum, and the baseline if there is one."""
+
+    @abstractmethod
+    def typical(self) -> tuple[Array, Array]:
+        """A spectrum for each class, and the classes' order from normal to the most severe."""
 
     @property
     def cosines(self) -> Cosines:
@@ -55,6 +63,21 @@ class Unmixing(Method):
         return Prediction(
             weights, {**maps, "unfamiliar_share": share}, share > self.max_unfamiliar_share
         )
+
+    def refine(self, prediction: Prediction, voxels: Voxels) -> Prediction:
+        if not self.adapt:
+            return prediction
+        spectra, cosines = voxels.values, self.cosines
+        shapes, (typical, order) = cosines.shapes(spectra), self.typical()
+
+        def unmixed(adapted: Array) -> Prediction:
+            sizes = np.linalg.norm(spectra @ cosines.kept.T, axis=1, keepdims=True)
+            return Prediction(
+                *self.unmix(unit(spectra + sizes * (adapted - shapes) @ cosines.kept))
+            )
+
+        grid = replace(voxels, values=shapes)
+        return against_own_normal(unmixed, cosines.shapes(typical), prediction, grid, order)
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:
         parts, baseline = self.parts(features)
@@ -79,7 +102,7 @@ class Unmixing(Method):
             shares += [
                 f"{name} {weight:.2f}" + ("" if deviation is None else f" ± {deviation[0]:.2f}")
             ]
-        return ", ".join(shares)
+        return f"On its own: {', '.join(shares)}"
 
 
 def deviation_map(name: str) -> str:

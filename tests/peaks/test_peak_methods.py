@@ -88,7 +88,7 @@ def test_cho_cr_is_right_where_it_gives_a_class(single_voxels, brain):
 @pytest.mark.parametrize("seed", [101, 102, 105])
 def test_cho_cr_gives_no_tumour_to_a_healthy_brain_rich_in_choline(single_voxels, seed):
     healthy = phantoms.brain(grade="normal", seed=seed)
-    alone = mrs.train("cho-cr", single_voxels, preset="brain", certainty=0)
+    alone = mrs.train("cho-cr", single_voxels, preset="brain", certainty=0, adapt=False)
     assert mrs.apply(alone, healthy).verdict == "low"
     result = mrs.apply(mrs.train("cho-cr", single_voxels, preset="brain"), healthy)
     assert result.verdict in ("normal", "undetermined")

@@ -96,8 +96,8 @@ def test_grades_study_leaves_out_grade_three_however_it_is_typed(cohort, brains,
         mrs.run_study("grades", cohort)
 
 
-@pytest.mark.parametrize("seed", [101, 104])
-def test_convex_nmf_takes_a_healthy_brain_as_it_finds_it(seed):
+@pytest.mark.parametrize(("name", "seed"), [("smm", 116), ("convex-nmf", 101)])
+def test_an_unusual_healthy_brain_is_normal(name, seed):
     cohort, healthy = phantoms.single_voxels(), phantoms.brain(grade="normal", seed=seed)
-    assert mrs.apply(mrs.train("convex-nmf", cohort, adapt=False), healthy).verdict != "normal"
-    assert (mrs.apply(mrs.train("convex-nmf", cohort), healthy).labels == 1).all()
+    assert mrs.apply(mrs.train(name, cohort, adapt=False), healthy).verdict == "low"
+    assert (mrs.apply(mrs.train(name, cohort), healthy).labels == 1).all()
