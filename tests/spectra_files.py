@@ -206,7 +206,7 @@ def philips_dicom(folder, fid=FID):
 
 
 def twix(folder, early=0, sequence="svs_se", matrix=1, loop=1, scans=None):
-    """A VD file of (transient, coil, time), after an adjustment. `loop` is the counter that runs."""
+    """A VD file of (transient, coil, time), after an adjustment. Counter `loop` runs."""
     scans = np.tile(FID, (3, 2, 1)) if scans is None else scans
     names = ("Manufacturer", "ManufacturersModelName", "DeviceSerialNumber", "InstitutionName")
     names += ("InstitutionAddress", "PatientPosition", "SequenceFileName", "tICEProgramName")

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from napari_mrs.data import Spectra, Volume
 from napari_mrs.errors import Cancelled, InputError, UnstatedError
@@ -39,10 +42,15 @@ FORMATS = (
 )
 
 
+@cache
+def _module(name: str) -> ModuleType:
+    return import_module(f".{name}", __package__)
+
+
 def format_of(path: Path) -> ModuleType | None:
     """The module that reads `path`. One that trips over a damaged file has it, to say why."""
     for name in FORMATS:
-        module = import_module(f".{name}", __package__)
+        module = _module(name)
         try:
             if module.recognises(path):
                 return module
@@ -79,7 +87,8 @@ def read(
     file of the water reference, and a choice along a dimension, as in ``select={"edit": 0}``.
     """
     path = Path(path).expanduser()
-    with naming(path):
+    # Values that overflow are for quality control to find, not for numpy to warn of.
+    with naming(path), np.errstate(all="ignore"):
         stated = Stated(mhz, dwell, echo_time, select or {})
         scan, module = _opened(path, stated)
         own = getattr(module, "CHOICES", ())

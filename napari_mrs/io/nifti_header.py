@@ -54,6 +54,7 @@ _TYPES |= {768: "u4", 1024: "i8", 1280: "u8", 1792: "c16"}
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _SECONDS_PER_UNIT = {8: 1.0, 16: 1e-3, 24: 1e-6}
 _MM_AND_SECONDS = 2 | 8
+_MOST_EXTENSIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def _extensions(raw: bytes, order: str) -> list[tuple[int, bytes]]:
         size, code = struct.unpack_from(f"{order}2i", raw, at)
         if size == 0:  # Only padding is left.
             break
-        if size < 8 or at + size > len(raw):
+        if size < 8 or at + size > len(raw) or len(extensions) == _MOST_EXTENSIONS:
             raise InputError("damaged or cut short within the header's extensions")
         extensions.append((code, raw[at + 8 : at + size].rstrip(b"\0")))
         at += size

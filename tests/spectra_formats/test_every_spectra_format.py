@@ -3,6 +3,7 @@
 import gzip
 import pickle
 import re
+import struct
 import subprocess
 import sys
 import traceback
@@ -29,7 +30,7 @@ def test_the_planted_signal_comes_back(write, tmp_path):
     assert tallest_ppm(scan) == pytest.approx(NAA, abs=0.04)
     assert (scan.mhz, scan.nucleus) == (pytest.approx(MHZ), "1H")
     if scan.fid is not None:
-        assert scan.dwell == pytest.approx(DWELL)
+        assert scan.dwell == pytest.approx(DWELL) and scan.fid.flags.writeable
         scale = 100 if write is files.pfile else 1
         np.testing.assert_allclose(scan.fid / scale, np.broadcast_to(FID, scan.shape), atol=0.02)
 
@@ -90,6 +91,7 @@ def mutated(raw, random):
 
 
 @each_format
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_damaged_file_gives_spectra_or_one_anonymous_line(write, tmp_path, rounds=20):
     path, random = write(tmp_path), np.random.default_rng(0)
     originals = {part: part.read_bytes() for part in sorted(path.parent.iterdir())}
@@ -103,6 +105,7 @@ def test_a_damaged_file_gives_spectra_or_one_anonymous_line(write, tmp_path, rou
             scan = mrs.read(path, **STATED if write is files.columns else {})
         except mrs.InputError as error:
             assert str(error).startswith(str(path)) and "\n" not in str(error)
+            assert "Warning" not in str(error)
             assert_anonymous("".join(traceback.format_exception(error, limit=0)))
         else:
             if isinstance(scan, mrs.Spectra):
@@ -125,6 +128,29 @@ def test_a_damaged_file_gives_spectra_or_one_anonymous_line(write, tmp_path, rou
 def test_a_small_file_that_claims_to_be_huge_is_refused(write, changes, tmp_path):
     with pytest.raises(mrs.InputError, match="the limit is"):
         mrs.read(write(tmp_path, **changes))
+
+
+def test_dicom_does_not_log_the_values_that_it_finds_odd(tmp_path, caplog):
+    path = files.dicom(tmp_path, SeriesInstanceUID="1.2.3.4567.9")
+    path.write_bytes(path.read_bytes().replace(b"1.2.3.4567.9", files.NAME.encode() + b"x"))
+    mrs.read(path)
+    assert_anonymous(caplog.text)
+
+
+def test_a_small_table_that_spans_a_huge_sheet_is_refused(tmp_path):
+    axis = ",".join(f"{ppm:.5f}" for ppm in np.linspace(0, 4, 20_000))
+    (tmp_path / "set.csv").write_text(f"ppm,{axis}\n" + "a,1\n" * 20_000)
+    with pytest.raises(mrs.InputError, match="differ too much in length"):
+        mrs.read(tmp_path / "set.csv")
+
+
+def test_nifti_with_endless_extensions_is_refused(tmp_path):
+    header = bytearray(files.nifti(tmp_path).read_bytes()[:544])
+    struct.pack_into("<q", header, 168, 544 + 16 * 10**6)
+    raw = header + struct.pack("<4i", 16, 6, 0, 0) * 10**6
+    (tmp_path / "scan.nii.gz").write_bytes(gzip.compress(raw, 1))
+    with pytest.raises(mrs.InputError, match="extensions"):
+        mrs.read(tmp_path / "scan.nii.gz")
 
 
 def test_jcamp_that_repeats_a_value_without_end_is_refused(tmp_path):

@@ -236,6 +236,15 @@ def test_series_and_echo_times_in_a_folder_are_never_mixed(tmp_path):
     assert mrs.read(tmp_path, select={"series": "6.2"}).echo_time == 0.135
 
 
+def test_files_of_one_series_keep_their_own_boxes(tmp_path):
+    moved = [item(SlabThickness=20, SlabOrientation=axis, MidSlabPosition=-CENTRE) for axis in AXES]
+    for number, more in enumerate([{}, {"VolumeLocalizationSequence": moved}, {}]):
+        files.dicom(tmp_path, name=str(number), InstanceNumber=number, **more)
+    first, second = (mrs.read(tmp_path, select={"series": name}) for name in ("5.1", "5.2"))
+    assert (first.dims, second.dims) == (("dyn",), ())
+    assert second.affine[:3, 3] == pytest.approx(-first.affine[:3, 3])
+
+
 def test_transients_of_an_edited_sequence_are_not_offered_for_averaging(tmp_path):
     for number in 1, 2:
         files.siemens_dicom(tmp_path, name=str(number), InstanceNumber=number, sequence="mpress")

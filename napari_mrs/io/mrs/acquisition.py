@@ -27,7 +27,6 @@ HEADER_KEYS: Mapping[str, Any] = {
     "ManufacturersModelName": str,
     "SequenceName": str,
 }
-_EDITED = re.compile(r"(?i)mega|mpres|mslaser|edit|gaba|hermes|herc|hyper|isthmus|msspnav|moconav")
 
 
 def check_points(*shape: int) -> None:
@@ -41,11 +40,6 @@ def check_length(found: int, expected: int, what: str = "bytes of signal") -> No
     if found != expected:
         fault = "cut short" if found < expected else "longer than its header says"
         raise InputError(f"{fault}: expected {expected} {what}, found {found}")
-
-
-def is_edited(sequence: str) -> bool:
-    """Whether a sequence's name says that its transients differ, where no header field does."""
-    return bool(_EDITED.search(re.sub("unedit|non?.?edit", "", sequence, flags=re.IGNORECASE)))
 
 
 def nucleus_named(text: object) -> str:

@@ -13,10 +13,10 @@ from .acquisition import (
     acquired,
     check_length,
     check_points,
-    is_edited,
     nucleus_named,
     usual_centre,
 )
+from .editing import repeats_dim
 from .header_text import Fields, header_file, partner
 
 _SIGNALS = ("fid", "ser", "pdata/1/fid_proc.64", "pdata/1/1r", "1r")
@@ -159,7 +159,7 @@ def _paravision(path: Path, folder: Path, stated: Stated) -> Spectra:
         echo_time=method.number("PVM_EchoTime", 1e-3),
         nucleus=nucleus,
         centre_ppm=usual_centre(nucleus) + (method.number("PVM_FrqWorkOffsetPpm") or 0),
-        dims=("user_0" if is_edited(method.text("Method")) else "dyn",),
+        dims=(repeats_dim(method.text("Method")),),
         water=without_delay(_rows(reference, kind, 1, values), delay)
         if reference.is_file()
         else None,

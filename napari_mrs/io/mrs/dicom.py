@@ -16,8 +16,7 @@ from napari_mrs.progress import checkpoint
 from ..dicom.files import Opener, find_files, starts_like_dicom
 from ..limits import check_size
 from ..stated import Stated
-from .acquisition import is_edited
-from .converted import quietly
+from .editing import repeats_dim
 from .selection import chosen
 
 CHOICES = ("series",)
@@ -26,6 +25,8 @@ _SIEMENS = "1.3.12.2.1107.5.9.1"
 _PHILIPS = "1.3.46.670589.11.0.0.12.1"
 _SPECTRA = (_STANDARD, _SIEMENS, _PHILIPS)
 _IMAGES = re.compile(r"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(2|4|128|130)(\.|$)")
+# Slow to parse, and the same in each file of a series.
+_SHARED = ("SharedFunctionalGroupsSequence", "VolumeLocalizationSequence")
 # The element that names a file's class, in its preamble or its body, with or without a VR.
 _CLASS = re.compile(rb"(?:\x02\0\x02|\x08\0\x16)\0(?:UI..|..\0\0)([0-9.]+)", re.DOTALL)
 
@@ -56,13 +57,15 @@ def _class_of(opener: Opener) -> str:
 def read(path: Path, stated: Stated) -> Spectra:
     instances: list[tuple[tuple[int, str], int, Spectra]] = []
     values = 0
+    any_echo = replace(stated, echo_time=None)  # It is settled once a series is chosen.
+    parsed: dict[tuple[str, bytes], Any] = {}
     with find_files(path) as found:
         files = [(opener, kind) for opener in found if (kind := _class_of(opener)) in _SPECTRA]
         for opener, kind in files:
             checkpoint("Reading DICOM spectra", len(instances), len(files))
             with opener() as file:
                 try:
-                    instances.append(_instance(file, kind, replace(stated, echo_time=None)))
+                    instances.append(_instance(file, kind, any_echo, parsed))
                 except InputError as error:
                     if (name := Path(file.name).name) != path.name:
                         error.args = (f"{name}: {error}",)
@@ -78,25 +81,28 @@ def read(path: Path, stated: Stated) -> Spectra:
     return _joined(groups[chosen("series", labels, stated.select.get("series"), by_index=False)][1])
 
 
-def _instance(file: BinaryIO, kind: str, stated: Stated) -> tuple[tuple[int, str], int, Spectra]:
-    """A file's series, its place in the series and its spectra."""
+def _instance(
+    file: BinaryIO, kind: str, stated: Stated, parsed: dict[tuple[str, bytes], Any]
+) -> tuple[tuple[int, str], int, Spectra]:
+    """A file's series, its place in the series and its spectra. `parsed` serves the next file."""
     from pydicom import dcmread
 
+    from ..dicom.instances import quiet
     from .dicom_private import philips, siemens
     from .dicom_standard import standard
 
     decode = {_STANDARD: standard, _SIEMENS: siemens, _PHILIPS: philips}
-    with quietly():
+    with quiet():
         try:
             dataset = dcmread(file, force=True)
         except Exception:
             raise InputError("damaged or cut short: the DICOM header cannot be read") from None
+        for name in _SHARED:
+            if isinstance(raw := getattr(dataset.get_item(name), "value", None), bytes):
+                dataset[name] = parsed.get((name, raw)) or dataset[name]
+                parsed[name, raw] = dataset[name]
         series = int(dataset.get("SeriesNumber") or 0), str(dataset.get("SeriesInstanceUID"))
-        return (
-            series,
-            int(dataset.get("InstanceNumber") or 0),
-            decode[kind](dataset, stated),
-        )
+        return (series, int(dataset.get("InstanceNumber") or 0), decode[kind](dataset, stated))
 
 
 def _is_repeat(first: Spectra, scan: Spectra) -> bool:
@@ -126,7 +132,5 @@ def _joined(scans: list[Spectra]) -> Spectra:
     # Every object has its transients first, so files join along that axis.
     fid = np.concatenate([scan.fid for scan in scans if scan.fid is not None], axis=3)
     waters = [scan.water for scan in scans if scan.water is not None]
-    dims = first.dims
-    if is_edited(first.header.get("SequenceName", "")) and "edit" not in dims:
-        dims = ("user_0", *dims[1:])
+    dims = first.dims if "edit" in first.dims else (repeats_dim(first.header.get("SequenceName")),)
     return replace(first, fid=fid, dims=dims, water=_joined(waters) if waters else None)

@@ -11,7 +11,14 @@ from napari_mrs.errors import InputError
 
 from ..stated import Stated
 from .acquisition import acquired
-from .dicom_values import PHILIPS_FRAMES, acquisition_header, private, seconds, shaped, signal_bytes
+from .dicom_values import (
+    PHILIPS_FRAMES,
+    acquisition_header,
+    element_value,
+    seconds,
+    shaped,
+    signal_bytes,
+)
 from .placement import from_lps, philips_box, plane_axes, siemens_box, siemens_grid
 
 _SIEMENS_SIGNAL = 0x7FE11010
@@ -65,24 +72,24 @@ def siemens(dataset: Dataset, stated: Stated) -> Spectra:
 def philips(dataset: Dataset, stated: Stated) -> Spectra:
     """Philips' classic object: one transient of one voxel, described in private tags."""
     signal = signal_bytes(dataset, _PHILIPS_SIGNAL)
-    details = next(iter(private(dataset, PHILIPS_FRAMES) or ()), Dataset())
+    details = next(iter(element_value(dataset, PHILIPS_FRAMES) or ()), Dataset())
     steps = ("PhaseRows", "PhaseColumns", "OutOfPlanePhaseSteps")
     if any((details.get(f"SpectroscopyAcquisition{name}") or 1) > 1 for name in steps):
         raise InputError("a grid in Philips' classic DICOM; export enhanced DICOM or SDAT and SPAR")
     length = getattr(dataset.get_item(_PHILIPS_SIGNAL), "length", len(signal))
     affine = None
-    for volume in (private(dataset, 0x20051085) or ())[:1]:
+    for volume in (element_value(dataset, 0x20051085) or ())[:1]:
         # Angulation, size and off-centre each take three tags, in the order ap, fh, lr.
         firsts = (0x20051054, 0x20051057, 0x2005105A)
         affine = philips_box(*([float(volume[tag + k].value) for k in (2, 0, 1)] for tag in firsts))
-    width = private(dataset, 0x20051357) or details.get("SpectralWidth")
+    width = element_value(dataset, 0x20051357) or details.get("SpectralWidth")
     return acquired(
-        shaped(signal, 1, length // 8),
+        shaped(signal, 1, length // 8).copy(),
         stated,
-        mhz=float(dataset.get("TransmitterFrequency") or private(dataset, 0x20011083) or 0),
+        mhz=float(dataset.get("TransmitterFrequency") or element_value(dataset, 0x20011083) or 0),
         dwell=1 / float(width) if width else None,
-        echo_time=seconds(private(dataset, 0x20051310) or dataset.get("EchoTime")),
-        nucleus=dataset.get("ResonantNucleus") or private(dataset, 0x20011087),
+        echo_time=seconds(element_value(dataset, 0x20051310) or dataset.get("EchoTime")),
+        nucleus=dataset.get("ResonantNucleus") or element_value(dataset, 0x20011087),
         dims=("dyn",),
         affine=affine,
         header=acquisition_header(dataset, dataset.get("RepetitionTime"), None),

@@ -5,16 +5,26 @@ from typing import Any
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.tag import Tag
 
 from napari_mrs.data import Array, Spectra
 from napari_mrs.data.spectra import WATER_PPM
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import acquired, causal, is_edited, nucleus_named
-from .dicom_values import PHILIPS_FRAMES, acquisition_header, private, seconds, shaped, signal_bytes
+from .acquisition import acquired, causal, nucleus_named
+from .dicom_values import (
+    PHILIPS_FRAMES,
+    acquisition_header,
+    element_value,
+    seconds,
+    shaped,
+    signal_bytes,
+)
+from .editing import repeats_dim
 from .placement import from_lps, plane_axes
 
+_PER_FRAME, _SHARED = Tag("PerFrameFunctionalGroupsSequence"), Tag("SharedFunctionalGroupsSequence")
 _PHILIPS_IS_WATER = 0x20051304
 _PHILIPS_IS_EDITED = 0x20051597
 _PHILIPS_CONDITION = 0x20051598
@@ -35,10 +45,11 @@ def standard(dataset: Dataset, stated: Stated) -> Spectra:
     signal = shaped(raw, frames, rows, columns, int(points))
     if dataset.get("SignalDomainColumns") == "FREQUENCY":  # from high frequencies to low
         signal = np.fft.ifft(np.fft.ifftshift(causal(signal[..., ::-1]), axes=-1))
-    box = _slab_box(dataset)
-    slices, affine = _slices(dataset, frames, single=rows * columns == 1)
-    if rows * columns * len(slices) == 1 and box is not None:
-        affine = box
+    affine = box = _slab_box(dataset)
+    slices = np.zeros((1, 1), int)
+    if box is None or signal.size > signal.shape[-1]:
+        slices, grid = _slices(dataset, frames, single=rows * columns == 1)
+        affine = box if rows * columns * len(slices) == 1 and box is not None else grid
     fid = signal[slices].transpose(3, 2, 0, 1, 4)
     fid, dims, water = _conditions(dataset, fid, slices[0])
     nucleus = nucleus_named(dataset.get("ResonantNucleus"))
@@ -79,12 +90,13 @@ _GROUPS = {
 
 def _value(dataset: Dataset, keyword: str, frame: int = 0) -> Any:
     """A value of the frame, else of all frames, else of the whole object."""
-    own = dataset.get("PerFrameFunctionalGroupsSequence", ())[frame : frame + 1]
-    for groups in (*own, *dataset.get("SharedFunctionalGroupsSequence", ())):
-        for group in groups.get(_GROUPS[keyword], ()):
-            if keyword in group:
-                return group[keyword].value
-    return dataset.get(keyword)
+    tag, holder = Tag(keyword), Tag(_GROUPS[keyword])
+    own = (element_value(dataset, _PER_FRAME) or ())[frame : frame + 1]
+    for groups in (*own, *(element_value(dataset, _SHARED) or ())):
+        for group in element_value(groups, holder) or ():
+            if tag in group:
+                return group[tag].value
+    return element_value(dataset, tag)
 
 
 def _slices(dataset: Dataset, frames: int, single: bool) -> tuple[Array, Array | None]:
@@ -126,10 +138,10 @@ def _slab_box(dataset: Dataset) -> Array | None:
 
 def _philips_flags(dataset: Dataset, tag: int) -> Iterator[str]:
     """A private value of each frame, wherever the software keeps its frames."""
-    for holder in dataset.get("PerFrameFunctionalGroupsSequence", ()), [dataset]:
-        items = [item for owner in holder for item in private(owner, PHILIPS_FRAMES) or ()]
+    for holder in element_value(dataset, _PER_FRAME) or (), [dataset]:
+        items = [item for owner in holder for item in element_value(owner, PHILIPS_FRAMES) or ()]
         if any(tag in item for item in items):
-            yield from (str(private(item, tag) or 0).strip() for item in items)
+            yield from (str(element_value(item, tag) or 0).strip() for item in items)
             return
 
 
@@ -148,12 +160,11 @@ def _conditions(
     if is_water.all():
         is_water[:] = False
     fid, water, frames = fid[:, :, :, ~is_water], fid[:, :, :, is_water], frames[~is_water]
-    if private(dataset, _PHILIPS_IS_EDITED) == "Y":
+    if element_value(dataset, _PHILIPS_IS_EDITED) == "Y":
         conditions = np.array([*_philips_flags(dataset, _PHILIPS_CONDITION)])[frames]
         parts = [fid[:, :, :, conditions == name] for name in np.unique(conditions)]
         return np.stack(parts, axis=4), ("dyn", "edit"), water[..., None, :]
     echoes = {_value(dataset, "EffectiveEchoTime", frame) for frame in frames}
     if len(echoes) > 1:
         raise InputError("its frames have several echo times; export one series for each")
-    edited = is_edited(str(dataset.get("PulseSequenceName")))
-    return fid, ("user_0" if edited else "dyn",), water
+    return fid, (repeats_dim(dataset.get("PulseSequenceName")),), water

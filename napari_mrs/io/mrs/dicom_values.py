@@ -22,9 +22,10 @@ def signal_bytes(dataset: Dataset, tag: int | str) -> bytes:
 
 
 def shaped(signal: bytes, *shape: int) -> Array:
+    """A view that cannot be written to."""
     check_points(*shape)
     check_length(len(signal), 8 * prod(shape))
-    return np.frombuffer(signal, "<c8").reshape(shape).copy()
+    return np.frombuffer(signal, "<c8").reshape(shape)
 
 
 def seconds(milliseconds: Any) -> float | None:
@@ -40,5 +41,5 @@ def acquisition_header(dataset: Dataset, repetition_ms: Any, sequence: Any) -> d
     }
 
 
-def private(dataset: Dataset, tag: int) -> Any:
+def element_value(dataset: Dataset, tag: int) -> Any:
     return dataset[tag].value if tag in dataset else None

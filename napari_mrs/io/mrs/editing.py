@@ -1,11 +1,13 @@
-"""Editing that no header flags, told by the line that its pulse saturates in some transients."""
+"""Editing that no header flags, told by a name or by the line that its pulse saturates."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from napari_mrs.data import Array, Spectra
 
+_EDITED = re.compile("mega|mpres|mslaser|edit|gaba|hermes|herc|hyper|isthmus|msspnav|moconav")
 _NAA_PPM = (1.85, 2.15)  # under a pulse at 1.9 ppm, for GABA or 2-hydroxyglutarate
 _CREATINE_PPM = (3.85, 4.0)  # beside one at 4.1 ppm, for lactate
 _WATER_PPM = (4.45, 4.85)  # under one at 4.56 ppm, for glutathione
@@ -13,6 +15,13 @@ _SPARED_PPM = (2.9, 3.35)
 _SHORTEST_EDITED_ECHO = 0.06  # s
 _SIGNAL_SECONDS = 0.25  # The rest is mostly noise.
 _MANY_CYCLES = 4
+_COILS_HEARD = 4  # The others add more noise than signal.
+
+
+def repeats_dim(sequence: object) -> str:
+    """``dyn``, unless the sequence's name says that its transients differ."""
+    name = re.sub("unedit|non?.?edit", "", str(sequence).lower())
+    return "user_0" if _EDITED.search(name) else "dyn"
 
 
 def edit_steps(scan: Spectra, axis: int) -> Array | None:
@@ -43,7 +52,9 @@ def _heights(scan: Spectra, axis: int, bands: list[tuple[float, float]]) -> tupl
     """The norm of each transient in each band of ppm, and its standard deviation from noise."""
     assert scan.fid is not None and scan.dwell and scan.mhz
     fid = np.moveaxis(scan.fid[..., : max(round(_SIGNAL_SECONDS / scan.dwell), 1)], axis, 0)
-    power = np.abs(np.fft.fft(fid.reshape(len(fid), -1, fid.shape[-1]))) ** 2
+    coils = fid.reshape(len(fid), -1, fid.shape[-1])
+    strongest = np.argsort(np.abs(coils[0]).sum(axis=1))[-_COILS_HEARD:]
+    power = np.abs(np.fft.fft(coils[:, strongest])) ** 2
     ppm = np.fft.fftfreq(fid.shape[-1], scan.dwell) / scan.mhz + scan.centre_ppm
     sums = [power[..., (ppm > low) & (ppm < high)].sum(axis=(1, 2)) for low, high in bands]
     return np.sqrt(np.transpose(sums)), float(np.sqrt(np.median(power[0]) / np.log(4)))

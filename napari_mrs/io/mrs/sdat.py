@@ -9,7 +9,8 @@ from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import acquired, check_length, check_points, is_edited
+from .acquisition import acquired, check_length, check_points
+from .editing import repeats_dim
 from .header_text import Fields, header_file, partner
 from .placement import philips_box
 
@@ -74,7 +75,7 @@ def _transients(fid: Array, fields: Fields) -> tuple[Array, tuple[str, ...]]:
     """SPAR has no field for editing, so the scan's name must tell that its rows take turns."""
     if "yes" in (fields.text("t1_measurement_enable"), fields.text("t2_measurement_enable")):
         return fid, ("user_0",)  # Each row has its own echo or inversion time.
-    if len(fid) == 1 or not is_edited(scan_name := fields.text("scan_id")):
+    if len(fid) == 1 or repeats_dim(scan_name := fields.text("scan_id")) == "dyn":
         return fid, ("dyn",)
     conditions = 4 if re.search("hermes|herc", scan_name) else 2
     if len(fid) % conditions or re.search("hyper|isthmus", scan_name):

@@ -78,11 +78,10 @@ def _axis(in_columns: bool, index: int, cells: Sequence[str]) -> Axis | None:
     places, ppm, is_headed = _shifts(cells)
     if len(ppm) < 3:
         return None
-    with np.errstate(all="ignore"):
-        steps = np.diff(ppm)
-        # Gaps are allowed, because the water is often cut out.
-        is_even = bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.5) >= 0.8)
-        is_even = is_even and bool((ppm % 1).any()) and _runs_one_way(ppm)
+    steps = np.diff(ppm)
+    # Gaps are allowed, because the water is often cut out.
+    are_usual = np.abs(steps - (usual := np.median(steps))) < abs(usual) / 2
+    is_even = bool(are_usual.mean() >= 0.8 and (ppm % 1).any() and _runs_one_way(ppm))
     fits = len(ppm) >= _FEWEST_POINTS and -30 < ppm.min() < ppm.max() - 1 < 40
     if is_headed or (is_even and fits and not any(map(_OTHER_AXIS.match, cells))):
         return Axis(in_columns, index, cells, places, ppm, is_headed, is_even)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 from fastnumbers import try_array
@@ -66,6 +67,8 @@ class _Page:
     def __init__(self, rows: list[list[str]], axis: Axis) -> None:
         self.rows, self.axis = rows, axis
         check_points(*(shape := (len(rows), max(map(len, rows)))))
+        if prod(shape) > 10 * sum(map(len, rows)) + 10**6:
+            raise InputError("its rows differ too much in length for a table of spectra")
         numbers = np.full(shape, np.nan)
         has_commas = self._has_decimal_commas()
         for row, out in zip(rows, numbers, strict=True):
@@ -126,7 +129,7 @@ def _check_axis(page: _Page, lines: list[int]) -> None:
         if (is_heading(cell) and not re.search(r"\d", cell)) or not np.isfinite(values).any():
             continue
         # Just beyond the ends lie notes too, and some of those are numbers.
-        shifts = [float(text.replace(",", ".")) for text in re.findall(r"\d+[.,]\d+", cell)]
+        shifts = [float(text.replace(",", ".")) for text in re.findall(r"\d\d?[.,]\d+", cell)]
         if (
             place not in beyond
             or _LOST_NUMBER.fullmatch(cell)

@@ -30,10 +30,11 @@ def sorted_transients(scan: Spectra) -> Spectra:
     if not np.isfinite(strength).all() or not strength.any():
         return scan
     typical = np.sort(filled := strength[strength > 0])[(len(filled) - 1) // 2]
-    peaks = np.abs(np.fft.fft(starts)).sum(axis=1).argmax(axis=-1)
+    is_water = strength > _WATER_OVER_SUPPRESSED * typical
+    peaks = np.abs(np.fft.fft(starts[is_water])).sum(axis=1).argmax(axis=-1)
     assert scan.dwell and scan.mhz
     peak_ppm = np.fft.fftfreq(starts.shape[-1], scan.dwell)[peaks] / scan.mhz + scan.centre_ppm
-    is_water = (strength > _WATER_OVER_SUPPRESSED * typical) & (abs(peak_ppm - WATER_PPM) < 0.7)
+    is_water[is_water] = abs(peak_ppm - WATER_PPM) < 0.7
     kept = (strength > 0) & ~is_water
     if kept.all():
         return _edit_steps_apart(scan, axis)

@@ -9,8 +9,9 @@ from napari_mrs.data import Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import check_length, check_points, is_edited
+from .acquisition import check_length, check_points
 from .converted import from_spec2nii, quietly
+from .editing import repeats_dim
 from .header_text import head
 
 CHOICES = ("scan",)
@@ -47,11 +48,9 @@ def read(path: Path, stated: Stated) -> Spectra:
         check_points(*map(int, twix.image.dataSize[::-1]))
         images, names = process_twix(twix, "_", "", "image", _DEFAULT_DIMS, quiet=True)
         scan = from_spec2nii(images, names, stated)
-    if is_edited(str(twix.hdr["Meas"].get("tSequenceFileName"))) and {*scan.dims} <= {
-        "coil",
-        "dyn",
-    }:
-        scan = replace(scan, dims=tuple(dim.replace("dyn", "user_0") for dim in scan.dims))
+    if {*scan.dims} <= {"coil", "dyn"}:
+        repeats = repeats_dim(twix.hdr["Meas"].get("tSequenceFileName"))
+        scan = replace(scan, dims=tuple(dim.replace("dyn", repeats) for dim in scan.dims))
     return _from_echo_top(scan, _points_before_echo(twix.image))
 
 
