@@ -96,7 +96,7 @@ def rows(viewer):
     yield Row("Dragged ppm range to its map, 32 × 32", drawn, target="100 ms")
     dock.mapping.choose("none")
 
-    put_labels(dock.space, "paint", labels, edited=True)
+    dock.space.edits.edited(put_labels(dock.space, "paint", labels))
     for pin in set(np.ndindex(2, 3, 1)) - set(voxels):
         dock.pointer.toggle(pin)
     finish(window)

@@ -11,6 +11,7 @@ from .actions.maps import replace_image as replace_image
 from .actions.maps import show_derived as show_derived
 from .actions.showing import align as align
 from .actions.showing import current_result as current_result
+from .actions.showing import join_cases as join_cases
 from .actions.showing import models_of as models_of
 from .actions.showing import show as show
 from .actions.showing import show_outlines as show_outlines

@@ -118,6 +118,7 @@ def test_adc_suv_and_seg_from_dicom(viewer, maps, tmp_path, monkeypatch, notices
     click(page.make)
     settle(viewer)
     assert np.allclose(shown(viewer, "suv").array, 3, rtol=1e-3)
+    assert maps.space.latest("paint") is strokes, "it lies on the grid of this case"
     page.dicom.set(tmp_path)
     assert page.numbers.settings() == {}  # or one patient's weight would go to the next
 
@@ -166,6 +167,37 @@ def test_a_nudge_a_match_and_a_reset(viewer, maps, prostate):
     viewer.layers.remove("later")
     settle(viewer)
     assert [layer.name for layer in viewer.layers] == ["t2"]
+
+
+def test_maps_move_with_their_series_and_strokes_hold_their_image(model_viewer):
+    viewer, series = model_viewer, dce_series()
+    (dce,), (t2,) = (
+        mrs.show(viewer, image)
+        for image in (series, mrs.Volume(series.array[..., 0], OBLIQUE, name="t2"))
+    )
+    (ktrans,) = mrs.viewer.show_derived(
+        viewer, replace(shown(viewer, "t2"), name="ktrans"), source=dce
+    )
+    artery = mrs.viewer.paint_artery(viewer, dce)
+    mrs.viewer.start_painting(viewer, "normal, tumour").paint((1, 5, 5), 2)
+    moved = OBLIQUE + 4 * np.eye(4, k=3)
+    mrs.viewer.replace_image(viewer, dce, replace(series, affine=moved))
+    for layer, affine in ((ktrans, moved), (artery, moved), (t2, OBLIQUE)):
+        assert np.array_equal(mrs.viewer.value_of(layer).affine, affine)
+    with pytest.raises(mrs.InputError, match="strokes lie on t2"):
+        mrs.viewer.replace_image(viewer, t2, replace(shown(viewer, "t2"), affine=moved))
+
+
+def test_the_suv_of_another_patient_starts_a_new_case(viewer, maps, tmp_path):
+    activity = np.full((8, 8, 4), 5000, np.uint16)
+    drop(viewer, saved(tmp_path / "t2", classic(activity)))
+    page = turn_to(maps, maps.suv)
+    for patient, channels in (({}, ["t2", "suv"]), ({"PatientID": "other"}, ["suv"])):
+        page.dicom.set(saved(tmp_path / f"pet{len(patient)}", pet(activity, **patient)))
+        for _ in range(2 - len(patient)):
+            click(page.make)
+            settle(viewer)
+        assert list(mrs.viewer.case_of(viewer).channels) == channels
 
 
 def test_a_real_dce_series(viewer, maps, data):

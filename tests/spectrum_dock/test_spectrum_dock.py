@@ -208,6 +208,26 @@ def test_painting_explaining_and_correcting(viewer, dock, brain):
     assert dock.space.spectra.corrections is None and dock.space.result.labels[voxel] == 1
 
 
+def test_the_docks_share_one_preparation(viewer, dock, brain, monkeypatch):
+    model = mrs.train("smm", phantoms.single_voxels(3, counts=(6, 6, 6)), broadening_hz=2)
+    expected, prepare, asked = mrs.apply(model, brain), mrs.spectra.prepare, []
+    monkeypatch.setattr(
+        mrs.spectra, "prepare", lambda *given: asked.append(given[1]) or prepare(*given)
+    )
+    classify = qt_viewer(viewer).window().findChild(ClassifyDock)
+    mrs.show(viewer, brain)
+    settle(viewer)
+    for label, name in ((1, "normal"), (3, "high")):
+        ends = stroke_inside(brain.truth["truth"].array == label, 4)
+        paint(viewer, classify, name, brain.spectra.grid, *ends)
+    settle(viewer)
+    assert dock.space.result and len(asked) == 1
+    classify.models.add("another preparation", model)
+    settle(viewer)
+    assert asked[1:] == [model.method.preparation]
+    np.testing.assert_array_equal(dock.space.result.probabilities, expected.probabilities)
+
+
 def test_nothing_of_one_patient_stays_on_the_next(viewer, dock, brain, notices):
     other = phantoms.brain(seed=5, grade="low")
     mrs.show(viewer, brain)

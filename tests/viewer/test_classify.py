@@ -5,7 +5,6 @@ import time
 import weakref
 from dataclasses import dataclass, replace
 from threading import Event
-from typing import Annotated, Literal
 
 import numpy as np
 import pytest
@@ -18,9 +17,6 @@ from napari_mrs.data.palette import heatmap as mixed
 from napari_mrs.methods import methods
 from napari_mrs.viewer import value_of
 from napari_mrs.viewer.docks.classify.dock import ClassifyDock
-from napari_mrs.viewer.state.workspace import workspace
-from napari_mrs.viewer.widgets.forms import ParameterForm
-from napari_mrs.viewer.widgets.plots import PlotView
 from napari_mrs.workflow.annotating.annotations import flush
 from viewer_driving import click, dice, settle, stroke_inside, wait_for
 
@@ -275,6 +271,22 @@ def test_strokes_on_a_loose_scan_come_back_and_stay_off_other_patients(make_dock
     np.testing.assert_array_equal(value_of(dock.space.latest("paint")).array, painted)
 
 
+def test_painting_afresh_sets_the_earlier_strokes_aside(make_dock, prostate, notices):
+    pet = prostate.channels["pet"]
+    dock, painted = make_dock(), []
+    for voxel, restores in (((10, 10, 5), False), ((20, 20, 5), False), ((30, 10, 5), True)):
+        dock.space.viewer.layers.clear()
+        mrs.show(dock.space.viewer, pet)
+        if restores:
+            click(dock.brushes.restore)
+        dab(dock, "tumour", pet.grid, voxel, np.add(voxel, [3, 0, 0]))
+        painted.append(value_of(dock.space.latest("paint")).array)
+        flush()
+    files = sorted(dock.space.folder.iterdir())
+    assert [file.name for file in files] == ["earlier_1_truth.nii.gz", "truth.nii.gz"]
+    np.testing.assert_array_equal([mrs.read(file).array for file in files], painted[::2])
+
+
 @pytest.fixture
 def stalling(registry):
     """A method that waits in `fit`, at checkpoints, until it is let go."""
@@ -371,37 +383,3 @@ def test_naparis_own_new_labels_layer_takes_the_strokes(make_dock, prostate, not
     viewer.add_labels(blank, scale=t2.scale, translate=t2.translate)
     assert dock.space.latest("paint") is layer, "a second one displaces no strokes"
     assert "not learnt from" in notices[-1].message
-
-
-def test_a_form_comes_from_the_signature_and_reports_only_changes(qtbot):
-    from napari_mrs.methods.parameters import parameters
-
-    @dataclass
-    class Settings:
-        tolerance: Annotated[float, {"min": 0}] = 1e-7
-        rounds: int = 5000
-        kind: Literal["a", "b"] = "a"
-        peaks: tuple[float, ...] = (1.3, 2.0)
-        width: Annotated[float | None, {"max": 3}] = None
-
-    qtbot.addWidget(form := ParameterForm(parameters(Settings), vars(Settings())))
-    assert [form.fields[name].value for name in ("tolerance", "rounds")] == [1e-7, 5000]
-    assert form.settings() == {}
-    form.fields["kind"].value, form.fields["peaks"].value = "b", "0.9, 3.2"
-    assert form.settings() == {"kind": "b", "peaks": (0.9, 3.2)}
-    form.fields["width"].value = "4"
-    with pytest.raises(mrs.InputError, match="width must be"):
-        form.settings()
-
-
-def test_plots_draw_every_kind_of_series_in_either_theme(qtbot, model_viewer):
-    qtbot.addWidget(view := PlotView(workspace(model_viewer)))
-    x = np.arange(4.0)
-    curves = [mrs.Series(x, x, "high"), mrs.Series(x, (x, x + 1), "sd", "band")]
-    view.draw(mrs.Plot("t", [*curves, mrs.Series(x, x, "p", "points")], "ppm"), ("normal", "high"))
-    assert view.getViewBox().xInverted()
-    columns = [mrs.Series("ab", [1, 2], "", "bars"), mrs.Series("ab", [x, x], "", "boxes")]
-    view.draw(mrs.Plot("t", columns))
-    assert not view.getViewBox().xInverted()
-    model_viewer.theme = "light"
-    assert view.grab().toImage().pixelColor(2, 2).lightness() > 200

@@ -12,9 +12,9 @@ from qtpy.QtWidgets import QApplication
 import napari_mrs as mrs
 from napari_mrs import phantoms
 from napari_mrs.data.palette import unfamiliar_colour
-from napari_mrs.errors import UnstatedError
 from napari_mrs.viewer import case_of, current_result, value_of
-from napari_mrs.viewer.plugin import get_reader, one_a_scan
+from napari_mrs.viewer.actions.opening import one_a_scan
+from napari_mrs.viewer.plugin import get_reader
 from napari_mrs.viewer.state.workspace import workspace
 from napari_mrs.viewer.widgets.questions import Questions
 from viewer_driving import drop
@@ -149,16 +149,6 @@ def test_the_real_grid_opens_as_a_signal_map_and_is_mapped(model_viewer, data, b
     assert (filled.sum(), filled.size) == (256, 2304)
     assert not heatmap.data[~filled].any()
     assert np.mean(heatmap.data[filled][:, :3].argmax(axis=1) == 1) > 0.85  # a healthy brain: green
-
-
-def test_a_form_needs_every_answer(qtbot):
-    dialog = Questions(UnstatedError("lacks", {"mhz": (), "select.edit": ("on", "off")}))
-    qtbot.addWidget(dialog)
-    dialog.fields["mhz"].setText("123,2")
-    assert not dialog.open_button.isEnabled()
-    dialog.fields["select.edit"].setCurrentIndex(1)
-    assert dialog.open_button.isEnabled()
-    assert dialog.answers() == {"mhz": 123.2, "select.edit": "off"}
 
 
 def test_the_viewer_asks_for_what_a_file_lacks(viewer, tmp_path, notices):

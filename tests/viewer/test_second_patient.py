@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 import napari_mrs as mrs
+from dicom_images import classic, holds_identity, noise, saved
 from napari_mrs import phantoms
 from napari_mrs.viewer import case_of, open_case, start_painting
+from napari_mrs.viewer.docks.classify.dock import ClassifyDock
+from napari_mrs.viewer.state.belonging import open_doubt, refuse_stranger
 from napari_mrs.viewer.state.workspace import workspace
-from viewer_driving import drop
+from viewer_driving import click, drop, settle
 
 
 def images(level, *names):
@@ -41,6 +44,121 @@ def test_removing_a_file_opened_by_mistake_brings_the_case_back(model_viewer):
         mrs.show(model_viewer, volume)
     model_viewer.layers.remove("t2 [1]")
     assert levels(case_of(model_viewer)) == {"t2": 100, "adc": 100}
+    assert all(layer.visible for layer in model_viewer.layers)
+
+
+def written(folder, names):
+    paths = [folder / f"{name}.nii.gz" for name in names]
+    for level, path in enumerate(paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        mrs.save(*images(level, "image"), path)
+    return paths
+
+
+@pytest.mark.parametrize(
+    ("names", "outcome"),
+    [
+        ("a/t2 a/adc a/pet", "joins"),
+        ("a/b50 a/b800", "joins"),
+        ("p01_t2 p01_adc p02_t2", "joins"),
+        ("a/t2_tse_tra a/ep2d_diff_adc", "joins"),
+        ("a/first a/second", "joins"),
+        ("sub-01/anat/sub-01_T2w sub-01/pet/sub-01_pet sub-02/anat/sub-02_T2w", "joins"),
+        ("a/t2 b/adc", "asks"),
+        ("sub-01/anat/T2w sub-02/pet/pet", "asks"),
+        ("p01_t2 p02_adc", "asks"),
+        ("t2_STS_002 pet_STS_003", "asks"),
+        ("001_t2 002_adc", "asks"),
+        ("smith_t2 jones_t2", "asks"),
+        ("smith_t2 jones_adc jones_t2", "asks"),
+        ("t2/smith adc/jones adc/smith", "asks"),
+        ("a/t2 b/t2", "parts"),
+    ],
+)
+def test_where_a_file_lies_tells_whose_it_is(model_viewer, tmp_path, names, outcome):
+    """The first two files are opened, and the others only lie there."""
+    for path in written(tmp_path, names.split())[:2]:
+        model_viewer.open(path, plugin="napari-mrs")
+    together = outcome == "joins"
+    assert sorted(levels(case_of(model_viewer)).values()) == ([0, 1] if together else [1])
+    assert model_viewer.layers[0].visible == together
+    assert bool(open_doubt(workspace(model_viewer))) == (outcome == "asks")
+
+
+@pytest.mark.parametrize(
+    ("folder", "header", "outcome"),
+    [
+        ("far/away/adc", {}, "joins"),
+        ("adc", {"StudyInstanceUID": "1.2.3"}, "joins"),
+        ("adc", {"StudyInstanceUID": "1.2.3", "FrameOfReferenceUID": "1.2.4"}, "asks"),
+        ("adc", {"PatientID": "other"}, "parts"),
+    ],
+)
+def test_dicom_headers_outweigh_folders(model_viewer, tmp_path, notices, folder, header, outcome):
+    model_viewer.open(saved(tmp_path / "t2", classic(noise())), plugin="napari-mrs")
+    second, space = saved(tmp_path / folder, classic(noise(), **header)), workspace(model_viewer)
+    model_viewer.open(second, plugin="napari-mrs")
+    assert list(case_of(model_viewer).channels) == ["t2", "adc"][outcome != "joins" :]
+    assert bool(open_doubt(space)) == (outcome == "asks")
+    assert not holds_identity(*notices, *(layer.metadata for layer in model_viewer.layers))
+    if outcome == "parts":
+        with pytest.raises(mrs.InputError, match="another patient ID"):
+            refuse_stranger(tmp_path / "t2", space)
+
+
+def test_the_user_joins_a_case_and_is_asked_once_a_folder(model_viewer, tmp_path, qtbot, notices):
+    qtbot.addWidget(dock := ClassifyDock(model_viewer))
+    t2, adc, pet, *strangers = written(tmp_path, ["a/t2", "b/adc", "b/pet", "c/kep", "c/t2"])
+    model_viewer.open(t2, plugin="napari-mrs")
+    start_painting(model_viewer, "normal, tumour").paint((1, 1, 1), 2)
+    model_viewer.open(adc, plugin="napari-mrs")
+    assert dock.patient.text.text().startswith("adc is from another folder")
+    assert not (dock.patient.isHidden() or dock.inputs.case().truth)
+    click(dock.patient.same)
+    model_viewer.open(pet, plugin="napari-mrs")
+    case = dock.inputs.case()
+    assert list(case.channels) == ["t2", "adc", "pet"] and case.truth["truth"].array.any()
+    assert dock.patient.isHidden() and all(layer.visible for layer in model_viewer.layers)
+
+    for path, asks in zip(strangers, (True, False), strict=True):
+        model_viewer.open(path, plugin="napari-mrs")
+        assert dock.patient.isHidden() != asks
+    assert levels(dock.inputs.case()) == {"kep": 3, "t2": 4}
+    settle(dock)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_spectra_and_anatomy_never_cross_patients(model_viewer, brain, order):
+    second = phantoms.brain(seed=5)
+    for case in (brain, second):
+        before = workspace(model_viewer).visit
+        first, then = [replace(case.anatomy, name="t2"), case.spectra][::order]
+        mrs.show(model_viewer, first)
+        assert workspace(model_viewer).visit is not before
+        assert len(workspace(model_viewer).layers()) == 1
+        mrs.show(model_viewer, then)
+    shown = case_of(model_viewer)
+    assert shown.spectra is second.spectra and shown.anatomy.array is second.anatomy.array
+
+
+def test_a_mask_or_result_of_another_patient_is_not_laid_on_this_one(model_viewer, tmp_path):
+    space, (pet, mask) = workspace(model_viewer), images(100, "pet", "mask")
+    others = mrs.save(mask, tmp_path / "mask.nii"), mrs.save(mrs.apply("sfcm", pet), tmp_path / "r")
+    for path in others:
+        model_viewer.layers.clear()
+        (first,) = model_viewer.open(*written(tmp_path, ["a/pet"]), plugin="napari-mrs")
+        model_viewer.open(path, plugin="napari-mrs")
+        assert not first.visible
+        mrs.viewer.join_cases(model_viewer)
+        assert first.visible and len(space.layers()) == len(model_viewer.layers)
+
+
+def test_an_image_that_lies_elsewhere_starts_a_new_case(model_viewer):
+    t2, adc = images(100, "t2", "adc")
+    mrs.show(model_viewer, t2)
+    mrs.show(model_viewer, replace(adc, affine=np.eye(4) + 30 * np.eye(4, k=3)))
+    assert list(case_of(model_viewer).channels) == ["adc"]
+    assert "lies outside" in open_doubt(workspace(model_viewer))
 
 
 def test_files_dropped_together_stay_together(viewer, tmp_path):

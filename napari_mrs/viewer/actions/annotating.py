@@ -47,7 +47,9 @@ def start_painting(viewer: ViewerModel, classes: Sequence[str] | str) -> Labels:
         layer = put_labels(space, "paint", labels)
     labels = volume_of(layer)
     if (relisted := with_classes(labels, classes)).classes != labels.classes:
-        layer = put_labels(space, "paint", relisted, edited=bool(relisted.array.any()))
+        layer = put_labels(space, "paint", relisted)
+        if relisted.array.any():
+            space.edits.edited(layer, before=labels.array)
     return _take_brush(space, layer)
 
 
@@ -96,8 +98,11 @@ def accept_result(viewer: ViewerModel) -> Labels:
 
 
 def accepting(space: Workspace) -> Steps:
-    work = partial(accepted, current_result(space.viewer), strokes_of(space))
-    return work, lambda labels: _take_brush(space, put_labels(space, "paint", labels, edited=True))
+    def take(labels: Volume) -> Labels:
+        space.edits.edited(layer := put_labels(space, "paint", labels))
+        return _take_brush(space, layer)
+
+    return partial(accepted, current_result(space.viewer), strokes_of(space)), take
 
 
 def go_to_next_label(viewer: ViewerModel) -> tuple[int, ...]:
@@ -126,13 +131,11 @@ def stored_contents(folder: Path) -> list[Content]:
     return [labels_content(LAYER_NAMES[r], r, volume) for r, volume in stored.items() if volume]
 
 
-def put_labels(space: Workspace, role: Role, labels: Volume, edited: bool = False) -> Labels:
+def put_labels(space: Workspace, role: Role, labels: Volume) -> Labels:
     """Make `labels` the current case's painting or mask."""
     content = replace(labels_content(LAYER_NAMES[role], role, labels), sources=space.scans)
     layer = space.put(content, space.latest(role))
     size_brush(layer, role)
-    if edited:
-        space.painted.emit(layer)
     return layer
 
 

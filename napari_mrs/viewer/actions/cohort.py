@@ -1,6 +1,7 @@
 """Showing one case of a cohort after another."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from napari.components import ViewerModel
 from napari.layers import Layer
@@ -11,6 +12,7 @@ from napari_mrs.viewer.layers.looks import case_contents, labels_content
 from napari_mrs.viewer.layers.placing import size_brush
 from napari_mrs.viewer.state.workspace import Workspace, workspace
 from napari_mrs.workflow.annotating.annotations import Annotations
+from napari_mrs.workflow.annotating.origins import Origin
 from napari_mrs.workflow.annotating.painting import blank_labels
 from napari_mrs.workflow.cases.loading import load_case
 
@@ -29,7 +31,11 @@ def open_case(viewer: ViewerModel, annotations: Annotations, name: str) -> list[
 
 def scan_contents(entry: Entry) -> list[Content]:
     """The slow part of opening a case, which can be done ahead."""
-    return case_contents(load_case(entry))
+    found = case_contents(load_case(entry))
+    return [
+        replace(c, origin=Origin.of(entry.files[c.name])) if c.name in entry.files else c
+        for c in found
+    ]
 
 
 def put_case(

@@ -29,7 +29,7 @@ def case_of(
     strokes = strokes_of(space)
     name = space.spectra.name if space.spectra else "+".join(images)
     return Case(
-        name=space.visit.name if space.visit else name,
+        name=(space.visit and space.visit.name) or name,
         spectra=space.spectra,
         channels=images,
         anatomy=space.anatomy,

@@ -19,7 +19,8 @@ from napari_mrs.workflow.annotating.reviewing import uncertainty
 def show(viewer: ViewerModel, value: Spectra | Volume | Case | Result) -> list[Layer]:
     """Add a value's layers to a napari `Viewer` or `ViewerModel`, and return them.
 
-    The layers of an earlier case or result stay in the list, hidden.
+    It joins the open case unless it cannot be that patient's. The layers of an earlier case or
+    result stay in the list, hidden.
     """
     space = workspace(viewer)
     return show_contents(space, contents(value, space.colour_blind))
@@ -32,6 +33,7 @@ def show_contents(space: Workspace, new: Sequence[Content]) -> list[Layer]:
             layer.opacity = 1  # There is nothing under it to see.
         return layers
     with space.changing():
+        new = space.admitted(new)
         for layer in space.layers(*RESULT_ROLES):
             set_visible(layer, False)
         return put_result(space, new, old=[])
@@ -44,10 +46,10 @@ def put_result(space: Workspace, new: Sequence[Content], old: Sequence[Layer]) -
         for layer in () if old else space.layers("spectra"):
             set_visible(layer, not space.anatomy)
             layer.colormap = "gray"
-        layers = space.exchange(old, [replace(content, sources=space.scans) for content in new])
-        if space.viewer.layers.selection.active in layers[1:] and not old:
-            space.viewer.layers.selection.active = layers[0]  # the heatmap, which can be seen
-        if space.outlines and not old:
+        layers = space.exchange(
+            old, [c if c.visit else replace(c, sources=space.scans) for c in new]
+        )
+        if space.outlines and len(layers) > len(old):
             show_outlines(space.viewer)
     return layers
 
@@ -72,6 +74,11 @@ def current_result(viewer: ViewerModel) -> Result:
 def models_of(viewer: ViewerModel) -> dict[str, Model]:
     """The models in the Classify dock's list, by their names there."""
     return dict(workspace(viewer).models)
+
+
+def join_cases(viewer: ViewerModel) -> None:
+    """Say that what started a new case is of the same patient as the case before it."""
+    workspace(viewer).join_cases()
 
 
 def align(viewer: ViewerModel, reference: Layer | None = None) -> None:

@@ -11,6 +11,7 @@ from napari.layers import Labels, Layer
 
 from napari_mrs.data import Array, Channel, Model, Result, Spectra, Volume
 from napari_mrs.errors import InputError
+from napari_mrs.workflow.annotating.origins import Origin
 from napari_mrs.workflow.steps.preparing import Extracted
 
 from .frame import SCANNER, Frame, Placement
@@ -41,10 +42,11 @@ LABEL_ROLES: tuple[Role, ...] = ("labels", "truth", "mask", "paint")
 
 @dataclass(frozen=True, eq=False)
 class Visit:
-    """One showing of a case. Layers opened before it began are of another patient."""
+    """One showing of a case. Layers of another visit are of another patient."""
 
-    name: str
+    name: str = ""  # none for files that were opened one by one
     folder: Path | None = None  # where its annotations are kept
+    doubt: str = ""  # why it was kept apart from the case before, of which it may yet be a part
     began: int = field(default_factory=_SERIALS.__next__)
 
 
@@ -58,12 +60,12 @@ class Content:
     array: Array
     style: Mapping[str, Any] = field(default_factory=dict)  # attributes of the layer
     sources: tuple[int, ...] = ()  # the serials of the scans that it was painted on or made from
-    visit: Visit | None = None  # None for a file opened on its own, which joins the case shown
+    visit: Visit | None = None  # None until a workspace has decided whose it is
+    origin: Origin | None = None  # None for a value that a script or a dock made
+    moves_with: int | None = None  # the serial of the image on whose voxels it was made
     made_by: tuple[Model, Extracted] | None = None  # for a result made in a dock
     colour_blind: bool = False  # the palette in which a heatmap was mixed
     serial: int = field(default_factory=_SERIALS.__next__)  # rises in the order of opening
-    drop: int | None = None  # the first serial of the files that were dropped with it
-    case_began: int = 0  # for a file opened on its own: earlier serials are of another patient
 
     @property
     def layer_type(self) -> str:
@@ -75,7 +77,7 @@ class Content:
         return image and isinstance(self.value, Volume) and is_pet(self.name, self.value)
 
     @property
-    def place_in_case(self) -> str | bool:
+    def slot(self) -> str | bool:
         """A case has one set of spectra, and one image of each name."""
         return self.role == "spectra" or self.name
 

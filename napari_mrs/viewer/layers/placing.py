@@ -50,6 +50,11 @@ def place(layer: Layer, content: Content, frame: Frame) -> None:
         layer.mode = mode
 
 
+def set_content(layer: Layer, content: Content) -> None:
+    """Change what is known of the layer's pixels, and leave them as they are."""
+    layer.metadata = {**layer.metadata, KEY: replace(layer.metadata[KEY], content=content)}
+
+
 def set_visible(layer: Layer, visible: bool) -> None:
     """napari rebuilds its whole scene at each assignment, even of the same value."""
     if layer.visible != visible:

@@ -7,6 +7,8 @@ from typing import Any
 from napari_mrs.methods import Method
 from napari_mrs.workflow.training import get_method
 
+from .script import call_code
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -24,5 +26,4 @@ class Choice:
         """A call of `train` or `evaluate`."""
         options = {"published": self.published, "channels": self.channels, **more}
         keywords = {name: value for name, value in options.items() if value} | dict(self.settings)
-        listed = "".join(f", {name}={value!r}" for name, value in keywords.items())
-        return f"mrs.{function}({self.name!r}, {cases}{listed})"
+        return call_code(f"mrs.{function}", repr(self.name), cases, **keywords)

@@ -14,13 +14,14 @@ from psygnal import Signal
 
 from napari_mrs.data import Model, Volume
 from napari_mrs.data.result import GRADE_CLASSES, OUTLINE_CLASSES
+from napari_mrs.errors import InputError
 from napari_mrs.viewer.layers.content import (
     FRAME_KEY,
     KEY,
     RESULT_ROLES,
-    SCAN_ROLES,
     Content,
     Role,
+    Visit,
     content_of,
 )
 from napari_mrs.viewer.layers.frame import Frame
@@ -33,18 +34,22 @@ from napari_mrs.viewer.layers.placing import (
     reassigned,
     recolour,
     restyle,
+    set_content,
     size_brush,
 )
 from napari_mrs.workflow.annotating.annotations import Annotations, has_strokes
 from napari_mrs.workflow.annotating.painting import blank_labels
+from napari_mrs.workflow.inspecting.preparations import Preparations
 
+from .belonging import objection
 from .choice import Choice
 from .corrector import Corrector
 from .edits import Edits
 from .marks import draw_legend, mark_sides
-from .survey import Survey
+from .navigation import Navigator
+from .script import script_of
+from .survey import newest_scans
 
-_IMPORTS = ("import napari_mrs as mrs", "import napari_mrs.viewer")
 _workspaces: dict[int, "Workspace"] = {}
 
 
@@ -57,7 +62,7 @@ def workspace(viewer: ViewerModel) -> "Workspace":
     return _workspaces[id(viewer)]
 
 
-class Workspace(Survey):
+class Workspace(Navigator):
     """Watches a viewer, and places every layer that joins it."""
 
     changed = Signal()  # layers came or went, were renamed or show something else
@@ -70,19 +75,21 @@ class Workspace(Survey):
         self.annotations: Annotations | None = None  # of the cohort that is open
         self.classes: tuple[str, ...] = ()  # the last that were named
         self.choice: Callable[[], Choice] | None = None  # asks the Classify dock, if it is open
+        self.prepare = Preparations()  # which the docks share
         self.colour_blind = self.outlines = False
         self.overlaid: dict[Layer, bool] = {}  # what was visible before going side by side
         self.script = ""  # the Python that repeats the last thing done in a dock
         self._reference: Layer | None = None
         self._scans: set[int] = set()
-        self._edits = Edits(self, self.painted.emit)
+        self._added: list[Layer] = []
+        self._hidden: weakref.WeakSet[Layer] = weakref.WeakSet()  # for being of an earlier case
+        self.edits = Edits(self, self.painted.emit)
         self._changing = False
         self.corrector = Corrector(self, self.put)
         self.changed.connect(self.corrector.restore)
         with self.changing():
             for layer in list(viewer.layers):
                 self._watch(layer)
-        self.painted.connect(self._edits.save)
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         viewer.layers.events.removed.connect(self._on_change, position="last")
         viewer.dims.events.order.connect(self._mark)
@@ -95,30 +102,49 @@ class Workspace(Survey):
     def put(self, content: Content, layer: Layer | None = None) -> Layer:
         """Show `content` in a new layer, or in place of what `layer` shows."""
         with self.changing():
-            old = self._all().get(layer)
+            old, (content,) = self._all().get(layer), self.admitted([content])
             if layer is not None and old and old.array.ndim == content.array.ndim:
                 restyle(layer, old, content)
                 place(layer, content, self.frame)
                 return layer
             if old:
                 self.viewer.layers.remove(layer)
-            layer, active = content.layer_in(self.frame), self.viewer.layers.selection.active
-            self.viewer.layers.insert(self._index_for(content), layer)
-            if isinstance(active, Labels) and active.mode != "pan_zoom":
-                self.viewer.layers.selection.active = active  # Leave the brush in the user's hand.
-            return layer
+            return self._add(content)
 
     def exchange(self, old: Sequence[Layer], new: Sequence[Content]) -> list[Layer]:
         """Show `new` instead of `old`, in the same layers where role and name allow."""
         with self.changing():
-            kept = [content for layer, content in self.layers().items() if layer not in old]
+            new = self.admitted(new)
+            case = self.layers_of(new[0].visit) if new else self.layers()
+            kept = [content for layer, content in case.items() if layer not in old]
             self.frame = self._frame_for([*kept, *new])
             spare = {_kinship(self._all()[layer]): layer for layer in old}
             layers = [self.put(content, spare.pop(_kinship(content), None)) for content in new]
-            for layer in old:
-                if layer not in layers and layer in self.viewer.layers:
-                    self.viewer.layers.remove(layer)
+            if unused := [x for x in old if x not in layers and x in self.viewer.layers]:
+                with self.viewer.layers.batched_update():  # which collects garbage only once
+                    for layer in unused:
+                        self.viewer.layers.remove(layer)
         return layers
+
+    def admitted(self, contents: Sequence[Content]) -> list[Content]:
+        """The contents of one file or value, as part of the open case or else of a new one."""
+        if not contents or contents[0].visit:
+            return list(contents)
+        first, visit = contents[0], self.visit
+        if not first.sources and (found := objection(first, list(self.layers().values()))):
+            said = f"{first.name} {found.reason}"
+            show_info(f"{said}, so it starts a new case. The earlier one is hidden.")
+            visit = Visit(doubt="" if found.is_certain else said)
+        visit = visit or Visit()
+        return [self._as_part_of(visit, content) for content in contents]
+
+    def join_cases(self) -> None:
+        """Make the open case a part of the one before it."""
+        if len(visits := self.visits) < 2:
+            raise InputError("there is no earlier case to join this one to")
+        with self.changing():
+            for layer, content in self.layers().items():
+                set_content(layer, self._as_part_of(visits[-2], content))
 
     def align(self, reference: Layer | None = None) -> None:
         """Turn the view to a layer's own grid; with None, to the spectra's or the anatomy's."""
@@ -127,7 +153,7 @@ class Workspace(Survey):
 
     def record(self, *lines: str) -> None:
         """Keep the Python that repeats what the user just did, for napari's console."""
-        self.script = "\n".join((*_IMPORTS, "", *lines, ""))
+        self.script = script_of(*lines)
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -147,10 +173,29 @@ class Workspace(Survey):
         frame = frame_for(contents, self.layers().get(self._reference))
         return self.frame if frame.matches(self.frame) else frame
 
-    def _index_for(self, content: Content) -> int:
-        """Just under the lowest of our layers that belongs above it."""
-        above = [layer for layer, other in self._all().items() if other.height > content.height]
-        return self.viewer.layers.index(above[0]) if above else len(self.viewer.layers)
+    def _add(self, content: Content) -> Layer:
+        layers, layer = self.viewer.layers, content.layer_in(self.frame)
+        # Selecting each new layer would lay the window out twice, and take the brush away.
+        layers._activate_on_insert = False
+        try:
+            layers.append(layer)
+        finally:
+            layers._activate_on_insert = True
+        self._added.append(layer)
+        return layer
+
+    def _stack(self, layer: Layer, content: Content) -> None:
+        """Move it from the top to just under the lowest of our layers that belongs above it."""
+        layers = self.viewer.layers
+        if above := [x for x, other in self._all().items() if other.height > content.height]:
+            layers.move(layers.index(layer), layers.index(above[0]))
+
+    def _select_added(self) -> None:
+        """Select the uppermost new layer that can be seen, unless a brush is in the user's hand."""
+        selection = self.viewer.layers.selection
+        added, self._added = [x for x in self.viewer.layers if x in self._added and x.visible], []
+        if added and getattr(selection.active, "mode", "pan_zoom") == "pan_zoom":
+            selection.active = added[-1]
 
     def _settle(self, before: Frame) -> None:
         current = self.layers()
@@ -161,7 +206,12 @@ class Workspace(Survey):
             recolour(layer, content, self.colour_blind)
             if layer.visible and layer not in current:
                 layer.visible = False  # or it would seem to belong to the case that is shown
-        self._edits.follow_layers()
+                self._hidden.add(layer)
+            elif layer in current and layer in self._hidden:
+                layer.visible = True
+                self._hidden.remove(layer)
+        self.edits.follow_layers()
+        self._select_added()
         if current and (set(self.scans) - self._scans or self.frame is not before):
             self._show_the_data(list(current.values()))
         self._scans = set(self.scans)
@@ -183,34 +233,27 @@ class Workspace(Survey):
 
     def _adopt(self, layer: Layer) -> None:
         if content := content_of(layer):
-            if content.role == "paint" and not (content.visit or content.sources):
-                # An annotation from a file belongs to the open scans, and displaces no strokes.
-                others = (c for c in self.layers("paint").values() if c is not content)
-                role: Role = "truth" if any(c.array.any() for c in others) else "paint"
-                place(layer, replace(content, role=role, sources=self.scans), self.frame)
-            elif content.role in SCAN_ROLES and not (content.visit or content.sources):
-                placed = replace(content, case_began=self._case_began(content))
-                layer.metadata[KEY] = replace(layer.metadata[KEY], content=placed)
+            set_content(layer, *self.admitted([content]))
             return
         if content := adopted(layer, list(self._all()), self.frame):
             if isinstance(layer, Labels) and not content.array.any():
                 content = self._as_strokes(content)
-            place(layer, replace(content, sources=self.scans), self.frame)
+            place(layer, replace(content, visit=self.visit, sources=self.scans), self.frame)
             if content.role == "paint":
                 size_brush(layer, "paint")
         elif self._all():
             layer.metadata = {**layer.metadata, FRAME_KEY: self.frame}
 
-    def _case_began(self, scan: Content) -> int:
-        """A second t2 is taken for another patient's, who must not get this one's adc or mask."""
-        others = [c for c in self.layers(*SCAN_ROLES).values() if c.serial < scan.serial]
-        for other in others:
-            if other.place_in_case == scan.place_in_case and (
-                other.visit or other.role != "spectra"
-            ):
-                show_info(f"This {scan.name} starts a new case. The earlier one is hidden.")
-                return scan.drop if scan.drop and scan.drop > other.serial else scan.serial
-        return max((other.case_began for other in others), default=0)
+    def _as_part_of(self, visit: Visit, content: Content) -> Content:
+        """Strokes and results belong to the case's scans, and new strokes displace no others."""
+        case, content = self.layers_of(visit).values(), replace(content, visit=visit)
+        if content.sources or content.role not in ("paint", *RESULT_ROLES):
+            return content
+        is_second = content.role == "paint" and any(
+            c.role == "paint" and c.array.any() for c in case
+        )
+        role: Role = "truth" if is_second else content.role
+        return replace(content, role=role, sources=newest_scans(case))
 
     def _as_strokes(self, blank: Content) -> Content:
         """An empty layer from napari's own button takes the strokes, unless the case has some."""
@@ -224,9 +267,8 @@ class Workspace(Survey):
     def _on_inserted(self, event: Any) -> None:
         layer, by_others = event.value, not self._changing
         with self.changing():
-            if by_others and (content := content_of(layer)):
-                content.finish(layer)
-                self.viewer.layers.move(event.index, self._index_for(content))
+            if content := content_of(layer):
+                self._stack(content.finish(layer) if by_others else layer, content)
             self._watch(layer)
 
     def _on_change(self) -> None:
@@ -241,7 +283,7 @@ class Workspace(Survey):
                 if content := reassigned(layer):
                     place(layer, content, self.frame)
             if layer in self.layers("paint", "mask"):
-                self.painted.emit(layer)
+                self.edits.edited(layer)
 
     def _on_moved(self, event: Any) -> None:
         if content_of(event.source) and is_moved(event.source):

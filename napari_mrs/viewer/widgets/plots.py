@@ -56,7 +56,6 @@ class PlotView(pg.PlotWidget):
     def _draw_anew(self, plot: Plot) -> None:
         for item in chain(*self._items):
             self.removeItem(item)
-        self._legend.clear()
         named = [series for series in plot.series if series.kind in ("bars", "boxes")]
         names = list(dict.fromkeys(str(name) for series in named for name in series.x))
         self._items, colours = [], self._colours(plot)
@@ -72,13 +71,17 @@ class PlotView(pg.PlotWidget):
             for item in items:
                 self.addItem(item)
             self._items.append(items)
-        for label, colour in colours.items():
+        ticks = [name.replace(" = ", "\n") for name in names]  # "adc = 756" takes two lines
+        self.getAxis("bottom").setTicks([list(enumerate(ticks))] if ticks else None)
+        self.getAxis("bottom").setHeight(40 if any("\n" in tick for tick in ticks) else None)
+        self.invertX(plot.x_label == "ppm")
+        self._label(plot)
+
+    def _label(self, plot: Plot) -> None:
+        self._legend.clear()
+        for label, colour in self._colours(plot).items():
             if label:
                 self._legend.addItem(pg.PlotDataItem(pen=pg.mkPen(colour, width=3)), escape(label))
-        ticks = [(at, name.replace(" = ", "\n")) for at, name in enumerate(names)]
-        self.getAxis("bottom").setTicks([ticks] if ticks else None)
-        self.getAxis("bottom").setHeight(40 if any("\n" in text for _, text in ticks) else None)
-        self.invertX(plot.x_label == "ppm")
         for side, label in (("bottom", plot.x_label), ("left", plot.y_label)):
             self.setLabel(side, escape(label), **{"font-size": "8pt", "color": self.ink.name()})
             self.showLabel(side, bool(label))

@@ -1,7 +1,7 @@
 """Asking for what a file does not state."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
@@ -15,6 +15,8 @@ from qtpy.QtWidgets import (
 )
 
 from napari_mrs.errors import UnstatedError
+
+T = TypeVar("T")
 
 _LABELS = {"mhz": "Frequency (MHz)", "dwell": "Dwell time (s)", "echo_time": "Echo time (s)"}
 
@@ -67,6 +69,17 @@ def _answer(field: QComboBox | QLineEdit) -> Any:
     except ValueError:
         return None
     return number if 0 < number < float("inf") else None
+
+
+def asking(read: Callable[..., T]) -> T | None:
+    """Call `read` with the answers that it needs as keywords. None if the user declines."""
+    stated: dict[str, Any] | None = {}
+    while stated is not None:
+        try:
+            return read(**stated)
+        except UnstatedError as error:
+            stated = ask(error, stated)
+    return None
 
 
 def ask(error: UnstatedError, stated: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from threading import Event, get_ident
+from time import monotonic
 from typing import Any
 
 from napari.utils.notifications import notification_manager, show_warning
@@ -17,6 +18,7 @@ from napari_mrs.errors import Cancelled, InputError
 from napari_mrs.progress import checkpoint, watching
 from napari_mrs.viewer.state.survey import Survey
 
+_PROGRESS_EVERY_S = 0.2  # Qt draws the whole window for each step of a progress bar.
 _OPENINGS = ("the ", "there ", "this ", "no ", "nothing ", "open ", "paint ", "name ", "every ")
 
 
@@ -114,10 +116,15 @@ class Runner(QObject):
             self._end()
 
     def _do(self, job: _Job, work: Callable[[], Any]) -> None:
+        due = 0.0
+
         def watcher(task: str, done: int, total: int) -> None:
+            nonlocal due
             if job.stop.is_set():
                 raise Cancelled
-            self.progressed.emit(task, done, total)
+            if monotonic() > due:
+                due = monotonic() + _PROGRESS_EVERY_S
+                self.progressed.emit(task, done, total)
 
         try:
             with watching(watcher), _notifying():

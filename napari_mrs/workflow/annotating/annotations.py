@@ -3,8 +3,10 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Self
@@ -12,7 +14,7 @@ from typing import Literal, Self
 import numpy as np
 from platformdirs import user_data_path
 
-from napari_mrs.data import Cohort, Entry, Spectra, Volume
+from napari_mrs.data import Array, Cohort, Entry, Spectra, Volume
 from napari_mrs.data.case import is_truth
 from napari_mrs.errors import InputError
 from napari_mrs.io import nifti, read
@@ -41,6 +43,24 @@ def keep(volume: Volume, folder: Path, kind: Kind, failed: Callable[[Exception],
             failed(error)
 
     _writer.submit(write)
+
+
+def set_aside(
+    folder: Path, kind: Kind, continued: Array | None, told: Callable[[Path], object]
+) -> None:
+    """Move what is kept out of the way of `keep`, unless it is blank or what is being continued."""
+
+    def move() -> None:
+        if not (path := _file(folder, kind)).exists():
+            return
+        with suppress(InputError):  # A damaged file may still be worth something.
+            labels = getattr(read(path), "array", np.ones(1))
+            if not labels.any() or (continued is not None and np.array_equal(labels, continued)):
+                return
+        names = (path.with_name(f"earlier_{number}_{path.name}") for number in count(1))
+        told(path.rename(next(name for name in names if not name.exists())))
+
+    _writer.submit(move)
 
 
 def kept(folder: Path, kind: Kind) -> Volume | None:

@@ -20,7 +20,7 @@ from ..models import description
 from ..steps.classifying import class_probabilities
 from ..steps.fitting import fit
 from ..steps.guarded import predict_rows
-from ..steps.preparing import Extracted, extract
+from ..steps.preparing import Extracted, Prepare, extract
 from ..steps.sampling import draw, found_classes
 
 
@@ -100,7 +100,8 @@ def _blend(first: Array, last: Array, steps: int, spacing: Array) -> Array:
 class FeatureCache:
     """Keeps the slow steps of the last case, so that a stroke costs only a fit and a prediction."""
 
-    def __init__(self) -> None:
+    def __init__(self, prepare: Prepare | None = None) -> None:
+        self._prepare = prepare
         self._kept: tuple[Any, Volume | None, Extracted] | None = None
 
     def holds(self, case: Case, method: Method) -> bool:
@@ -115,7 +116,7 @@ class FeatureCache:
         """The features of the case's spectra, or of all its channels."""
         if self._kept is None or not self.holds(case, method):
             self._kept = None  # Free the old before making the new.
-            extracted = extract(case, method, used_channels(method, [case]))
+            extracted = extract(case, method, used_channels(method, [case]), self._prepare)
             self._kept = _key(case, method), case.mask, extracted
         return self._kept[2]
 

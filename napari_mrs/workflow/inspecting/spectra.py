@@ -14,6 +14,7 @@ from napari_mrs.progress import checkpoint
 
 from ..cases.corrections import checked_voxel, corrections_of, open_dimensions
 from ..cases.labels import labels_on
+from ..steps.preparing import Prepare
 
 Voxel = Sequence[int]
 Stage = Literal["prepared", "raw", "water"]
@@ -61,13 +62,13 @@ class Inspection:
             raise InputError(f"expected spectra; got {spectra!r}")
         return cls(spectra, spectra, _merged(spectra), spectra.water and _merged(spectra.water))
 
-    def prepared_with(self, settings: Mapping[str, Any]) -> Self:
+    def prepared_with(self, settings: Mapping[str, Any], prepare: Prepare = steps.prepare) -> Self:
         scan = self.scan
         settings = checked_settings(preparation_parameters("spectra"), settings, "inspect")
         if (scan.mhz or 0) >= _EX_VIVO_MHZ:
             settings = {"preset": "ex-vivo", **settings}
         try:
-            prepared = steps.prepare(scan, steps.within_scan(Preparation(**settings), scan))
+            prepared = prepare(scan, steps.within_scan(Preparation(**settings), scan), None)
         except InputError as error:
             return replace(self, basis=scan, prepared=None, lacking=str(error))
         return replace(self, basis=scan, prepared=prepared, lacking="")

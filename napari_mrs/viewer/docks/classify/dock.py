@@ -31,6 +31,7 @@ from .inputs import Inputs
 from .method import MethodChooser
 from .models import Models
 from .outcome import Outcome
+from .patient import PatientQuestion
 from .runs import Step, applying, fitting, is_preview
 from .views import Views
 
@@ -42,11 +43,12 @@ class ClassifyDock(Dock):
         super().__init__()
         space = self.space = workspace(viewer)
         self.runner = Runner(self, space)
-        self._cache = FeatureCache()
+        self._cache = FeatureCache(space.prepare)
         self._scans: Mapping[int, object] = {}
         self._extracting = self._again = self._painting = False
         self._mapped_by: Literal["strokes", "itself", "a model"] | None = None
 
+        self.patient = PatientQuestion(space)
         self.method = MethodChooser(space)
         self.inputs = Inputs(space, self._run)
         self.brushes = Brushes(space)
@@ -62,7 +64,7 @@ class ClassifyDock(Dock):
         column = scrolling(*parts, self.hint, rule(), self.models, rule(), self.outcome)
         self.progress = Progress(self.runner, self.models.runner)
         foot = row(self.progress, self.copy_python)
-        stack(self, column, self.views, foot).setContentsMargins(6, 2, 6, 4)
+        stack(self, self.patient, column, self.views, foot).setContentsMargins(6, 2, 6, 4)
 
         space.choice = self._cohort_choice
         self.closed.connect(lambda: setattr(space, "choice", None))
@@ -166,7 +168,7 @@ class ClassifyDock(Dock):
         if scans != before or self._painting > was_painting:
             self.method.suit(painting=self._painting)
         self.inputs.refresh(self._takes_channels())
-        for part in (self.brushes, self.models, self.outcome, self.views):
+        for part in (self.patient, self.brushes, self.models, self.outcome, self.views):
             part.refresh()
         if scans != before or self.space.result:
             self._say()

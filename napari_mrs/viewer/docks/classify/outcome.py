@@ -82,7 +82,11 @@ class Outcome(QWidget):
         return View(threshold, self.doubt.isChecked(), space.colour_blind, space.plane)
 
     def put(self, contents: list[Content]) -> None:
-        showing.put_result(self.space, contents, showing.result_layers(self.space))
+        """napari is slow to add a layer, so the window gets a turn between two."""
+        old = showing.result_layers(self.space)
+        showing.put_result(self.space, contents[: len(old) + 1], old)
+        if contents[len(old) + 1 :]:
+            self._run(lambda: contents, self.put)
 
     def put_preview(self, contents: list[Content]) -> None:
         heatmaps = self._heatmaps()

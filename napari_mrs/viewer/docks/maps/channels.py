@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from qtpy.QtWidgets import QCheckBox, QLineEdit, QWidget
 from napari_mrs.data import Volume
 from napari_mrs.errors import InputError
 from napari_mrs.methods.parameters import Parameter
-from napari_mrs.viewer.actions.maps import paint_artery, show_derived
+from napari_mrs.viewer.actions.maps import paint_artery, show_derived, show_derived_from
 from napari_mrs.viewer.layers.content import Content
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.controls import TABLES, button, file_to_open, row, stack, words
@@ -23,7 +24,10 @@ from .picking import LayerChoice, Numbers, SeriesPath, is_image, is_outline, lay
 
 _B_VALUES = Parameter("the b-values", tuple[float, ...], True, {}, "")
 _PARKER, _FILE = "Parker's population curve", "a table in a file…"
-_SHOW = "mrs.viewer.show_derived(viewer, {})"
+
+
+def _show_code(maps: str, source: Layer) -> str:
+    return f"mrs.viewer.show_derived(viewer, {maps}, source={layer_code(source)})"
 
 
 class AdcPage(Page):
@@ -56,10 +60,11 @@ class AdcPage(Page):
         if not (images := [layer for layer, tick in self.ticks.items() if tick.isChecked()]):
             raise InputError("open the diffusion images, and tick them")
         b_values = _B_VALUES.checked(re.sub(r"[;\s]+", ",", self.b_values.text().strip()))
-        self.run(call(adc_map, images, b_values=b_values), self._show, _SHOW)
+        made, source = call(adc_map, images, b_values=b_values), images[0]
+        self.run(made, partial(self._show, source), "adc = {}", _show_code("adc", source))
 
-    def _show(self, adc: Volume) -> None:
-        show_derived(self.space.viewer, adc)
+    def _show(self, source: Layer, adc: Volume) -> None:
+        show_derived(self.space.viewer, adc, source=source)
         b_values = ", ".join(f"{b:g}" for b in adc.header["b_values"])
         self.said.setText(f"ADC in 10⁻⁶ mm²/s, from b = {b_values}.")
 
@@ -123,11 +128,14 @@ class ToftsPage(Page):
     def _make(self) -> None:
         layers = {"t1_map": self.t1_map.layer, "artery": self.input.layer, "mask": self.where.layer}
         aif = str(self.aif) if self.input.chosen == _FILE else None
-        made = call(tofts_maps, self._series(), **self.numbers.settings(), **layers, aif=aif)
-        self.run(made, self._show, "maps = {}", _SHOW.format("*maps.values()"))
+        series = self._series()
+        made = call(tofts_maps, series, **self.numbers.settings(), **layers, aif=aif)
+        self.run(
+            made, partial(self._show, series), "maps = {}", _show_code("*maps.values()", series)
+        )
 
-    def _show(self, maps: Mapping[str, Volume]) -> None:
-        show_derived(self.space.viewer, *maps.values())
+    def _show(self, series: Layer, maps: Mapping[str, Volume]) -> None:
+        show_derived(self.space.viewer, *maps.values(), source=series)
         self.said.setText(self._account(maps["ktrans"].header))
 
     def _account(self, used: Mapping[str, Any]) -> str:
@@ -177,8 +185,13 @@ class SuvPage(Page):
         pet = self.pet.layer or (self.dicom.path and str(self.dicom.path))
         if not pet:
             raise InputError("open the PET's DICOM series, or pick an image in Bq/mL")
-        self.run(call(suv_map, pet, **self.numbers.settings()), self._show, _SHOW)
+        shown = _show_code("suv", pet) if isinstance(pet, Layer) else "mrs.show(viewer, suv)"
+        made = call(suv_map, pet, **self.numbers.settings())
+        self.run(made, partial(self._show, pet), "suv = {}", shown)
 
-    def _show(self, suv: Volume) -> None:
-        show_derived(self.space.viewer, suv)
+    def _show(self, pet: Layer | str, suv: Volume) -> None:
+        if isinstance(pet, str):
+            show_derived_from(self.space, Path(pet), suv)
+        else:
+            show_derived(self.space.viewer, suv, source=pet)
         self.said.setText("Body-weight SUV.")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from napari_mrs.errors import InputError
+from napari_mrs.viewer.state.belonging import refuse_stranger
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.controls import button, file_to_save, row, stack, words
 from napari_mrs.viewer.widgets.work import Runner
@@ -43,6 +44,7 @@ class SegPage(Page):
         labels, source = self.outline.needed(lacking), self.dicom.path
         if source is None:
             raise InputError("open the DICOM series that the labels belong to")
+        refuse_stranger(source, self.space)
         if path := file_to_save(self, "Export as DICOM SEG", "seg.dcm", "DICOM (*.dcm)"):
             made = call(export_seg, labels, str(source), str(path))
             self.run(made, lambda _: self.said.setText(f"Wrote {path.name}."), "{}")

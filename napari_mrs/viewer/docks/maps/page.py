@@ -78,7 +78,10 @@ class Page(QWidget):
         self.said.clear()
 
     def run(self, made: Call, then: Callable[[Any], object], *code: str) -> None:
-        """`code` repeats it, with {} for the call. A choice among DICOM series is asked for."""
+        """`code` repeats it, with {} in its first line for the call.
+
+        A choice among DICOM series is asked for.
+        """
 
         def done(value: Any) -> None:
             lines = [line.replace("{}", str(made), 1) for line in code[:1]]

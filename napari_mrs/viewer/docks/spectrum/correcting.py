@@ -14,6 +14,8 @@ from superqt.utils import signals_blocked
 from napari_mrs.data import Spectra
 from napari_mrs.errors import InputError
 from napari_mrs.viewer.actions import spectra as actions
+from napari_mrs.viewer.state.belonging import refuse_stranger
+from napari_mrs.viewer.state.script import call_code
 from napari_mrs.viewer.widgets.controls import button, combo, file_to_open, row, stack, words
 from napari_mrs.viewer.widgets.work import Runner, reported
 from napari_mrs.workflow.cases.corrections import Choices, correct, corrections_of, open_dimensions
@@ -75,8 +77,7 @@ class Correcting(QWidget):
 
     def _correct(self, voxel: Voxel | None, **correction: Any) -> None:
         actions.correct(self.space.viewer, voxel, **correction)
-        keywords = "".join(f", {name}={value!r}" for name, value in correction.items())
-        self.space.record(f"mrs.viewer.correct(viewer, {voxel}{keywords})")
+        self.space.record(call_code("mrs.viewer.correct", "viewer", str(voxel), **correction))
 
     def _slide(self, name: str) -> None:
         slider = self.sliders[name]
@@ -180,8 +181,7 @@ class Acquisition(QWidget):
     def _on_entry(self) -> None:
         chosen = {d: e.currentIndex() for d, e in self.entries.items() if e.currentIndex() >= 0}
         actions.select_spectra(self.space.viewer, **chosen)
-        keywords = "".join(f", {dim}={index}" for dim, index in chosen.items())
-        self.space.record(f"mrs.viewer.select_spectra(viewer{keywords})")
+        self.space.record(call_code("mrs.viewer.select_spectra", "viewer", **chosen))
 
     def _on_water(self) -> None:
         file = self.water.currentData()
@@ -194,6 +194,8 @@ class Acquisition(QWidget):
 
     def use_water(self, file: str | bool) -> None:
         corrector = self.space.corrector
+        if isinstance(file, str):
+            refuse_stranger(Path(file), self.space)
 
         def use(read: Choices) -> None:
             choices = corrector.current.choices

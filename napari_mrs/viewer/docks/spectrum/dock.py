@@ -5,6 +5,8 @@ from typing import Any, get_args
 import napari.viewer
 import numpy as np
 from napari.utils.notifications import show_info
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QGuiApplication, QPainter
 from qtpy.QtWidgets import QCheckBox, QFileDialog, QGridLayout, QTabWidget, QWidget
 
 from napari_mrs.data import Grid
@@ -85,6 +87,19 @@ class SpectrumDock(Dock):
         self.closed.connect(self.pointer.release)
         self.closed.connect(lambda: put_drawing(space.viewer, Drawing(())))
         self._on_layers()
+
+    def showEvent(self, event: Any) -> None:
+        """Take a window of X's own, or each new line would be composed with the OpenGL canvas.
+
+        Without a graphics card that takes three times as long as all the rest.
+        """
+        if QGuiApplication.platformName() == "xcb":
+            self.setAttribute(Qt.WidgetAttribute.WA_DontCreateNativeAncestors)
+            self.setAttribute(Qt.WidgetAttribute.WA_NativeWindow)
+
+    def paintEvent(self, event: Any) -> None:
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)  # Each new theme takes this off.
+        QPainter(self).fillRect(event.rect(), self.plotting.view.backgroundBrush())
 
     def _lay_out(self) -> None:
         show = QWidget()

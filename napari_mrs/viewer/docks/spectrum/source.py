@@ -10,6 +10,7 @@ from napari_mrs.data import Preparation, Spectra
 from napari_mrs.errors import InputError
 from napari_mrs.methods.parameters import preparation_parameters
 from napari_mrs.viewer.state.choice import Choice
+from napari_mrs.viewer.state.script import call_code
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.work import Runner
 from napari_mrs.workflow.inspecting import Inspection
@@ -31,8 +32,8 @@ class Source(QObject):
         self._signal: object = None  # what the spectra are, apart from their corrections
 
     def code(self) -> str:
-        keywords = "".join(f", {name}={value!r}" for name, value in self._settings.items())
-        return f"spectra = mrs.inspect(mrs.viewer.spectra_of(viewer){keywords})"
+        call = call_code("mrs.inspect", "mrs.viewer.spectra_of(viewer)", **self._settings)
+        return f"spectra = {call}"
 
     def preview(self, scan: Spectra) -> None:
         """Plot corrections that are not made yet."""
@@ -61,9 +62,9 @@ class Source(QObject):
                 yield (raw := Inspection.of(scan)), {}
             settings = _settings(guide)
             if not (raw.prepared and raw.basis is scan and settings == before):
-                inspection = raw.prepared_with(settings)
+                inspection = raw.prepared_with(settings, self.space.prepare)
                 if settings and not inspection.prepared:  # The method is for other tissue.
-                    inspection, settings = raw.prepared_with({}), {}
+                    inspection, settings = raw.prepared_with({}, self.space.prepare), {}
                 yield inspection, settings
 
         self.runner.run(work, self._receive)

@@ -11,7 +11,7 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QColor, QFont
 from qtpy.QtWidgets import QLabel, QSizePolicy
 
-from napari_mrs.data import Plot, Series
+from napari_mrs.data import Plot
 from napari_mrs.spectra import PEAKS
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.plots import PlotView
@@ -33,13 +33,12 @@ class SpectrumView(PlotView):
     dragged = Signal(int, float, float)  # 0 for the map's range or 1 for its denominator's
 
     def __init__(self, space: Workspace) -> None:
-        super().__init__(space)
         # In so low a plot, a legend would cover the peaks. This goes below it, with the labels.
         self.key = QLabel(wordWrap=True, alignment=Qt.AlignmentFlag.AlignHCenter)
         self.key.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.key.setTextFormat(Qt.TextFormat.RichText)
-        self._legend.hide()
-        space.viewer.events.theme.connect(self._on_theme, position="last")
+        super().__init__(space)
+        space.viewer.events.theme.connect(self._name_peaks, position="last")
         self.can_drag = self.names_peaks = False
         self._subject: object = None
         self._press: tuple[int, float, float, Range | None] | None = None
@@ -62,14 +61,7 @@ class SpectrumView(PlotView):
         self, plot: Plot | None, classes: Sequence[str], subject: object, ppm: Range | None = None
     ) -> None:
         """The zoom stays while `subject` does, and otherwise starts at `ppm` or the whole."""
-        self.draw(plot and replace(plot, title="", series=[*map(_narrow, plot.series)]), classes)
-        for item in self._items[0] if self._items else ():
-            item.setZValue(1)  # The voxel itself comes first, and must not be covered.
-        self._write_key()
-        self.showAxis("left", bool(plot and plot.y_label))
-        self.showAxis("bottom", plot is not None)
-        has_bars = plot and any(series.kind == "bars" for series in plot.series)
-        self.getAxis("bottom").setHeight(38 if has_bars else None)
+        self.draw(plot and replace(plot, title=""), classes)
         if plot and subject != self._subject:
             self._subject = subject
             self.enableAutoRange()
@@ -88,14 +80,11 @@ class SpectrumView(PlotView):
             if at < len(ranges):
                 shade.setRegion(ranges[at])
 
-    def _on_theme(self) -> None:
-        self._write_key()
-        self._name_peaks()
-
-    def _write_key(self) -> None:
-        plot = self.shown or Plot("", ())
-        for side in ("bottom", "left"):
-            self.showLabel(side, False)
+    def _label(self, plot: Plot) -> None:
+        for item in self._items[0] if self._items else ():
+            item.setZValue(1)  # The voxel itself comes first, and must not be covered.
+        self.showAxis("left", bool(plot.y_label))
+        self.showAxis("bottom", bool(plot.series))
         axes = [f"↑ {plot.y_label}"] * bool(plot.y_label)
         axes += [f"→ {plot.x_label}" if axes else plot.x_label] * bool(plot.x_label)
         names = [
@@ -148,13 +137,6 @@ class SpectrumView(PlotView):
 
     def mouseDoubleClickEvent(self, event: Any) -> None:
         self.enableAutoRange()
-
-
-def _narrow(series: Series) -> Series:
-    """A bar named "adc = 756" has its value on a second line."""
-    if series.kind != "bars":
-        return series
-    return replace(series, x=[str(name).replace(" = ", "\n") for name in series.x])
 
 
 def _unbroken(text: str) -> str:
