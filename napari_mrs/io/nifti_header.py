@@ -4,7 +4,6 @@ nibabel reads it too, but importing it would add a third of a second to every co
 """
 
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass
 from math import isfinite
 from typing import Any, BinaryIO
@@ -112,12 +111,13 @@ def is_unlocalised(affine: Array) -> bool:
 def read_header(file: BinaryIO) -> Header:
     """Read up to where the values start."""
     start = file.read(4)
-    kinds: Iterator[tuple[int, Any]] = (
+    kinds = (
         (version, order)
         for version, layout in _LAYOUTS.items()
         for order in "<>"
         if start == struct.pack(f"{order}i", layout.itemsize)
     )
+    order: Any
     version, order = next(kinds, (1, "<"))
     size = _LAYOUTS[version].itemsize
     start += file.read(size - 4)
@@ -134,7 +134,8 @@ def read_header(file: BinaryIO) -> Header:
 
 
 def _extensions(raw: bytes, order: str) -> list[tuple[int, bytes]]:
-    extensions, at = [], 4
+    extensions: list[tuple[int, bytes]] = []
+    at = 4
     while raw[:1] != b"\0" and at + 16 <= len(raw):
         size, code = struct.unpack_from(f"{order}2i", raw, at)
         if size == 0:  # Only padding is left.

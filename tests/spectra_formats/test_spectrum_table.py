@@ -155,6 +155,16 @@ def test_a_gap_where_the_water_was_is_no_damage(tmp_path):
     assert mrs.read(save(tmp_path / "set.csv", rows)).shape[-1] == len(PPM) - 4
 
 
+def test_spectra_that_each_have_their_own_ppm(tmp_path):
+    def table(second):
+        return [["ppm", "a", "ppm", "b"], *zip(PPM, VALUES[0], second, VALUES[1], strict=True)]
+
+    assert_holds(mrs.read(save(tmp_path / "same.csv", table(PPM + 0.001))), VALUES[:2])
+    for number, second in enumerate([PPM + 0.2, PPM[::-1], (PPM * 1.037).round(2)]):
+        with pytest.raises(mrs.InputError, match="another ppm axis starts at row 2, column 3"):
+            mrs.read(save(tmp_path / f"{number}.csv", table(second)))
+
+
 def test_full_width_digits(tmp_path):
     wide = {code: code + 0xFEE0 for code in b"0123456789.-"}
     rows = [[str(cell).translate(wide) for cell in row] for row in in_rows()]

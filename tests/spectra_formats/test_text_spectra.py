@@ -148,8 +148,9 @@ def test_voxels_in_a_row_are_not_one_long_fid(write, tmp_path):
 
 def test_a_complex_spectrum_with_no_axis_is_not_a_fid(tmp_path):
     spectrum = np.fft.fftshift(np.fft.fft(files.signal([(3.2, 1)])))
-    with pytest.raises(mrs.InputError, match="ppm column"):
-        mrs.read(files.columns(tmp_path, spectrum), **STATED)
+    for signals in [spectrum], [FID, spectrum]:  # nor is it a water reference
+        with pytest.raises(mrs.InputError, match="ppm column"):
+            mrs.read(files.columns(tmp_path, *signals), **STATED)
 
 
 def test_noise_alone_is_a_fid_of_any_length(tmp_path):

@@ -8,6 +8,8 @@ import pytest
 import napari_mrs as mrs
 import spectra_files as files
 from napari_mrs.errors import UnstatedError
+from napari_mrs.io.mrs.bruker_filter import filter_delay
+from napari_mrs.io.mrs.header_text import Fields
 from spectra_files import AXES, CENTRE, FID, TO_RAS, WATER, item, marked, marker_ras
 
 ONE = (None, None, None)
@@ -301,6 +303,15 @@ def test_paravision_brings_its_reference_scan(tmp_path):
     scan = mrs.read(files.paravision(tmp_path).parent)
     assert (scan.dims, scan.echo_time) == (("dyn",), 0.03)
     assert files.tallest_ppm(scan.water) == pytest.approx(4.65)
+
+
+def test_the_delays_of_old_bruker_firmware_equal_nmrglue():
+    from nmrglue.fileio.bruker import bruker_dsp_table
+
+    for firmware, delays in bruker_dsp_table.items():
+        for decimation, delay in delays.items():
+            fields = Fields.from_lines(f"DSPFVS: {firmware}\nDECIM: {decimation}")
+            assert filter_delay(fields) == pytest.approx(delay, abs=1e-3)
 
 
 def test_bruker_parameters_cut_short_are_refused(tmp_path):

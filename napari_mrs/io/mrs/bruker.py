@@ -16,6 +16,7 @@ from .acquisition import (
     nucleus_named,
     usual_centre,
 )
+from .bruker_filter import filter_delay, without_delay
 from .editing import repeats_dim
 from .header_text import Fields, header_file, partner
 
@@ -70,25 +71,6 @@ def carrier_ppm(fields: Fields, zero_mhz: float | None = None) -> float | None:
     zero_mhz = zero_mhz or fields.number("SF") or fields.number("BF1")
     carrier = fields.number("SFO1")
     return (carrier / zero_mhz - 1) * 1e6 if carrier and zero_mhz else None
-
-
-def filter_delay(fields: Fields) -> float:
-    """The points by which the digital filter delays the signal."""
-    if (delay := fields.number("GRPDLY") or 0) > 0:
-        return delay
-    firmware, decimation = fields.number("DSPFVS") or 0, fields.number("DECIM") or 1
-    if not 10 <= firmware < 14 or decimation == 1 or fields.number("DIGMOD") == 0:
-        return 0
-    from nmrglue.fileio.bruker import bruker_dsp_table
-
-    return bruker_dsp_table[int(firmware)][int(decimation)]
-
-
-def without_delay(fid: Array, delay: float) -> Array:
-    """Shift by a fraction of a point too. The filter's onset wraps round, as it does in TopSpin."""
-    if not delay:
-        return fid
-    return np.fft.ifft(np.fft.fft(fid) * np.exp(2j * np.pi * delay * np.fft.fftfreq(fid.shape[-1])))
 
 
 def _rows(path: Path, kind: str, rows: int, values: int) -> Array:

@@ -80,7 +80,8 @@ def read(path: Path, stated: Stated) -> Spectra:
     check_last_number(body.replace(",", " ") if "." in body else body)
     rows, dwell = _without_axis(number_rows(body, heading.count("\n") + 1), heading)
     fid, *water = np.conjugate(np.ascontiguousarray(rows).view(complex).T, order="C")
-    check_one_whole_fid(fid)
+    for signal in fid, *water:
+        check_one_whole_fid(signal)
     scan = acquired(fid, stated, dwell=dwell, water=next(iter(water), None))
     if is_mirrored := _is_mirrored(scan):
         scan = acquired(fid.conj(), stated, dwell=dwell, water=water[0].conj() if water else None)

@@ -11,7 +11,8 @@ from napari_mrs.errors import InputError
 
 from ..stated import Stated, unstated
 from .acquisition import acquired, causal, check_points, nucleus_named
-from .bruker import carrier_ppm, filter_delay, without_delay
+from .bruker import carrier_ppm
+from .bruker_filter import filter_delay, without_delay
 from .header_text import Fields, head_text, header_file
 
 _IGNORED_IN_LABELS = str.maketrans("", "", " -_/$")

@@ -50,8 +50,9 @@ def find_spectra(rows: list[list[str]]) -> Sheet | None:
         at = lines[index], axis.places[point]
         found = "text" if page.cell(*at) else "nothing, so the table has a gap or is cut short"
         raise InputError(f"{page.where(*at)} must be a number; found {found}")
-    _check_axis(page, lines)
-    kept = ~_are_ramps(values, axis.ppm)
+    _check_order(page)
+    _check_none_lost(page, lines)
+    kept = ~_are_ramps(page, lines, values)
     lines, values = np.compress(kept, lines).tolist(), values[kept]
     if not lines:
         raise InputError("the table has a ppm axis but no spectrum beside it")
@@ -109,18 +110,21 @@ def _typed_number(cell: str) -> float:
     return float(re.sub(r"[,\s']", "", cell)) if _GROUPED.fullmatch(cell) else np.nan
 
 
-def _check_axis(page: _Page, lines: list[int]) -> None:
-    """Refuse a ppm that is lost or mistyped, whose point would be dropped or misplaced."""
-    axis = page.axis
-    steps, first, last = np.diff(axis.ppm), axis.places[0], axis.places[-1]
+def _check_order(page: _Page) -> None:
+    """Refuse a mistyped ppm, whose point would be misplaced."""
+    axis, steps = page.axis, np.diff(page.axis.ppm)
     for turn in np.flatnonzero(np.sign(steps) != (np.sign(np.median(steps)) or 1))[:1]:
         where = page.where(axis.line, axis.places[turn + 1])
         raise InputError(f"ppm must rise or fall throughout; it repeats or turns back at {where}")
-    for place, ends in ((first, steps[:2]), (last, steps[:-3:-1])):
-        if axis.is_even and ends[0] / ends[1] > 3:
-            raise InputError(
-                f"the ppm in {page.where(axis.line, place)} is far from all the others"
-            )
+    for place, (outer, inner) in (axis.places[0], steps[:2]), (axis.places[-1], steps[:-3:-1]):
+        if axis.is_even and outer / inner > 3:
+            raise InputError(f"the ppm in {page.where(axis.line, place)} is far from the others")
+
+
+def _check_none_lost(page: _Page, lines: list[int]) -> None:
+    """Refuse a ppm that is no number, whose point would pass for a note."""
+    axis, steps = page.axis, np.diff(page.axis.ppm)
+    first, last = axis.places[0], axis.places[-1]
     beyond = {first - 1: axis.ppm[0] - steps[0], last + 1: axis.ppm[-1] + steps[-1]}
     for place in sorted({*range(first, last), *beyond} - {*axis.places}):
         if not 0 <= place < page.numbers.shape[1]:
@@ -140,13 +144,17 @@ def _check_axis(page: _Page, lines: list[int]) -> None:
             raise InputError(f"{where} must be a ppm; found {'text' if cell else 'nothing'}")
 
 
-def _are_ramps(values: Array, ppm: Array) -> Array:
-    """Which lines only count the points, or give the axis again in Hz."""
-    ramps = np.zeros(len(values), bool)
+def _are_ramps(page: _Page, lines: list[int], values: Array) -> Array:
+    """Which lines only count the points, or give the axis again, perhaps in Hz."""
+    ppm, ramps = page.axis.ppm, np.zeros(len(lines), bool)
     one_way = np.abs(np.sign(np.diff(values)).sum(axis=1)) == len(ppm) - 1
-    for line in np.flatnonzero(one_way & (len(ppm) > 3)):
-        is_count = (np.diff(values[line]) == 1).all()
-        ramps[line] = is_count or abs(np.corrcoef(values[line], ppm)[0, 1]) > 1 - 1e-7
+    for index in np.flatnonzero(one_way & (len(ppm) > 3)):
+        ramp, is_count = values[index], (np.diff(values[index]) == 1).all()
+        ramps[index] = is_count or abs(np.corrcoef(ramp, ppm)[0, 1]) > 1 - 1e-4
+        is_ppm = ramps[index] and not is_count and np.ptp(ramp) < 4 * np.ptp(ppm)
+        if is_ppm and np.abs(ramp - ppm).max() > np.abs(np.diff(ppm)).min() / 2:
+            where = page.where(lines[index], page.axis.places[0])
+            raise InputError(f"another ppm axis starts at {where}; give each a file of its own")
     return ramps
 
 
