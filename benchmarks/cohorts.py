@@ -9,11 +9,23 @@ from harness import Row, command, data_folder, main
 from napari_mrs import phantoms
 
 
-def repeated(table, times, path):
-    cohort = mrs.read_cohort(table)
+def sarcomas(times, path):
+    cohort = mrs.read_cohort(data_folder() / "imaging/sarcoma/cohort.csv")
     names = [(entry, f"{entry.name}_{copy}") for copy in range(times) for entry in cohort]
     entries = tuple(replace(entry, name=name, patient=name) for entry, name in names)
     return mrs.save(mrs.Cohort(entries), path)
+
+
+def grids(times, path):
+    """Each at a gain of its own, or `evaluate` would take copies for one patient."""
+    grades = ("normal", "low", "high", "high")
+    brains = [phantoms.brain(grade=grade, seed=300 + n) for n, grade in enumerate(grades)]
+    cases = [
+        replace(case, name=f"b{n}", patient="", spectra=replace(scan, fid=scan.fid * (1 + n / 99)))
+        for n, case in enumerate(brains * 4 * times)
+        for scan in [case.spectra]
+    ]
+    return mrs.save(cases, path)
 
 
 def contents(folder):
@@ -23,12 +35,9 @@ def contents(folder):
     }
 
 
-def scaling(what, method, table, copies, folder):
-    """`table` with its cases `copies` times over makes the small cohort."""
+def scaling(what, method, cohort_of, folder):
     folder.mkdir()
-    small, large = (
-        repeated(table, times, folder / f"{times}.csv") for times in (copies, 10 * copies)
-    )
+    small, large = (cohort_of(times, folder / f"{times}.csv") for times in (1, 10))
     command("apply", method, small, "-o", folder / "warm-up")
     for verb, options in (("apply", ()), ("evaluate", ("--folds", 5))):
         outputs = [folder / f"{verb}-{n}" for n in range(3)]
@@ -46,16 +55,8 @@ def scaling(what, method, table, copies, folder):
 
 def run():
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        sarcomas = data_folder() / "imaging/sarcoma/cohort.csv"
-        yield from scaling("sarcomas", "sfcm-svm", sarcomas, 1, folder / "images")
-        grades = ("normal", "low", "high", "high")
-        brains = [
-            replace(phantoms.brain(grade=g, seed=300 + n), name=f"b{n}")
-            for n, g in enumerate(grades)
-        ]
-        grids = mrs.save(brains, folder / "grids.csv")
-        yield from scaling("MRSI grids", "smm", grids, 4, folder / "spectra")
+        yield from scaling("sarcomas", "sfcm-svm", sarcomas, Path(name, "images"))
+        yield from scaling("MRSI grids", "smm", grids, Path(name, "spectra"))
 
 
 if __name__ == "__main__":

@@ -41,8 +41,8 @@ class Case:
         if len(channels) < len(self.channels):
             raise InputError(f"two channels differ only in spelling: {', '.join(self.channels)}")
         object.__setattr__(self, "channels", channels)
-        if self.label is not None:
-            object.__setattr__(self, "label", class_name(self.label))
+        missing = self.label is None or class_name(self.label) in ("", "nan", "<na>")  # by pandas
+        object.__setattr__(self, "label", None if missing else class_name(str(self.label)))
 
     def __repr__(self) -> str:
         parts = [part for part in ("spectra", "anatomy", "mask") if getattr(self, part)]
@@ -117,9 +117,8 @@ def patient_key(patient: str) -> str:
 def means_patient(heading: str) -> bool:
     """Taken for a note, a patient column under another name would let patients cross folds."""
     name = re.sub(r"[\W_]", "", plain_name(heading))
-    return bool(
-        re.fullmatch("(patient|subject|participant|pat|subj)s?(id|no|nr|number|name|code)?", name)
-    )
+    person = "(patient|subject|participant|pat|subj)s?(id|no|nr|number|name|code)?"
+    return bool(re.fullmatch(f"{person}|mrn|pid", name))
 
 
 def is_truth(column: str) -> bool:

@@ -2,8 +2,9 @@
 
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from napari_mrs.errors import InputError
@@ -34,3 +35,23 @@ def replacing(path: Path) -> Iterator[Path]:
     with staging(path) as folder:
         yield folder / path.name
         (folder / path.name).replace(path)
+
+
+def publish(draft: Path, folder: Path, old: Iterable[Path], last: str) -> None:
+    """Move the files of `draft` into `folder`, in place of `old` ones. Others there stay.
+
+    The file named `last` marks the whole as finished, so it goes first and comes last.
+    """
+    for file in sorted(old, key=lambda file: file != folder / last):
+        file.unlink()
+        with suppress(OSError):
+            for parent in takewhile(lambda parent: parent != folder, file.parents):
+                parent.rmdir()
+    if not folder.exists():
+        draft.rename(folder)
+        return
+    for path in sorted(draft.iterdir(), key=lambda path: path.name == last):
+        if path.is_dir():
+            publish(path, folder / path.name, (), last)
+        else:
+            path.replace(folder / path.name)

@@ -14,13 +14,14 @@ from napari_mrs.data.case import class_name, patient_key
 from napari_mrs.errors import InputError, about
 
 from .cohort_columns import NUMBERS, Column, find_header
-from .cohort_paths import distinct_names, located
+from .cohort_paths import check_not_swapped, distinct_names, located
 from .limits import MAX_CASES
 from .mrs import spectrum_table
 from .pairs import parse_select
 from .table import read_rows, write_table
 
 _BLANK = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "n.a.", "nan", "null"}
+_UNKNOWN = {"?", "??", "unknown", "unlabelled", "unlabeled", "tbd"}
 _MISSING_SHOWN = 200
 
 
@@ -123,6 +124,7 @@ def _entry(
     paths = {name: located(cells[name], folder) for name in files if name in cells}
     if not paths:
         raise InputError(f"no file in any of the columns {', '.join(files)}")
+    check_not_swapped(paths)
     stated: dict[str, Any] = {n: _number(cells[n], columns[n]) for n in NUMBERS if n in cells}
     if "water" in cells:
         stated["water"] = located(cells["water"], folder)
@@ -152,7 +154,7 @@ def _number(cell: str, column: Column) -> float:
 
 
 def _label(cell: str | None) -> str | None:
-    return class_name(cell) if cell and cell.lower() not in _BLANK else None
+    return class_name(cell) if cell and cell.lower() not in _BLANK | _UNKNOWN else None
 
 
 def _named(entries: list[Entry], rows: list[_Row]) -> list[Entry]:

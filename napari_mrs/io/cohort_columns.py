@@ -48,6 +48,7 @@ class Column:
             if name in synonyms and meant not in map(plain_name, others):
                 name = meant
         patients = sorted(filter(means_patient, others), key=lambda h: plain_name(h) != "patient")
+        patients += [other for other in others if plain_name(other) == "id"]
         if patients[:1] == [heading]:
             name = "patient"
         return cls(heading, name, unit, direction)

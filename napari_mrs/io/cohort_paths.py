@@ -2,10 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from os.path import exists
 from pathlib import Path
+from unicodedata import normalize
+
+from napari_mrs.data import Channel
+from napari_mrs.errors import InputError
 
 from .formats import format_of, stem
 
@@ -15,7 +19,7 @@ _SCAN_SUFFIX = re.compile(
 
 
 def located(cell: str, folder: Path) -> Path:
-    """The file that a cell names, also as Windows spells it: backslashes and any letter case."""
+    """The file that a cell names, also with the backslashes, case or accents of another system."""
     written = Path(cell.strip("\"'").replace("\\", "/"))
     path = folder / (written.expanduser() if written.parts[:1] == ("~",) else written)
     if exists(path):  # noqa: PTH110  Path.exists raises on a note too long to be a path.
@@ -24,9 +28,26 @@ def located(cell: str, folder: Path) -> Path:
     for part in path.parts[1:]:
         with suppress(OSError, ValueError):
             if not (found / part).exists():
-                (part,) = (p.name for p in found.iterdir() if p.name.lower() == part.lower())
+                (part,) = (p.name for p in found.iterdir() if _folded(p.name) == _folded(part))
         found /= part
     return found
+
+
+def _folded(name: str) -> str:
+    return normalize("NFC", name).lower()
+
+
+def check_not_swapped(paths: Mapping[str, Path]) -> None:
+    """Refuse two columns that each hold a file named as the other. Few values would show it."""
+
+    def role(name: str) -> str:
+        return Channel.named(name).kind or name.lower()
+
+    named = {role(column): role(stem(path)) for column, path in paths.items()}
+    swapped = [c for c in paths if named.get(named[role(c)]) == role(c) != named[role(c)]]
+    if swapped:
+        cells = " and ".join(f"{column} holds {paths[column].name}" for column in swapped)
+        raise InputError(f"{cells}; are they swapped?")
 
 
 def names_a_scan(cell: str, folder: Path) -> bool:

@@ -13,7 +13,7 @@ from napari_mrs.data import Array, Result, Volume
 from napari_mrs.errors import InputError, about
 
 from . import nifti
-from .atomic import replacing, staging
+from .atomic import publish, replacing, staging
 from .formats import read
 from .table import read_rows, write_table
 
@@ -79,14 +79,7 @@ def write_result(result: Result, folder: Path, report: str = "") -> None:
     with staging(folder) as aside:
         draft = aside / "result"
         _write_files(result, draft, report)
-        if not folder.exists():
-            draft.rename(folder)
-            return
-        remove_result(folder)
-        for file in sorted(draft.rglob("*.*"), key=lambda file: file.name == SUMMARY):
-            target = folder / file.relative_to(draft)
-            target.parent.mkdir(exist_ok=True)
-            file.replace(target)
+        publish(draft, folder, result_files(folder), last=SUMMARY)
 
 
 def _write_files(result: Result, folder: Path, report: str) -> None:

@@ -28,7 +28,7 @@ from .cases.loading import load_case
 from .cases.sources import Cases, Names, Source, as_sources, check_distinct
 from .models import model_state, recipe_of
 from .runs.batch import Failure, Runner, attempt, running
-from .runs.cases_table import CASES_TABLE, case_row, other_rows
+from .runs.cases_table import CASES_TABLE, case_row, earlier_rows, merged
 from .runs.fingerprint import fingerprint
 from .runs.output import check_not_inputs, input_files, writing_to
 from .runs.shelf import Kept, Shelf
@@ -84,7 +84,7 @@ def apply_cohort(
 
     with writing_to(output, recipe) as shelf, running(jobs, scheduler) as runner:
         todo = _unfinished(folders, stamps, overwrite, allow_mismatch)
-        others = other_rows(output, sources, kind, overwrite)
+        earlier = earlier_rows(output, sources, kind, overwrite)
         if kept := len(sources) - len(todo):
             log.warning("Keeping %d finished results whose input and model are unchanged.", kept)
         replaced = [output / CASES_TABLE, *(f for i in todo for f in result_files(folders[i]))]
@@ -105,7 +105,7 @@ def apply_cohort(
             case_row(source, folder, failures.get(index))
             for index, (source, folder) in enumerate(zip(sources, folders, strict=True))
         ]
-        write_table(others + table, output / CASES_TABLE)
+        write_table(merged(earlier, table), output / CASES_TABLE)
     return table
 
 

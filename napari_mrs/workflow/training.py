@@ -9,7 +9,7 @@ from napari_mrs.errors import InputError, about
 from napari_mrs.methods import Method, methods
 
 from .cases.channels import training_columns, used_channels
-from .cases.classes import ordered_classes
+from .cases.classes import is_tumour, ordered_classes
 from .cases.loading import load_case
 from .cases.sources import Cases, Names, Source, as_sources
 from .runs.batch import Runner, running
@@ -64,6 +64,8 @@ def train(
     if not model.graded and method.labels == "required":
         classes = ", ".join(model.classes)
         log.warning("The classes %s have no order, so grids get no grade; see --order.", classes)
+    if is_tumour(model.classes[0]):
+        log.warning("No class is normal, so this model is only for tissue known to be tumour.")
     return model
 
 

@@ -245,6 +245,31 @@ def test_a_spectral_result_can_be_a_channel(brain_model, tmp_path):
         assert result.simulated
 
 
+def test_one_blank_scan_among_good_ones_is_refused():
+    case = hot_case()
+    blank = mrs.Volume(np.zeros((16, 14, 8)), oblique())
+    with pytest.raises(mrs.InputError, match="adc holds the same value"):
+        mrs.apply(Threshold, replace(case, channels={**case.channels, "adc": blank}))
+
+
+@pytest.mark.parametrize("part", ["mask", "truth", "channel"])
+def test_an_image_that_lost_its_affine_is_refused(part):
+    case = hot_case()
+    pet = replace(case.channels["pet"], affine=oblique(origin=(-8, -8, -8)))
+    lost = mrs.Volume(np.ones_like(pet.array), np.eye(4))
+    parts = {
+        "mask": {"mask": lost},
+        "truth": {"truth": {"truth": lost}},
+        "channel": {"channels": {"pet": pet, "t2": replace(pet, affine=np.eye(4))}},
+    }
+
+    class Learning(Threshold):
+        labels = "naming"
+
+    with pytest.raises(mrs.InputError, match="saved without its affine"):
+        mrs.apply(Learning, mrs.Case(**{"channels": {"pet": pet}} | parts[part]))
+
+
 def test_missing_or_blank_data_is_never_called_normal():
     case = hot_case()
     pet = case.channels["pet"].array

@@ -114,6 +114,23 @@ def test_text_like_a_formula_reads_back_as_it_was(tmp_path, text):
     assert (again.name, again.files, again.notes) == (text, entry.files, entry.notes)
 
 
+@pytest.mark.parametrize("names", [("adc", "b800"), ("mask", "truth"), ("psma", "t2")])
+def test_swapped_cells_are_refused_by_the_names_of_their_files(tmp_path, names):
+    first, second = (f"{name}.nii.gz" for name in names)
+    for name in (first, second, "t1.nii"):
+        (tmp_path / name).touch()
+    text = f"case,t1,{','.join(names)}\na,t1.nii,{first},{second}\n"
+    assert len(read(tmp_path, text)) == 1
+    with pytest.raises(mrs.InputError, match=r"row 3: .* swapped"):
+        read(tmp_path, f"{text}b,t1.nii,{second},{first}")
+
+
+def test_accents_find_their_file_however_they_are_composed(tmp_path):
+    (tmp_path / "e\u0301.nii").touch()
+    (entry,) = read(tmp_path, "t2,label,MRN\n\u00e9.nii,unknown,17")
+    assert (entry.files["t2"].exists(), entry.label, entry.patient) == (True, None, "17")
+
+
 def test_channels_are_the_columns_that_hold_paths(folder):
     text = 'PSMA [SUV; high],adc,psa,t2,select\nscans/a.nii.gz,950,4.7,NA,"psma.series=3"\n'
     (entry,) = read(folder, text)

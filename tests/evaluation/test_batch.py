@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import napari_mrs as mrs
+from napari_mrs.io.table import write_table
 from napari_mrs.methods import studies
 from napari_mrs.methods.discovery import Offer
 from napari_mrs.workflow import cohort_run
@@ -73,6 +74,34 @@ def test_a_rival_that_fails_on_a_case_costs_the_others_nothing():
     )
     assert both.by_patient("pet") == {"p0": 1, "p1": 1, "p2": 1}
     assert both.by_patient("fet") == {"p0": 1, "p1": 1, "p2": 0}
+
+
+def test_a_damaged_file_fails_only_the_variants_that_read_it(tmp_path):
+    cases = [hot_case(f"p{n}", n) for n in range(3)]
+    cases = [replace(c, channels={**c.channels, "fet": c.channels["pet"]}) for c in cases]
+    table = mrs.save(cases, tmp_path / "cohort.csv")
+    (tmp_path / "cohort/p2/fet.nii.gz").write_bytes(b"damaged")
+    both = mrs.evaluate({name: mrs.Variant(Threshold, name) for name in ("fet", "pet")}, table)
+    assert [both.by_patient(name)["p2"] for name in ("fet", "pet")] == [0, 1]
+
+
+def test_what_the_user_adds_to_the_output_stays(tmp_path):
+    table, out = hot_cohort(tmp_path), tmp_path / "out"
+    mrs.apply_cohort(Threshold, table, out)
+    rows = [{"checked": row["case"].upper()} | row for row in rows_of(out / "cases.csv")]
+    write_table(rows, out / "cases.csv")
+    mrs.apply_cohort(Threshold, table, out)
+    assert rows_of(out / "cases.csv") == rows
+
+    mrs.evaluate(Threshold, table, output=(out := tmp_path / "scores"))
+    mine = [out / "predictions/other/a.txt", out / "predictions/p0/a.txt", out / "a.txt"]
+    for file in mine:
+        file.parent.mkdir(exist_ok=True)
+        file.touch()
+    mrs.evaluate(Threshold, mrs.read_cohort(table)[:3], output=out, overwrite=True)
+    assert all(file.exists() for file in mine)
+    assert sorted(written(out / "predictions")) == ["p0", "p1", "p2"]
+    assert not (out / "predictions/p3").exists()
 
 
 def test_a_run_leaves_alone_one_in_a_folder_within_its_own(tmp_path):

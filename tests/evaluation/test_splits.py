@@ -1,6 +1,7 @@
 """Nothing leaks from a test patient into what is learnt or chosen."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -27,9 +28,26 @@ def test_shuffled_labels_and_duplicated_rows_score_at_chance(twins, design):
     assert accuracy["low"] < 0.5 < accuracy["high"] < 0.7
 
 
+def rescaled(case, **fields):
+    """The same scan to a method, but no copy of it."""
+    spectra = mrs.Spectra.from_spectrum(2 * case.spectra.spectrum, case.spectra.ppm)
+    return replace(case, spectra=spectra, **fields)
+
+
 def test_the_same_rows_do_leak_when_nothing_ties_them(twins):
-    strangers = [mrs.Case(case.name, case.spectra, label=case.label) for case in twins]
+    strangers = [*twins[:80], *(rescaled(case, patient=case.name) for case in twins[80:])]
     assert mrs.evaluate(Neighbour, strangers)["neighbour"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize("tie", ["copy", "spelling"])
+def test_a_copy_or_another_spelling_is_the_same_patient(twins, tie):
+    second = [
+        replace(case, patient=case.name) if tie == "copy" else rescaled(case, patient=f"P-0{n}")
+        for n, case in enumerate(twins[80:])
+    ]
+    evaluation = mrs.evaluate(Neighbour, twins[:80] + second)
+    assert evaluation.scores == mrs.evaluate(Neighbour, twins).scores
+    assert "160 cases from 80 patients" in evaluation.design
 
 
 def test_a_sweep_stays_at_chance_while_its_best_candidate_does_not(twins):
@@ -73,7 +91,7 @@ def test_a_test_cohort_may_share_neither_patient_nor_scan(tmp_path):
     (tmp_path / "other.csv").write_text(
         "case,pet,truth\nnew,cohort/p1/pet.nii.gz,cohort/p1/truth.nii.gz"
     )
-    for test in (tmp_path / "other.csv", [hot_case("P2")]):
+    for test in (tmp_path / "other.csv", [hot_case("P2", 9)], [hot_case("copy", 1)]):
         with pytest.raises(mrs.InputError, match="shares a patient or scan"):
             mrs.evaluate(Threshold, table, test=test)
 

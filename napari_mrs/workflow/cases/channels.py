@@ -89,8 +89,12 @@ def as_channel(name: str, volume: Volume) -> Volume:
 
 def check_informative(values: Array, channels: Sequence[Channel]) -> None:
     """Refuse blank images, in which a method would find nothing and call that normal."""
-    telling = [at for at, channel in enumerate(channels) if channel.direction]
-    telling = telling or list(range(len(channels)))
-    if len(values) > 1 and not any(np.ptp(values[:, at]) for at in telling):
-        names = " and ".join(channels[at].name for at in telling)
-        raise InputError(f"{names} holds the same value in every voxel; is the image blank?")
+    blank = [c for at, c in enumerate(channels) if len(values) > 1 and not np.ptp(values[:, at])]
+    telling = [c for c in channels if c.direction] or channels
+    # Beside others, only a scan must vary: another model's grades may well be uniform.
+    scans = [c for c in telling if c in blank and (c.kind or set(telling) <= set(blank))]
+    if scans:
+        raise InputError(
+            f"{' and '.join(c.name for c in scans)} holds the same value in every voxel; is the "
+            "image blank? --channels can leave it out"
+        )

@@ -1,35 +1,57 @@
-"""Which classes are benign, and their order of severity."""
+"""What the names of classes mean, and their order of severity."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection
 
 from napari_mrs.data.case import class_name
 from napari_mrs.data.result import KNOWN_ORDERS
 from napari_mrs.errors import InputError
 from napari_mrs.io.limits import MAX_CLASSES
 
-_BENIGN = ("normal", "healthy", "control", "benign", "background", "negative")
+from .sources import Names
+
+_TUMOUR = "(tumou?r|cancer|lesion|malignan(t|cy))"
+_SPELLINGS = {
+    "normal": r"normal|healthy|control|benign|background|neg(ative)?|no|none|false|0(\.0)?"
+    f"|non? ?{_TUMOUR}|{_TUMOUR} free",
+    "low": "low( ?grade)?( glioma)?|lgg",
+    "high": "high( ?grade)?( glioma)?|hgg",
+    "tumour": rf"{_TUMOUR}|pos(itive)?|yes|true|1(\.0)?",
+}
+
+
+def meaning(name: str) -> str | None:
+    """The known class that a name spells, as ``healthy`` does ``normal`` and ``hgg`` ``high``."""
+    words = re.sub("[-_]", " ", name)
+    return next((known for known, form in _SPELLINGS.items() if re.fullmatch(form, words)), None)
 
 
 def is_benign(name: str) -> bool:
-    return name in _BENIGN
+    return meaning(name) == "normal"
 
 
-def ordered_classes(
-    found: Collection[str], order: Sequence[str] | str | None = None
-) -> tuple[tuple[str, ...], bool]:
+def is_tumour(name: str) -> bool:
+    return meaning(name) not in (None, "normal")
+
+
+def given_order(order: Names) -> tuple[str, ...]:
+    names = order.split(",") if isinstance(order, str) else order or ()
+    if not isinstance(names, list | tuple):
+        raise InputError(f"order must list the classes; got {order!r}")
+    return tuple(dict.fromkeys(map(class_name, names)))
+
+
+def ordered_classes(found: Collection[str], order: Names = None) -> tuple[tuple[str, ...], bool]:
     """The classes in order, and whether that order runs from least to most severe."""
     if len(found) > MAX_CLASSES:
         raise InputError(f"there are {len(found)} classes; the limit is {MAX_CLASSES}")
-    orders: Sequence[Sequence[str]] = KNOWN_ORDERS
-    if order:
-        given = order.split(",") if isinstance(order, str) else order
-        if not isinstance(given, Sequence):
-            raise InputError(f"order must list the classes; got {order!r}")
-        orders = [list(dict.fromkeys(map(class_name, given)))]
-        if missing := sorted(set(found) - set(orders[0])):
+    if given := given_order(order):
+        if missing := sorted(set(found) - set(given)):
             raise InputError(f"order must name every class; it lacks {', '.join(missing)}")
-    for known in orders:
-        if set(found) <= set(known):
-            return tuple(name for name in known if name in found), True
+        return tuple(name for name in given if name in found), True
+    named = {meaning(name): name for name in found}
+    for known in KNOWN_ORDERS:
+        if len(named) == len(found) and named.keys() <= set(known):
+            return tuple(named[name] for name in known if name in named), True
     classes = tuple(sorted(found, key=lambda name: (not is_benign(name), name)))
     return classes, len(classes) == 2 and is_benign(classes[0]) and not is_benign(classes[1])

@@ -13,6 +13,8 @@ from napari_mrs.errors import InputError, about
 from napari_mrs.io.limits import MAX_CLASSES
 from napari_mrs.volumes import majority_labels, resample_labels
 
+from .placement import check_placed, overlap
+
 _VALUE_NAMES = "value_names"  # in an outline's header: the classes of its values, from 0
 _MOST_LABEL_VALUES = 16
 _OUTLINE = re.compile("mask|seg|label|roi|truth|outline|contour|lesion|gtv")
@@ -63,6 +65,7 @@ def holds_labels(volume: Volume) -> bool:
 def mask_zones(mask: Volume, grid: Grid, vote: bool) -> Array:
     """A mask's values on `grid`: the nearest or, with `vote`, those that fill most of a voxel."""
     with about("mask"):
+        check_placed(mask.grid, grid)
         values = whole_numbers(mask)
         if vote:  # Shifted by one, so that the background votes too.
             shifted = majority_labels(values.astype(np.uint32) + 1, mask.grid, grid)
@@ -99,8 +102,9 @@ def labels_on(truth: Volume, grid: Grid, vote: bool) -> tuple[Array, tuple[str, 
     """
     values = whole_numbers(truth)
     with about(truth.name):
-        if values.any() and not _overlap(truth.grid, grid):
+        if values.any() and not overlap(truth.grid, grid):
             raise InputError("lies outside the scan; do the two share a position?")
+        check_placed(truth.grid, grid)
         if truth.classes:
             if values.max() > len(truth.classes):
                 raise InputError(f"holds the value {values.max()}, which has no class name")
@@ -113,11 +117,3 @@ def labels_on(truth: Volume, grid: Grid, vote: bool) -> tuple[Array, tuple[str, 
         else:
             labels = resample_labels(index, truth.grid, grid) + 1
     return labels, classes or OUTLINE_CLASSES
-
-
-def _overlap(first: Grid, second: Grid) -> bool:
-    def reaches(inner: Grid, outer: Grid) -> bool:
-        corners = outer.to_indices(inner.corners) + 0.5
-        return bool((corners.max(axis=0) > 0).all() and (corners.min(axis=0) < outer.shape).all())
-
-    return first.matches(second) or (reaches(first, second) and reaches(second, first))

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from napari_mrs.data import Evaluation, Table
-from napari_mrs.data.result import OUTLINE_CLASSES
 from napari_mrs.errors import InputError
 
-from ..cases.classes import ordered_classes
+from ..cases.classes import given_order, ordered_classes
 from ..models import description
 from ..steps.fitting import fit
 from ..steps.guarded import predict_rows
@@ -83,6 +82,9 @@ def run_contest(
             tables[key] += [{"variant": name, **row} for row in table]
     if headline not in scores[main]:
         raise InputError("there is nothing to score against: add a label or a truth column")
+    contradicted = [*{bench.sources[c].name: None for c, p in bench.usable if p.contradicted}]
+    if contradicted:
+        log.warning("The label and the outlines disagree on tumour in %s.", ", ".join(contradicted))
     provenance = {
         "variants": {
             name: {
@@ -91,7 +93,8 @@ def run_contest(
             for name, contender in contenders.items()
         },
         "seed": bench.seed,
-        "simulated": bench.simulated,
+        "simulated": any(part.simulated for _, part in bench.usable),
+        "contradicted": contradicted,
         "unread": {bench.sources[case].name: f.message for case, f in bench.failures.items()},
     }
     evaluation = Evaluation(
@@ -152,23 +155,19 @@ def _scored(
     )
     labels = {o.label for *_, o in rows if o.label}
     answers = {name for *_, o in rows for name in o.classes}
-    if labels and not labels & answers:
-        raise InputError(
-            f"the labels ({', '.join(sorted(labels))}) share no name with the method's classes "
-            f"({', '.join(sorted(answers))})"
-        )
-    # Where grades were all read as tumour, the user's order of them no longer applies.
-    order = None if answers <= set(OUTLINE_CLASSES) else bench.order
-    classes, graded = ordered_classes(labels | answers, order if labels else None)
+    # The user's order may be of labels that have since been read as the method's classes.
+    order = bench.order if labels and answers <= set(given_order(bench.order)) else None
+    classes, graded = ordered_classes(labels | answers, order)
     if warn and not graded and (labels or any(o.measures for *_, o in rows)):
         log.warning(
-            "The classes have no order, so %s is taken as the least severe and %s as the "
-            "positive one; --order sets that.",
-            classes[0],
+            "The classes have no order, so there is no sensitivity or specificity, and the ROC "
+            "curve is that of %s; --order sets one.",
             classes[-1],
         )
     scored = [(bench.sources[case].patient, o) for _, case, o in rows]
     sheet = score_sheet(scored, classes, bench.seed)
+    for metric in () if graded else ("sensitivity", "specificity"):
+        sheet.scores.pop(metric, None)
     once = len(rows) // splits[-1].repeat
     if labels and graded and len({patient for patient, _ in scored}) < once:
         repeats = [scored[start : start + once] for start in range(0, len(rows), once)]

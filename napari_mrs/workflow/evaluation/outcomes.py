@@ -13,6 +13,7 @@ from napari_mrs.errors import InputError
 from ..cases.labels import labels_on
 from ..cases.loading import load_case
 from ..cases.sources import Source
+from .diagnoses import knows_only_tumour
 from .outlines import Labelled, abnormal, averaged, confusion, measures
 
 LEVELS = 200  # of probability, in the histogram behind a voxel ROC curve
@@ -27,7 +28,7 @@ class Reference:
     label: str | None
     readers: tuple[Labelled, ...] = ()
     histology: Labelled | None = None
-    inferred: bool = False  # whether the label was read off the outlines
+    outlined: str | None = None  # the diagnosis by the outlines: normal or tumour
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class Outcome:
     measures: Mapping[str, float] = field(default_factory=dict)  # of outlines; means over readers
     voxels: Mapping[tuple[str, str], float] = field(default_factory=dict)  # by truth and answer
     histogram: Array | None = None  # (normal or not, LEVELS): voxels by their probability
+    outlined: str | None = None
 
     def merit(self, headline: str) -> float | None:
         """This case's part in the headline, if it has one."""
@@ -57,9 +59,9 @@ def reference(case: Case, grid: Grid, vote: bool) -> Reference:
     histology = labels_on(case.histology, grid, vote) if case.histology else None
     # Where every reader outlined the whole scan and they agree, that is the diagnosis.
     diagnoses = {abnormal(reader).any() if reader[0].all() else None for reader in readers}
-    if case.label is None and diagnoses in ({True}, {False}):
-        return Reference(OUTLINE_CLASSES[int(diagnoses == {True})], readers, histology, True)
-    return Reference(case.label, readers, histology)
+    agreed = diagnoses in ({True}, {False})
+    outlined = OUTLINE_CLASSES[int(diagnoses == {True})] if agreed else None
+    return Reference(case.label, readers, histology, outlined)
 
 
 def missed(source: Source) -> Outcome:
@@ -80,16 +82,16 @@ def missed(source: Source) -> Outcome:
     scores = averaged([unmarked(reader) for reader in known.readers])
     if known.histology:
         scores |= {f"histology_{name}": value for name, value in unmarked(known.histology).items()}
-    return Outcome(known.label, failed=True, measures=scores)
+    return Outcome(known.label, failed=True, measures=scores, outlined=known.outlined)
 
 
 def outcome(result: Result, known: Reference, labels: Collection[str]) -> Outcome:
     """Score `result`. `labels` are the diagnoses found in the cohort."""
     label, verdict, classes = known.label, result.verdict, result.classes
     probabilities = result.probabilities
-    if _only_as_tumour(set(classes), set(labels)):
-        label = label and ("normal" if label == "normal" else "tumour")
-        verdict = verdict if verdict in ("normal", UNDETERMINED) else "tumour"
+    if knows_only_tumour(labels, classes):
+        if verdict != UNDETERMINED:
+            verdict = OUTLINE_CLASSES[verdict != classes[0]]
         normal = probabilities[..., 0]
         classes, probabilities = OUTLINE_CLASSES, np.stack([normal, 1 - normal], axis=-1)
     if result.labels.size == 1:
@@ -109,14 +111,17 @@ def outcome(result: Result, known: Reference, labels: Collection[str]) -> Outcom
         scores |= {f"readers_histology_{name}": value for name, value in readers.items()}
     voxels, histogram = _voxel_tallies(result, known, inside) if known.readers else ({}, None)
     return Outcome(
-        label, verdict, result.grounds, False, classes, by_class, scores, voxels, histogram
+        label,
+        verdict,
+        result.grounds,
+        False,
+        classes,
+        by_class,
+        scores,
+        voxels,
+        histogram,
+        known.outlined,
     )
-
-
-def _only_as_tumour(classes: set[str], labels: set[str]) -> bool:
-    """Whether one side knows grades and the other just tumour, so that both are read as tumour."""
-    coarse = set(OUTLINE_CLASSES)
-    return "normal" in classes and not labels <= classes and (classes <= coarse or labels <= coarse)
 
 
 def _highest_pair(probability: Array) -> float:

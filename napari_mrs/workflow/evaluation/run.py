@@ -11,20 +11,21 @@ from typing import Any
 
 from napari_mrs.data import Evaluation
 from napari_mrs.errors import InputError
-from napari_mrs.io.result_folder import REPORT, safe_name, write_json
+from napari_mrs.io.atomic import publish
+from napari_mrs.io.result_folder import REPORT, SUMMARY, result_files, safe_name, write_json
 from napari_mrs.io.table import write_table
 from napari_mrs.methods import Method
 from napari_mrs.report import evaluation_report
 
-from ..cases.sources import Cases, Names, as_sources, check_distinct
+from ..cases.sources import Cases, Names, Source, as_sources, check_distinct
 from ..models import recipe_of
 from ..runs.batch import Failure, running
 from ..runs.cases_table import CASES_TABLE, case_row
 from ..runs.fingerprint import fingerprint
-from ..runs.output import check_not_inputs, input_files, publish, writing_to
+from ..runs.output import check_not_inputs, input_files, writing_to
 from .contest import run_contest
 from .outlines import LESION_RULE
-from .splits import cross_validation, outside_test
+from .splits import Scans, Split, cross_validation, outside_test, with_patients_joined
 from .trials import Bench
 from .variants import contenders
 
@@ -33,9 +34,6 @@ log = logging.getLogger("napari_mrs")
 FORMAT_VERSION = 1
 METRICS = "metrics.json"
 _TABLES = ("metrics", "cases", "confusion", "roc", "calibration", "comparisons", "sweeps")
-_OURS = re.compile(
-    rf"predictions(_\d{{1,3}})?|metrics\.json|report\.html|({'|'.join(_TABLES)})\.csv"
-)
 _WORST_PICTURED = 6
 
 
@@ -70,15 +68,19 @@ def evaluate(
     """
     sources = as_sources(cohort)
     training_cases = len(sources)
-    if test is None:
-        check_distinct(sources)
-        splits, design = cross_validation(sources, folds, repeats, seed)
-    elif folds != "patient" or repeats != 1:
-        raise InputError("an outside test cohort takes the place of folds and repeats")
-    else:
+    check_distinct(sources)
+    if test is not None:
+        if folds != "patient" or repeats != 1:
+            raise InputError("an outside test cohort takes the place of folds and repeats")
         check_distinct(tested := as_sources(test))
-        splits, design = outside_test(sources, tested)
         sources += tested
+
+    def designed(sources: Sequence[Source], scans: Scans = ()) -> tuple[list[Split], str]:
+        if test is None:
+            return cross_validation(sources, folds, repeats, seed)
+        return outside_test(sources, training_cases, scans)
+
+    _, design = designed(sources)  # What cannot work is refused before any case is read.
     rivals = contenders(method, against, sweep or {}, sources, channels, published, settings)
     variants = [variant for contender in rivals.values() for variant in contender.values()]
 
@@ -90,7 +92,7 @@ def evaluate(
         if not overwrite and (finished := _finished(folder, recipe)):
             log.warning("%s holds this very evaluation, so it is kept.", folder)
             return finished
-        old = [path for path in folder.glob("*") if _OURS.fullmatch(path.name)]
+        old = _evaluation_files(folder)
         check_not_inputs(old, input_files(cohort, test, sources))
         if old and not overwrite:
             raise InputError(f"{old[0]} is from another run; --overwrite replaces it")
@@ -100,13 +102,28 @@ def evaluate(
         drafts = {repeat: draft / name for repeat, name in predictions.items()}
         bench = Bench(sources, variants, order, seed, allow_mismatch, shelf, runner)
         bench.read(training_cases, with_anatomy=folder is not None)
-        evaluation = run_contest(bench, rivals, splits, design, drafts)
+        scans = [(case, part.scan) for case, part in bench.usable]
+        if test is None:
+            # A copy of a scan gives its labels away, but only to a method that sees labels.
+            learning = any(variant.method.labels != "unused" for variant in variants)
+            bench.sources = with_patients_joined(sources, scans if learning else ())
+        evaluation = run_contest(bench, rivals, *designed(bench.sources, scans), drafts)
         facts = {"command": command, "lesion_rule": LESION_RULE, "fingerprint": recipe}
         evaluation = replace(evaluation, provenance={**evaluation.provenance, **facts})
         if folder:
             _write(evaluation, bench, draft, drafts)
             publish(draft, folder, old, last=METRICS)
     return evaluation
+
+
+def _evaluation_files(folder: Path) -> list[Path]:
+    """What an earlier evaluation wrote there, and nothing that the user has put beside it."""
+    files = [folder / name for name in (METRICS, REPORT, *(f"{name}.csv" for name in _TABLES))]
+    for inner in folder.glob("predictions*"):
+        if re.fullmatch(r"predictions(_\d+)?", inner.name):
+            files.append(inner / CASES_TABLE)
+            files += [f for done in inner.glob(f"*/{SUMMARY}") for f in result_files(done.parent)]
+    return [file for file in files if file.exists()]
 
 
 def _finished(folder: Path, recipe: str) -> Evaluation | None:

@@ -1,19 +1,24 @@
 """Folds that never put one patient on both sides."""
 
+import logging
+import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_mrs.data import Array, Entry
+from napari_mrs.data import Array
 from napari_mrs.data.case import patient_key
 from napari_mrs.errors import InputError
 from napari_mrs.io.limits import MAX_FOLDS_TIMES_CASES
 
 from ..cases.sources import Source
 
+log = logging.getLogger("napari_mrs")
+
 INNER_FOLDS = 5
+Scans = Sequence[tuple[int, str]]  # cases, each with a hash of its scan
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,32 @@ class Split:
     test: tuple[int, ...]
     repeat: int = 1
     fold: int = 1
+
+
+def with_patients_joined(sources: Sequence[Source], scans: Scans) -> list[Source]:
+    """One patient for cases that hold the same scan, or whose patients are spelt as P01 and p-1."""
+    parent = {source.patient: source.patient for source in sources}
+
+    def root(patient: str) -> str:
+        while parent[patient] != patient:
+            patient = parent[patient]
+        return patient
+
+    spellings = [
+        (case, tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", s.patient.lower())))
+        for case, s in enumerate(sources)
+    ]
+    first: dict[object, str] = {}
+    for case, key in (*scans, *spellings):
+        patient = sources[case].patient
+        parent[root(patient)] = root(first.setdefault(key, patient))
+    if joined := [
+        f"{patient} as {root(patient)}" for patient in parent if root(patient) != patient
+    ]:
+        log.warning(
+            "So that no scan or patient is on both sides of a split, counting %s.", _some(joined)
+        )
+    return [replace(source, patient=root(source.patient)) for source in sources]
 
 
 def cross_validation(
@@ -58,24 +89,27 @@ def cross_validation(
     return splits, f"{folds} folds by patient{times}, {every}"
 
 
-def outside_test(train: Sequence[Source], test: Sequence[Source]) -> tuple[list[Split], str]:
-    """One split over the cases of both cohorts, which must have no patient or scan in common."""
-
-    def identities(source: Source) -> list[object]:
-        scan = source.identity if isinstance(source, Entry) else source
-        return [patient_key(source.patient), scan]
-
-    seen = {identity for source in train for identity in identities(source)}
-    if shared := [source.patient for source in test if seen.intersection(identities(source))]:
+def outside_test(
+    sources: Sequence[Source], count: int, scans: Scans = ()
+) -> tuple[list[Split], str]:
+    """One split after the first `count` cases. The sides may have no patient or scan in common."""
+    keys = [*scans, *((case, patient_key(source.patient)) for case, source in enumerate(sources))]
+    seen = {key for case, key in keys if case < count}
+    if shared := {
+        sources[case].patient: None for case, key in keys if case >= count and key in seen
+    }:
         raise InputError(
-            f"the test cohort shares a patient or scan with the training cohort: "
-            f"{', '.join(shared[:5])}{' and more' * (len(shared) > 5)}"
+            f"the test cohort shares a patient or scan with the training cohort: {_some([*shared])}"
         )
-    count = len(train)
+    test = sources[count:]
     split = Split(tuple(range(count)), tuple(range(count, count + len(test))))
     patients = len({source.patient for source in test})
     design = f"trained on {count} cases, tested on {len(test)} from {patients} other patients"
     return [split], design
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
 
 
 def inner_splits(sources: Sequence[Source], outer: Split, seed: int) -> list[Split]:

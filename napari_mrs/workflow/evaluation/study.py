@@ -8,6 +8,7 @@ from typing import Any
 from napari_mrs.data import Findings
 from napari_mrs.errors import InputError
 from napari_mrs.io import read_cohort
+from napari_mrs.io.atomic import publish
 from napari_mrs.io.result_folder import REPORT, safe_name, write_json
 from napari_mrs.io.table import write_table
 from napari_mrs.methods import studies
@@ -18,7 +19,7 @@ from ..cases.loading import load_case
 from ..cases.sources import Cases, as_sources
 from ..models import core_versions
 from ..runs.fingerprint import fingerprint
-from ..runs.output import check_not_inputs, input_files, publish, writing_to
+from ..runs.output import check_not_inputs, input_files, writing_to
 from ..steps.guarded import blaming_package
 from .run import FORMAT_VERSION, METRICS
 

@@ -1,26 +1,26 @@
-"""The work of an evaluation: read each case once, then fit and score variants on splits."""
+"""The work of an evaluation: fitting and scoring variants on splits of the cases."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from napari_mrs.data import Model, Volume
+from napari_mrs.data import Model
 from napari_mrs.io.result_folder import safe_name, write_result
-from napari_mrs.report import backdrop, case_picture, case_report
+from napari_mrs.report import case_picture, case_report
 
-from ..cases.channels import scan_columns
-from ..cases.loading import load_case
+from ..cases.classes import given_order
 from ..cases.sources import Names, Source
 from ..runs.batch import Failure, Runner, attempt
 from ..runs.shelf import Kept, Shelf
 from ..steps.classifying import classify
 from ..steps.fitting import fit
-from ..steps.guarded import features_of
-from ..steps.preparing import Extracted, Prepared, prepare_case
-from ..steps.sampling import Draw, draw
+from ..steps.preparing import Extracted
+from ..steps.sampling import Draw
 from ..steps.tables import with_tables
-from .outcomes import Outcome, Reference, missed, outcome, reference
+from .diagnoses import as_class
+from .outcomes import Outcome, Reference, missed, outcome
 from .outlines import abnormal
+from .parts import Part, read_parts
 from .splits import Split
 from .variants import Variant
 
@@ -34,18 +34,6 @@ class Trial:
     folder: Path | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class _Part:
-    """What one variant needs of one case."""
-
-    prepared: Kept  # with its Reference; shared by the variants that prepare alike
-    features: Kept
-    draw: Kept[Draw]
-    anatomy: Kept[Volume | None]
-    label: str | None
-    simulated: bool
-
-
 @dataclass
 class Bench:
     """Cases that have been read for some variants, ready for any number of trials."""
@@ -57,18 +45,15 @@ class Bench:
     allow_mismatch: bool
     shelf: Shelf
     runner: Runner
-    parts: list[list[_Part | Failure]] = field(default_factory=list)  # by case, then by variant
+    parts: list[list[Part | Failure]] = field(default_factory=list)  # by case, then by variant
     pictures: dict[int, Kept[str]] = field(default_factory=dict)  # of the written results, by case
     misses: dict[int, Outcome] = field(default_factory=dict)  # of the cases that failed
 
     def read(self, training_cases: int, with_anatomy: bool) -> None:
         shared = (training_cases, len(self.sources), self.seed, with_anatomy, self.shelf)
-        tasks = [(_read, source, self.variants, *shared) for source in self.sources]
-        self.parts = [
-            [parts] * len(self.variants) if isinstance(parts, Failure) else parts
-            for parts in self.shelf.map(self.runner, attempt, tasks, "Reading cases")
-        ]
-        if not any(map(self._parts, self.variants)):
+        tasks = [(source, self.variants, *shared) for source in self.sources]
+        self.parts = self.shelf.map(self.runner, read_parts, tasks, "Reading cases")
+        if not self.usable:
             raise self.failures[0].of(self.sources[0].name)
 
     @property
@@ -77,8 +62,9 @@ class Bench:
         return {c: p for c, parts in enumerate(self.parts) for p in parts if isinstance(p, Failure)}
 
     @property
-    def simulated(self) -> bool:
-        return any(isinstance(p, _Part) and p.simulated for parts in self.parts for p in parts)
+    def usable(self) -> list[tuple[int, Part]]:
+        """Every variant's parts, each with its case."""
+        return [(c, p) for c, parts in enumerate(self.parts) for p in parts if isinstance(p, Part)]
 
     def draws(self, variant: Variant) -> list[Draw]:
         return [part.draw.get() for part in self._parts(variant).values()]
@@ -86,12 +72,18 @@ class Bench:
     def run(self, trials: Sequence[Trial], stage: str = "") -> list[dict[int, Outcome]]:
         """Each trial's outcomes by case. A case that could not be mapped counts as wrong."""
         parts = {variant: self._parts(variant) for variant in self.variants}
-        labels = {part.label for own in parts.values() for part in own.values() if part.label}
+        tested = {case for trial in trials for case in trial.split.test}
+        labels = {part.diagnosis for c, part in self.usable if c in tested and part.diagnosis}
         options = (self.order, self.seed, self.allow_mismatch, self.shelf, len(trials))
+        # Patients may have been joined since the draw, and a method may tune itself by patient.
+        draws = {
+            variant: {c: (part.draw, self.sources[c].patient) for c, part in own.items()}
+            for variant, own in parts.items()
+        }
         fits = [
-            (_fit, t.variant, [own[c].draw for c in t.split.train if c in own], *options)
+            (_fit, t.variant, [own[c] for c in t.split.train if c in own], *options)
             for t in trials
-            for own in [parts[t.variant]]
+            for own in [draws[t.variant]]
         ]
         models = self.shelf.map(self.runner, attempt, fits, f"Fitting{stage}")
 
@@ -115,11 +107,27 @@ class Bench:
         for trial, given in zip(trials, answers, strict=True):
             at = self.variants.index(trial.variant)
             given |= {c: p for c in trial.split.test if isinstance(p := self.parts[c][at], Failure)}
-        return [{case: self._settled(case, own[case]) for case in sorted(own)} for own in answers]
+        outcomes = [{c: self._settled(c, own[c]) for c in sorted(own)} for own in answers]
+        return self._with_labels_as_classes(trials, outcomes)
 
-    def _parts(self, variant: Variant) -> dict[int, _Part]:
+    def _with_labels_as_classes(
+        self, trials: Sequence[Trial], outcomes: Sequence[dict[int, Outcome]]
+    ) -> list[dict[int, Outcome]]:
+        """By the classes of all a variant's folds, as one fold may lack a class."""
+        order, classes = given_order(self.order), {t.variant: dict[str, None]() for t in trials}
+        for trial, own in zip(trials, outcomes, strict=True):
+            classes[trial.variant] |= dict.fromkeys(c for o in own.values() for c in o.classes)
+        return [
+            {
+                case: replace(o, label=as_class(o.label, o.outlined, [*classes[t.variant]], order))
+                for case, o in own.items()
+            }
+            for t, own in zip(trials, outcomes, strict=True)
+        ]
+
+    def _parts(self, variant: Variant) -> dict[int, Part]:
         at = self.variants.index(variant)
-        return {c: p for c, parts in enumerate(self.parts) if isinstance(p := parts[at], _Part)}
+        return {c: p for c, parts in enumerate(self.parts) if isinstance(p := parts[at], Part)}
 
     def _settled(self, case: int, answer: tuple[Outcome, Kept[str] | None] | Failure) -> Outcome:
         if not isinstance(answer, Failure):
@@ -131,62 +139,23 @@ class Bench:
         return replace(self.misses[case], grounds=answer.message)
 
 
-def _read(
-    source: Source,
-    variants: Sequence[Variant],
-    training_cases: int,
-    cases: int,
-    seed: int,
-    with_anatomy: bool,
-    shelf: Shelf,
-) -> list[_Part | Failure]:
-    """A variant that fails on the case fails alone, or its rivals' scores would suffer too."""
-    columns = {column for v in variants for column in scan_columns(v.method, v.channels)}
-    case = load_case(source, columns | {"truth", "histology", *["anatomy"] * with_anatomy})
-    anatomy = shelf.keep(backdrop(case) if with_anatomy else None, cases)
-    alike: dict[object, list[Variant]] = {}
-    for v in variants:
-        alike.setdefault((v.method.takes, v.method.preparation, v.channels), []).append(v)
-
-    def ready(variant: Variant) -> tuple[Prepared, Kept, str | None]:
-        prepared = prepare_case(case, variant.method, variant.channels)
-        known = reference(case, prepared.grid, vote=prepared.voxels.ppm is not None)
-        return prepared, shelf.keep((prepared, known), cases * len(alike)), known.label
-
-    def part(variant: Variant, prepared: Prepared, kept: Kept, label: str | None) -> _Part:
-        features = features_of(variant.method, prepared.voxels)
-        drawn = draw(case, Extracted(prepared, features), variant.method, training_cases, seed)
-        keeps = (
-            shelf.keep(features, cases * len(variants)),
-            shelf.keep(drawn, cases * len(variants)),
-        )
-        return _Part(kept, *keeps, anatomy, label, prepared.signature.simulated)
-
-    parts = {}
-    for group in alike.values():
-        shared = attempt(ready, group[0])
-        for v in group:
-            parts[v] = shared if isinstance(shared, Failure) else attempt(part, v, *shared)
-    return [parts[variant] for variant in variants]
-
-
 def _fit(
     variant: Variant,
-    draws: Sequence[Kept[Draw]],
+    draws: Sequence[tuple[Kept[Draw], str]],
     order: Names,
     seed: int,
     allow_mismatch: bool,
     shelf: Shelf,
     models: int,
 ) -> Kept[Model]:
-    rows = [kept.get() for kept in draws]
+    rows = [replace(kept.get(), patient=patient) for kept, patient in draws]
     model = fit(variant.method, rows, order, seed, allow_mismatch, with_scatter=False)
     return shelf.keep(model, models)
 
 
 def _score_all(
     kept: Kept[Model] | Failure,
-    parts: Sequence[_Part],
+    parts: Sequence[Part],
     folder: Path | None,
     labels: set[str],
     allow_mismatch: bool,
@@ -197,11 +166,11 @@ def _score_all(
         return [kept] * len(parts)
     model = kept.get()
 
-    def score(part: _Part) -> tuple[Outcome, Kept[str] | None]:
+    def score(part: Part) -> tuple[Outcome, Kept[str] | None]:
         known: Reference
         prepared, known = part.prepared.get()
-        if known.inferred and not model.graded:  # It gives no grade, and none was asked of it.
-            known = replace(known, label=None)
+        if not model.graded:  # It gives no grade, and outlines ask for none.
+            known = replace(known, outlined=None)
         result = classify(model, Extracted(prepared, part.features.get()), allow_mismatch)
         if folder is None:
             return outcome(result, known, labels), None

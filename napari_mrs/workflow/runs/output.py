@@ -82,12 +82,3 @@ def check_not_inputs(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
     for file in inputs if replaced else ():
         if not replaced.isdisjoint((file.resolve(), *file.resolve().parents)):
             raise InputError(f"{file} is an input, and the output would replace it")
-
-
-def publish(draft: Path, output: Path, old: Iterable[Path], last: str) -> None:
-    """Swap finished files in for `old` ones. The file `last` marks the whole as finished."""
-    (replaced := draft.with_name("replaced")).mkdir(exist_ok=True)
-    for path in sorted(old, key=lambda path: path.name != last):
-        path.rename(replaced / path.name)
-    for path in sorted(draft.iterdir(), key=lambda path: path.name == last):
-        path.rename(output / path.name)

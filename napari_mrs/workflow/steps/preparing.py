@@ -26,6 +26,7 @@ from napari_mrs.volumes import bounding_box, resample, resample_labels
 
 from ..cases.channels import as_channel, check_informative
 from ..cases.labels import mask_zones
+from ..cases.placement import check_placed, is_default
 from .guarded import features_of
 
 _MAX_WORKING_VOXELS = 2**28
@@ -175,6 +176,8 @@ def _images_on(volumes: Mapping[str, Volume], grid: Grid, box: tuple[slice, ...]
             if volume.grid.matches(grid):  # It may have no position for `resample` to go by.
                 image = volume.array[box].astype(np.float32, copy=False)
             else:
+                if is_default(volume.grid) or is_default(grid):
+                    check_placed(volume.grid, grid)
                 image = resample(volume.array, volume.grid, grid.cropped(box))
         _, factor = standard_unit(volume.unit)
         images.append(image if factor == 1 else image * np.float32(factor))

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_mrs.data import Array, Case, Samples, Signature
+from napari_mrs.errors import about
 from napari_mrs.methods import Method
 
 from ..cases.labels import labels_on
+from ..cases.placement import check_placed
 from .guarded import read_only
 from .preparing import Extracted, Prepared
 
@@ -37,6 +39,8 @@ def row_labels(case: Case, prepared: Prepared) -> tuple[Array, tuple[str, ...]]:
         return np.zeros(rows, dtype=np.int8), (case.label,)
     votes: dict[str, Array] = {}
     for truth in case.truth.values():
+        with about(truth.name):  # The working grid is cropped, and so could not tell.
+            check_placed(truth.grid, prepared.grid)
         labels, classes = labels_on(truth, prepared.working, vote=spectra)
         labels = labels[prepared.voxels.mask]
         for value, name in enumerate(classes, start=1):

@@ -7,6 +7,8 @@ import numpy as np
 from napari_mrs.data import Array, LeftOut
 from napari_mrs.data.result import UNDETERMINED
 
+from ..cases.classes import is_tumour
+
 MIN_USABLE_SHARE = 0.5
 MIN_USABLE_VOXELS = 16  # a 4 × 4 box, the smallest grid in use
 MAX_UNSEEN_SHARE = 0.1
@@ -60,6 +62,8 @@ def verdict(
         grounds += f"; the {strays} of a higher grade each stand alone"
     if unseen := counts[LeftOut.NO_DATA]:
         grounds += f"; {unseen} more have no data"
+    if is_tumour(classes[0]):
+        grounds += ". The model knows no normal tissue"
     return name, f"{grounds}."
 
 
