@@ -4,11 +4,11 @@ from .baseline import clipped_baseline, mend_first_points, remove_baseline
 from .checks import within_scan
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
 from .ex_vivo import tissue_shift
+from .noise import noise_level
 from .own_normal import against_own_normal, lone_naa
 from .peaks import PEAKS, peak_map, peak_window, signal_map
 from .phase import absorption_phase, entropy_phase
 from .pipeline import prepare
-from .quality import noise_level
 from .transform import apodise, rephase, resample, shift, tilt_phase, to_spectrum
 from .water import remove_water
 

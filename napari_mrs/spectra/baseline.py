@@ -7,6 +7,7 @@ import numpy as np
 from napari_mrs.data import Array
 from napari_mrs.data.spectra import WATER_PPM
 
+from .noise import noise_power
 from .transform import apodise, moving_mean, phasor
 
 _FIRST_POINTS = 128
@@ -38,8 +39,7 @@ def mend_first_points(
     mended = np.array(fid, np.complex64)
     sizes = mended[..., :points] @ measure
     # Only what stands clear of the noise goes, or a sound FID would gain a rolling baseline.
-    noise = np.median(np.abs(np.diff(mended)) ** 2, -1, keepdims=True) / (2 * np.log(2))
-    sizes *= 1 - 1 / np.maximum(np.abs(sizes) ** 2 / (_CLEAR * noise + 1e-30), 1)
+    sizes *= 1 - 1 / np.maximum(np.abs(sizes) ** 2 / (_CLEAR * noise_power(mended) + 1e-30), 1)
     mended[..., :points] -= sizes @ faults
     return mended
 

@@ -99,7 +99,7 @@ class Fit:
 
     def run(self, steps: int) -> Match:
         precision = self._precision(self.own, self.total if self.swamped else self.usual_stray)
-        for step in range(steps + 1):
+        for step in range(steps + 1):  # the first finds only the amounts
             decay = self._update_design()
             flat = self.design.view(np.float32)
             products = (flat @ flat.mT).astype(float)
@@ -110,7 +110,8 @@ class Fit:
             self._move(solution[:, _LINEAR:])
         misfit = products[:, -1, -1] - np.vecdot(right, solution)
         cost = misfit + np.vecdot(pull, pull / _SHAPE_PRECISION) - 4 * np.log(self.weights).sum(-1)
-        cost += _log_determinant(normal) - _log_determinant(precision)
+        cost += np.linalg.slogdet(normal[:, :_LINEAR, :_LINEAR])[1] - self.model.log_determinant
+        cost -= np.log(_diagonal(precision)[:, :_LINEAR]).sum(-1)
         noise = 2 * _energy(self.weights)
         unexplained = (misfit - noise) / np.maximum(products[:, -1, -1] - noise, noise)
         if self.swamped:
@@ -195,7 +196,3 @@ def _energy(signal: Array) -> Array:
 
 def _diagonal(matrices: Array) -> Array:
     return np.einsum("nii->ni", matrices)  # a view that can be written to
-
-
-def _log_determinant(matrices: Array) -> Array:
-    return np.linalg.slogdet(matrices[:, :_LINEAR, :_LINEAR])[1]

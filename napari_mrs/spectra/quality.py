@@ -1,7 +1,6 @@
 """Which voxels can be trusted, and why the others cannot."""
 
 from collections.abc import Mapping
-from functools import cache
 
 import numpy as np
 
@@ -11,23 +10,6 @@ from .box import box_faults, displaced_rim
 
 _MOST_UNEXPLAINED = 0.3
 _TIMES_USUAL_WIDTH = 2
-
-
-def noise_level(spectrum: Array, stretch: int = 16) -> Array:
-    """The deviation of the real part's noise, from the quieter stretches of so many points."""
-    count = spectrum.shape[-1] // stretch
-    stretches = spectrum[..., : count * stretch].reshape(*spectrum.shape[:-1], count, stretch)
-    trend = _parabolas(stretch)
-    rough = stretches - stretches @ trend @ trend.T
-    lower_quartile = np.sort(np.vecdot(rough, rough).real)[..., count // 4]
-    freedom = (stretch - 3) * (2 if np.iscomplexobj(spectrum) else 1)
-    spread = 2 / (9 * freedom)  # Wilson and Hilferty's approximation to chi-squared
-    return np.sqrt(lower_quartile / (freedom * (1 - spread - 0.6745 * spread**0.5) ** 3))
-
-
-@cache
-def _parabolas(points: int) -> Array:
-    return np.linalg.qr(np.vander(np.linspace(-1, 1, points), 3))[0].astype(np.float32)
 
 
 def faults(found: Mapping[str, Array], scan: Spectra, limits: Preparation) -> dict[LeftOut, Array]:

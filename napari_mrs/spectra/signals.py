@@ -7,7 +7,7 @@ from napari_mrs.data.spectra import WATER_PPM
 
 from .baseline import mend_first_points
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
-from .quality import noise_level
+from .noise import floored_noise
 from .templates import STEP_PPM
 from .transform import apodise, resample, shift, to_spectrum, with_dispersion
 from .water import remove_water
@@ -15,9 +15,6 @@ from .water import remove_water
 # Ex vivo the water is narrow, and the lipid at 5.3 ppm must stay.
 _WATER_HALF_WIDTH_PPM = {"brain": 0.45, "ex-vivo": 0.25}
 _SIGNAL_PPM = {"brain": (0.0, 5.8), "ex-vivo": (-0.3, 9.5)}
-_WIDE_POINTS = 480  # 12 ppm, of which most is empty
-_WEAK = 12  # deviations of noise
-_QUIETEST = 1e-6  # noise as a share of the tallest peak, for simulations that have none
 
 
 def gather(spectra: Spectra, voxels: tuple[Array, ...]) -> Array:
@@ -55,14 +52,15 @@ class Fids:
         self.water = np.zeros(len(fid))
         if preparation.preset != "none":
             dry = self._without_water(self.fid)
-            self.water = np.abs(np.fft.fft((self.fid - dry)[:, : self.early])).max(-1) * self.dwell
+            wet = self.fid - dry
+            self.water = np.abs(np.fft.fft(wet[:, : self.early])).max(-1) * self.dwell
             self.dry = mend_first_points(
                 dry, self.dwell, self.mhz, self.centre_ppm, _SIGNAL_PPM[preparation.preset]
             )
-            self.fid = self.dry if preparation.remove_water else self.fid - dry + self.dry
+            self.fid = self.dry if preparation.remove_water else wet + self.dry
         else:
             self.dry = self.fid
-        self.noise = _floored_noise(np.fft.fft(self.dry[:, : self.early]) * self.dwell)
+        self.noise = floored_noise(np.fft.fft(self.dry[:, : self.early]) * self.dwell)
 
     def coarse(self, ppm: Array) -> Array:
         """The spectra without water or a window, at a resolution that suits brain."""
@@ -128,7 +126,7 @@ class Processed:
         self.maps: dict[str, Array] = {}
         self.water = np.zeros(len(spectrum))
         count = max(round((self.ppm[-1] - self.ppm[0]) / STEP_PPM), 32)
-        self.noise = _floored_noise(self.coarse(np.linspace(self.ppm[0], self.ppm[-1], count)))
+        self.noise = floored_noise(self.coarse(np.linspace(self.ppm[0], self.ppm[-1], count)))
         self.spectrum_noise = self.noise
 
     def coarse(self, ppm: Array) -> Array:
@@ -142,13 +140,3 @@ def _unit_sized(points: Array) -> Array:
     points = np.where(np.isfinite(points), points, 0)
     size = np.abs(points).max((1, 2, 3), keepdims=True)
     return (points / np.where(size > 0, size, 1)).astype(np.complex64)
-
-
-def _floored_noise(spectrum: Array) -> Array:
-    noise, peak = noise_level(spectrum), np.abs(spectrum).max(-1)
-    if spectrum.shape[-1] >= _WIDE_POINTS:
-        # A window that the scanner applied makes noise smooth, so that it passes for broad peaks.
-        # Long stretches show it, but they take in real peaks too, so they serve only weak spectra.
-        smooth = noise_level(spectrum, _WIDE_POINTS // 4)
-        noise = np.where(peak < _WEAK * smooth, np.maximum(noise, smooth), noise)
-    return np.maximum(noise, _QUIETEST * peak + 1e-15)

@@ -32,11 +32,10 @@ class Templates(NamedTuple):
     """Components (components, POINTS), scaled so that each amount has a prior variance of 1."""
 
     fids: Array  # before the envelope
-    tails: (
-        Array  # added after it, since the FFT of `fids` folds the peaks' tails back into the band
-    )
+    tails: Array  # added after it, since an FFT folds the peaks' tails back into the band
     tissues: Array  # the amounts in each typical tissue, for a signal of unit energy
     precision: Array  # the inverse of the correlation between the amounts
+    log_determinant: float  # of `precision`, less that of its diagonal
 
 
 @lru_cache(maxsize=8)
@@ -52,11 +51,13 @@ def templates(mhz: float, echo_time: float) -> Templates:
     covariance = tissues.T @ tissues
     covariance *= 1 + np.diag(_SPREAD**2)
     deviation = np.sqrt(np.diag(covariance))
+    precision = np.linalg.inv(covariance / np.outer(deviation, deviation))
     return Templates(
         (fids[:, ::finer] * deviation[:, None]).astype(np.complex64),
         (tails * deviation[:, None]).astype(np.complex64),
         tissues / deviation,
-        np.linalg.inv(covariance / np.outer(deviation, deviation)),
+        precision,
+        np.linalg.slogdet(precision)[1] - np.log(precision.diagonal()).sum(),
     )
 
 

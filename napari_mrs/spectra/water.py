@@ -11,6 +11,7 @@ import numpy as np
 from napari_mrs.data import Array
 from napari_mrs.data.spectra import WATER_PPM
 
+from .noise import noise_power
 from .transform import fast_length, phasor
 
 _CHUNK = 16  # spectra at a time, so that the work stays in the processor's cache
@@ -70,8 +71,8 @@ def _poles(fid: Array, probes: Array) -> Array:
     sketch = sketch.astype(np.complex128)
     early = sketch[..., :-1].conj()
     power, vectors = np.linalg.eigh(early @ sketch[..., :-1].mT)
-    noise = np.median(np.abs(np.diff(spectrum)) ** 2, -1, keepdims=True) / (2 * np.log(2))
-    is_signal = power > np.maximum(_ABOVE_NOISE * noise * early.shape[-1], 1e-12 * power[:, -1:])
+    noise = noise_power(spectrum) * early.shape[-1]
+    is_signal = power > np.maximum(_ABOVE_NOISE * noise, 1e-12 * power[:, -1:])
     vectors *= (is_signal / np.sqrt(np.where(is_signal, power, 1)))[:, None]
     vectors = vectors[..., -max(is_signal.sum(-1).max(), 1) :]
     poles = np.linalg.eigvals(vectors.conj().mT @ (early @ sketch[..., 1:].mT) @ vectors)
