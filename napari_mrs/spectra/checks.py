@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_mrs.data import Array, Preparation, Spectra
+from napari_mrs.data.spectra import WATER_PPM
 from napari_mrs.errors import InputError, UnstatedError
 
 _COMBINED = "coil", "dyn"
@@ -12,6 +13,8 @@ _FEWEST_POINTS = 64
 _HIGHEST_IN_VIVO_MHZ = 299  # 7 T scanners run at 297 to 298 MHz
 _WIDEST_PPM = 1000
 _SLACK_PPM = 0.02
+_WIDEST_STEP_PPM = 0.05
+_WATER_CUT_PPM = 0.55  # a gap this near the water loses no peak
 
 
 def check(spectra: Spectra, preparation: Preparation, mask: Array | None) -> None:
@@ -42,18 +45,7 @@ def check(spectra: Spectra, preparation: Preparation, mask: Array | None) -> Non
             )
         if values is not None and not np.isfinite(values).all():
             raise InputError(f"{name}: {what} must be finite; got NaN or infinity")
-    wanted, (low, high) = preparation.ppm, spectra.ppm[[0, -1]]
-    if spectra.fid is not None and high - low > _WIDEST_PPM:
-        raise InputError(
-            f"{name}: dwell {spectra.dwell:g} s at {spectra.mhz:g} MHz spans {high - low:.0f} ppm; "
-            f"expected under {_WIDEST_PPM}. Check their units"
-        )
-    slack = max(_SLACK_PPM, (high - low) / len(spectra.ppm))
-    if wanted[0] < low - slack or wanted[-1] > high + slack:
-        raise InputError(
-            f"{name}: ppm_range is {wanted[0]:g} to {wanted[-1]:g}, "
-            f"but the scan covers only {low:.2f} to {high:.2f} ppm"
-        )
+    _check_axis(spectra, preparation.ppm)
 
 
 def within_scan(preparation: Preparation, spectra: Spectra) -> Preparation:
@@ -66,6 +58,33 @@ def within_scan(preparation: Preparation, spectra: Spectra) -> Preparation:
     if preparation.ppm_range or not 2 <= len(covered) < len(wanted):
         return preparation
     return replace(preparation, ppm_range=(float(covered[0]), float(covered[-1])))
+
+
+def _check_axis(spectra: Spectra, wanted: Array) -> None:
+    name, ppm = spectra.name, spectra.ppm
+    low, high = ppm[[0, -1]]
+    if spectra.fid is not None and high - low > _WIDEST_PPM:
+        raise InputError(
+            f"{name}: dwell {spectra.dwell:g} s at {spectra.mhz:g} MHz spans {high - low:.0f} ppm; "
+            f"expected under {_WIDEST_PPM}. Check their units"
+        )
+    slack = max(_SLACK_PPM, (high - low) / len(ppm))
+    if wanted[0] < low - slack or wanted[-1] > high + slack:
+        raise InputError(
+            f"{name}: ppm_range is {wanted[0]:g} to {wanted[-1]:g}, "
+            f"but the scan covers only {low:.2f} to {high:.2f} ppm"
+        )
+    if spectra.fid is not None:
+        return
+    before, after = ppm[:-1], ppm[1:]
+    is_gap = after - before > max(_WIDEST_STEP_PPM, 3 * np.median(after - before))
+    is_gap &= (after > wanted[0] + slack) & (before < wanted[-1] - slack)
+    is_gap &= (before < WATER_PPM - _WATER_CUT_PPM) | (after > WATER_PPM + _WATER_CUT_PPM)
+    if is_gap.any():
+        raise InputError(
+            f"{name}: ppm_range is {wanted[0]:g} to {wanted[-1]:g}, but the spectra have no points "
+            f"from {before[is_gap][0]:.2f} to {after[is_gap][0]:.2f} ppm"
+        )
 
 
 def _check_dimensions(spectra: Spectra, name: str) -> None:

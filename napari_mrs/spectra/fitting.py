@@ -32,6 +32,8 @@ _MISFIT = 1e-4
 _BROAD = gaussian(0.1, TIME) ** 2
 _IS_LATE = (TIME > 6) & (TIME < 30)
 
+_ABOVE_NOISE = 3  # deviations: the least that a height may divide by
+
 # A line shape is (phase, shift, squared Gaussian width, Lorentzian width).
 _EXPONENTS = np.array(
     [np.full(POINTS, 1j), 2j * np.pi * TIME, -((np.pi * TIME) ** 2) / np.log(16), -np.pi * TIME]
@@ -70,6 +72,15 @@ class Match(NamedTuple):
     stray_lipid: Array
     unexplained: Array  # the share of the energy that is neither model nor noise
     cost: Array  # -2 log evidence
+
+    def ratios(self) -> dict[str, Array]:
+        """What rules each spectrum, whatever a method was taught. Over 1, the first marks healthy
+        brain and the second necrosis."""
+        singlet = np.maximum.reduce([self.naa, self.cr, self.cho])
+        return {
+            "naa_ratio": self.naa / np.maximum(self.cho, self.lipid).clip(_ABOVE_NOISE),
+            "lipid_ratio": self.lipid / singlet.clip(_ABOVE_NOISE),
+        }
 
 
 class Fit:

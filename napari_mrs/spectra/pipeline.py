@@ -26,7 +26,7 @@ _SAMPLE_PPM = np.linspace(0.4, 4.2, 1901)  # where samples are phased and refere
 _CLEAR_SNR = 10
 _PHASED_ENOUGH_DEG = 20
 _MAPS = "phase_deg", "shift_ppm", "snr", "linewidth_hz", "water", "scale", "noise"
-_MAPS_IF_FOUND = "outside_lipid", "unexplained", "dropped_transients"
+_MAPS_IF_FOUND = "outside_lipid", "naa_ratio", "lipid_ratio", "unexplained", "dropped_transients"
 
 
 def prepare(spectra: Spectra, preparation: Preparation, mask: Array | None = None) -> Spectra:
@@ -168,7 +168,8 @@ class _Run:
         """The errors and the heights in each voxel, in the way that suits the tissue."""
         if self.preparation.preset == "brain":
             band = signals.coarse(BAND_PPM) / signals.noise[:, None]
-            return self.acquisition.match(band)._asdict()
+            match = self.acquisition.match(band)
+            return match._asdict() | match.ratios()
         phase = shift = np.zeros(len(signals.noise))
         ppm = _SAMPLE_PPM if self.preparation.preset == "ex-vivo" else self.ppm
         spectrum = signals.spectrum(ppm, shift, dry=True)

@@ -251,3 +251,25 @@ def test_memory_does_not_grow_past_the_result_and_the_work_can_be_cancelled():
 
     with watching(cancel), pytest.raises(Cancelled):
         prepare(scan, BRAIN)
+
+
+def test_a_gap_in_processed_spectra_is_refused_unless_it_loses_no_peak():
+    scanner = Scanner()
+    whole = prepare(scanner.scan(scanner.fid(HEALTHY)), Preparation(ppm_range=(0, 6)))
+
+    def without(low, high):
+        kept = (whole.ppm < low) | (whole.ppm > high)
+        return Spectra(processed=(whole.spectrum[..., kept], whole.ppm[kept]), mhz=scanner.mhz)
+
+    with pytest.raises(InputError, match=r"no points from 1\.80 to 2\.20 ppm"):
+        prepare(without(1.805, 2.195), BRAIN)
+    for preparation in (BRAIN, Preparation(ppm_range=(0.2, 5.8))):
+        assert prepare(without(4.4, 5), preparation).maps["usable"].all()
+
+
+def test_the_ratios_mark_healthy_brain_and_necrosis():
+    scanner = Scanner()
+    fid = np.array([scanner.fid(tissue) for tissue in (HEALTHY, GLIOMA, NECROSIS)])
+    maps = prepare(scanner.scan(fid), BRAIN).maps
+    assert (maps["naa_ratio"].ravel() > 1).tolist() == [True, False, False]
+    assert (maps["lipid_ratio"].ravel() > 1).tolist() == [False, False, True]
