@@ -146,10 +146,8 @@ def images(folder: Path, times: int, random: np.random.Generator) -> Iterator[tu
     tissue = gaussian_filter(random.normal(size=shape[:3]), 2)[..., None]
     array = (500 + 3000 * tissue + random.integers(0, 20, shape, np.int16)).astype(np.int16)
     what = f"an image of {' × '.join(map(str, array.squeeze().shape))}"
-    for suffix in ".nii.gz", ".nii":
-        path = mrs.save(
-            mrs.Volume(array.squeeze(), np.eye(4)), folder / f"image{len(suffix)}{suffix}"
-        )
+    for name, suffix in ("packed", ".nii.gz"), ("plain", ".nii"):  # ITK would read a namesake.
+        path = mrs.save(mrs.Volume(array.squeeze(), np.eye(4)), folder / f"{name}{suffix}")
         yield f"{what} as {suffix}", path, "nibabel", peers.image, suffix == ".nii.gz"
         yield f"{what} as {suffix}", path, "SimpleITK", peers.itk_image, suffix == ".nii.gz"
 
