@@ -166,6 +166,33 @@ def test_nothing_needed_is_guessed():
         tofts_maps(replace(series, array=series.array[5:6]), t1_ms=1400)
 
 
+def test_values_that_the_signal_contradicts_are_refused_even_if_given_by_hand(tmp_path):
+    with pytest.raises(UnstatedError, match="brighter than any concentration allows at TR 60 ms"):
+        tofts_maps(scan(), t1_ms=1400, tr_ms=60)
+    np.savetxt(tmp_path / "partial.txt", np.c_[FINE, BLOOD / 4][::10])
+    with pytest.raises(
+        mrs.InputError, match="ve near 1 or above, so the input function is too low"
+    ):
+        tofts_maps(scan(), t1_ms=1400, aif=tmp_path / "partial.txt")
+
+
+def test_uptake_too_slow_to_show_its_washout_is_no_contradiction():
+    times = np.arange(0, 150, 3.0)
+    array = signal(tissue(times, 0.05, 0.9), 1.4) + np.random.default_rng(0).normal(
+        0, 12, (20, 20, 1, 50)
+    )
+    maps = tofts_maps(replace(scan(), array=array, times=tuple(times)), t1_ms=1400)
+    assert np.mean(maps["ve"].array > 0.9) > 0.2
+    assert np.median(maps["ktrans"].array) == pytest.approx(0.05, rel=0.05)
+
+
+def test_the_tr_of_a_train_of_pulses_is_never_used():
+    series = replace(scan(), header={"repetition_time": 0.012, "flip_deg": 15, "pulse_train": True})
+    with pytest.raises(UnstatedError, match="give tr_ms"):
+        tofts_maps(series, t1_ms=1400)
+    assert_planted(tofts_maps(series, t1_ms=1400, tr_ms=4), rtol=0.02)
+
+
 def test_the_fit_is_the_least_squares_optimum():
     times, rng = np.arange(0, 300, 12.5), np.random.default_rng(0)
     curves = [tissue(times, *planted) + rng.normal(0, 0.02, len(times)) for planted in PLANTED]
@@ -218,11 +245,16 @@ def test_the_osipi_concentrations(data):
 @pytest.mark.parametrize("case", ["ProstateX0000", "ProstateX0002"])
 def test_the_public_prostates(data, case):
     folder = data / "imaging/prostate" / case
-    given = {"t1_ms": 1500, "tr_ms": 36, "flip_deg": 14, "frame_s": 3.384}
+    given = {"t1_ms": 1500, "tr_ms": 2.6, "flip_deg": 14, "frame_s": 3.384}
     maps = tofts_maps(folder / "dce.nii.gz", mask=folder / "mask.nii.gz", **given)
     ktrans, truth = maps["ktrans"], mrs.read(folder / "truth.nii.gz")
     lesion = resample_labels(truth.array, truth.grid, ktrans.grid) > 0
     assert 0.05 < np.nanmedian(ktrans.array) < 0.6
     assert np.nanmedian(ktrans.array[lesion]) > 2 * np.nanmedian(ktrans.array)
-    assert ktrans.header["saturated_share"] > 0.5  # These headers' TR is that of a train of pulses.
+    assert 0.1 < np.nanmedian(maps["ve"].array) < 0.4
     assert 25 < ktrans.header["arrival_s"] < 37
+    for tr_ms in (36, 20):  # The headers' 36 ms is the time of a train of pulses.
+        with pytest.raises(mrs.InputError, match="the time from pulse to pulse"):
+            tofts_maps(
+                folder / "dce.nii.gz", mask=folder / "mask.nii.gz", **given | {"tr_ms": tr_ms}
+            )

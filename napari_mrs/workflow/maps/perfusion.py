@@ -25,6 +25,7 @@ from napari_mrs.volumes import (
 from .images import Image, Select, as_series, as_volume, mask_on
 from .perfusion_settings import (
     check_order,
+    check_plausible,
     check_saturation,
     frame_times,
     one_of,
@@ -146,8 +147,10 @@ def tofts_maps(
     used["arrival_s"] = arrival_s = round(arrival_s, 2)
     over = enhancement(signal[clear], baseline) > _sequence(t1_s[clear], used).ceiling
     used["saturated_share"] = round(float(np.mean(over.mean(axis=1) > 0.25)), 3)
-    check_saturation(used, tr_is_given=tr_ms is not None)
-    maps = _fit(model, signal, t1_s, times - arrival_s, used)
+    with about(series.name):
+        check_saturation(used)
+        _, kep, ve, _ = maps = _fit(model, signal, t1_s, times - arrival_s, used)
+        check_plausible(kep, ve, times[-1] - rise_s, used)
 
     volumes = {}
     for (name, unit), values in zip(_UNITS.items(), maps, strict=True):

@@ -1,6 +1,5 @@
 """The values that a Tofts fit needs: given, read from the header, or assumed and recorded."""
 
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -14,8 +13,6 @@ from napari_mrs.volumes import resample
 
 from .images import Image, as_volume, check_ranges
 
-log = logging.getLogger("napari_mrs")
-
 _RANGES = {
     "t1_ms": (50, 6000),
     "blood_t1_ms": (500, 4000),
@@ -26,6 +23,11 @@ _RANGES = {
     "frame_s": (0.1, 600),
 }
 _ASSUMED = {"relaxivity": 4.0, "haematocrit": 0.42}
+_MOST_IMPOSSIBLE = 0.1  # of the enhancing voxels; vessels, motion and noise account for fewer
+_PULSE_TO_PULSE = (
+    "TurboFLASH states the time of a whole train of pulses, so give tr_ms, the time from pulse to "
+    "pulse (the protocol's echo spacing, mostly 2 to 5 ms)"
+)
 
 
 def one_of(**alternatives: object) -> None:
@@ -65,6 +67,8 @@ def frame_times(series: Volume, times_s: Sequence[float] | None, frame_s: float 
 def settings(series: Volume, given: dict[str, float | None]) -> dict[str, Any]:
     """Each value as given, or else from the header, or else assumed."""
     header = series.header
+    if header.get("pulse_train") and given["tr_ms"] is None:
+        raise UnstatedError(f"the header's TR cannot be used: {_PULSE_TO_PULSE}", {"tr_ms": ()})
     stated = {"tr_ms": 1000 * header.get("repetition_time", 0), "flip_deg": header.get("flip_deg")}
     used = {name: value for name, value in stated.items() if value}
     used |= {name: value for name, value in given.items() if value is not None}
@@ -95,14 +99,25 @@ def t1_seconds(t1_map: Image | None, series: Volume, used: Mapping[str, Any]) ->
     return t1 * (to_ms / 1000)
 
 
-def check_saturation(used: dict[str, Any], tr_is_given: bool) -> None:
-    if used["saturated_share"] < 0.1:
-        return
-    problem = (
-        f"{used['saturated_share']:.0%} of the enhancing voxels get brighter than any "
-        f"concentration allows at TR {used['tr_ms']:g} ms, {used['flip_deg']:g}° and this T1"
-    )
-    if not tr_is_given:
-        # Siemens' TurboFLASH headers state the time of a whole train of pulses.
-        raise UnstatedError(f"{problem}; give tr_ms, the time from pulse to pulse", {"tr_ms": ()})
-    log.warning("%s, so Ktrans and ve come out too high.", problem)
+def check_saturation(used: Mapping[str, Any]) -> None:
+    if (share := used["saturated_share"]) >= _MOST_IMPOSSIBLE:
+        raise UnstatedError(
+            f"{share:.0%} of the enhancing voxels get brighter than any concentration allows at "
+            f"TR {used['tr_ms']:g} ms, {used['flip_deg']:g}° and this T1; {_PULSE_TO_PULSE}, "
+            "or else check flip_deg and T1",
+            {"tr_ms": ()},
+        )
+
+
+def check_plausible(kep: Array, ve: Array, after_arrival_s: float, used: Mapping[str, Any]) -> None:
+    """Refuse a fit in which much tissue holds more contrast agent than its plasma could give it.
+
+    Slow uptake also ends at ve = 1, but only because the scan is too short to show its washout.
+    """
+    overfull = (ve > 0.9) & (kep * after_arrival_s / 60 > 0.5)
+    if (share := overfull.sum() / max((ve > 0).sum(), 1)) >= _MOST_IMPOSSIBLE:
+        raise InputError(
+            f"{share:.0%} of the enhancing voxels would need a ve near 1 or above, so the input "
+            f"function is too low for this dose, or T1, relaxivity, flip_deg ({used['flip_deg']:g})"
+            f" or tr_ms ({used['tr_ms']:g}) is wrong; tr_ms is the time from pulse to pulse"
+        )
