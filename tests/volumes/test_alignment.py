@@ -82,6 +82,49 @@ def test_images_that_do_not_fix_the_motion_are_refused():
             register(moving, fixed)
 
 
+def test_an_outline_is_not_carried_from_an_unrelated_image():
+    other = ndimage.gaussian_filter(np.random.default_rng(5).normal(size=SHAPE), (3, 2.5, 1.5))
+    with pytest.raises(mrs.InputError, match="place the image closer"):
+        carry_outline(replace(FIXED, array=other > 0), replace(FIXED, array=other), FIXED)
+
+
+def test_a_limb_at_any_angle_does_not_fix_the_motion():
+    x, y, z = np.indices((44, 44, 44))
+    limb = mrs.Volume(TEXTURE[:, :, 0][(x + z) // 2, y], np.diag([2, 2, 2, 1]))
+    with pytest.raises(mrs.InputError, match="match about as well"):
+        register(limb, limb)
+
+
+def test_a_single_slice_is_moved_in_its_plane():
+    plane = mrs.Volume(-TEXTURE[..., 9:10], FIXED.grid.cropped(np.s_[:, :, 9:10]).affine)
+    shift = FIXED.affine[:3, :2] @ (3, -2)
+    assert apart_mm(register(plane, FIXED, shift_mm=shift), plane) < 0.5
+
+
+def test_pet_is_aligned_by_a_tumour_that_looks_like_muscle():
+    x, y, z = np.indices((60, 60, 60)) - 29.5
+    body, muscle = (np.hypot(x, 1.3 * y) + z / 6 + (z / 12) ** 2 < radius for radius in (26, 20))
+    bone = np.hypot(x + 11, y - z / 8) < 4
+    tumour = np.sqrt((x - 6) ** 2 + (y - 2) ** 2 + (z / 1.4) ** 2) < 9
+    rng, tissues = np.random.default_rng(0), [tumour, bone, muscle, body]
+    t1 = np.select(tissues, [0.36, 0.9, 0.3, 1]) + rng.normal(0, 0.02, x.shape)
+    t1 = mrs.Volume(t1, np.diag([2, 2, 2, 1]))
+    uptake = np.select(tissues, [8, 0.3, 0.7, 0.3]) * rng.normal(1, 0.5, x.shape)
+    pet = on_grid(replace(t1, array=ndimage.gaussian_filter(uptake, 1.3)), t1.grid.with_spacing(4))
+    back = register(pet, t1, shift_mm=(14, -9, 11), turn_deg=(5, -4, 8))
+    points = np.array([(60, 60, 60), (80, 60, 40), (40, 75, 80)])
+    errors = back.grid.to_ras(pet.grid.to_indices(points)) - points
+    assert np.linalg.norm(errors, axis=1).max() < 2
+    assert 0 < back.header["motion_error_mm"] < 2
+
+
+@pytest.mark.parametrize("case", ["STS_001", "STS_006", "STS_014"])
+def test_a_limb_that_lay_otherwise_in_each_scanner_is_refused(data, case):
+    folder = data / "imaging/sarcoma" / case
+    with pytest.raises(mrs.InputError, match="share too little"):
+        register(folder / "pet.nii.gz", folder / "t1.nii.gz")
+
+
 def test_a_blank_image_is_refused():
     with pytest.raises(mrs.InputError, match="blank"):
         register(replace(FIXED, array=np.ones(SHAPE)), FIXED)

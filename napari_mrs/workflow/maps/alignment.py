@@ -1,8 +1,8 @@
 """Bringing images into line: a common grid, patient motion, and outlines from histology."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from napari_mrs.volumes.measures import bounding_box
 
 from ..cases.labels import whole_numbers
 from .images import Image, as_outline, as_volume, check_ranges, frames_on, mask_on
-
-if TYPE_CHECKING:
-    from napari_mrs.volumes.registration import Pair
 
 _MARGIN_MM = 10  # about a mask, so that the organ's edge counts
 
@@ -68,10 +65,16 @@ def register(
     """
     moving, fixed = as_volume(moving), as_volume(fixed)
     motion = _nudge(shift_mm, turn_deg, moving.grid.corners.mean(axis=0))
+    header = {key: value for key, value in moving.header.items() if key != "motion_error_mm"}
     if automatic:
+        from napari_mrs.volumes.rigid import rigid
+
         nudged = replace(moving, affine=motion @ moving.grid.voxel_to_ras)
-        motion = _pair(nudged, fixed, mask)[0].rigid() @ motion
-    header = {**moving.header, "motion": motion @ moving.header.get("motion", np.eye(4))}
+        images, _ = _pair(nudged, fixed, mask)
+        with _advising("nudge by hand with automatic off", mask):
+            found, error_mm = rigid(*images)
+        motion, header["motion_error_mm"] = found @ motion, round(error_mm, 2)
+    header["motion"] = motion @ moving.header.get("motion", np.eye(4))
     return replace(moving, affine=motion @ moving.grid.voxel_to_ras, header=header)
 
 
@@ -99,19 +102,31 @@ def carry_outline(
     detail_mm
         The distance between the spline's control points. Smaller bends more freely.
     """
+    from napari_mrs.volumes.warp import carry
+
     check_ranges({"detail_mm": (1, 500)}, detail_mm=detail_mm)
     moving, fixed = as_volume(moving), as_volume(fixed)
     outline = as_outline(outline, moving.grid)
     labels = whole_numbers(outline)
-    pair, box = _pair(moving, fixed, mask)
+    images, box = _pair(moving, fixed, mask)
     grid = outline.grid
     if moving.grid.shape[2] == 1:
         labels, grid = resample_labels(labels, grid, moving.grid), moving.grid
     carried = np.zeros(fixed.grid.shape, dtype=labels.dtype)
-    carried[box] = pair.carry(labels, grid, detail_mm)
+    with _advising("place the image closer by hand", mask):
+        carried[box] = carry(labels, grid, *images, detail_mm)
     if labels.any() and not carried.any():
         raise InputError(f"{outline.name} lies outside what was matched in {fixed.name}")
     return replace(outline, array=carried, affine=fixed.affine)
+
+
+@contextmanager
+def _advising(remedy: str, mask: Image | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        masking = "give a mask about an organ that both show, or " if mask is None else ""
+        raise InputError(f"{error}; {masking}{remedy}") from None
 
 
 def _nudge(shift_mm: Sequence[float], turn_deg: Sequence[float], centre: Array) -> Array:
@@ -126,11 +141,11 @@ def _nudge(shift_mm: Sequence[float], turn_deg: Sequence[float], centre: Array) 
     return motion
 
 
-def _pair(moving: Volume, fixed: Volume, mask: Image | None) -> tuple["Pair", tuple[slice, ...]]:
+def _pair(
+    moving: Volume, fixed: Volume, mask: Image | None
+) -> tuple[tuple[Array, Grid, Array, Grid], tuple[slice, ...]]:
     """The two images cut to where they are to match, and that box in the fixed one."""
     from scipy import ndimage
-
-    from napari_mrs.volumes.registration import Pair
 
     source, target = (
         v.array.mean(axis=3) if v.array.ndim > 3 else v.array for v in (moving, fixed)
@@ -156,4 +171,4 @@ def _pair(moving: Volume, fixed: Volume, mask: Image | None) -> tuple["Pair", tu
     target = target[box]
     if mask is not None:
         target = np.where(ndimage.maximum_filter(region[box], 2 * reach + 1), target, np.nan)
-    return Pair(source, moving.grid, target, fixed.grid.cropped(box)), box
+    return (source, moving.grid, target, fixed.grid.cropped(box)), box

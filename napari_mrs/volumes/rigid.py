@@ -1,0 +1,224 @@
+"""Rigid registration by normalised gradient fields (Haber and Modersitzki 2006).
+
+Edges should run alike in both images, whichever side is brighter. Mutual information assumes
+that one grey goes with one uptake, and so drags a tumour that looks like muscle far from its place.
+
+A pose takes fixed points to moving ones, along the fixed image's axes. It is a shift in mm, and a
+rotation vector times the image's radius, so that a step in either moves points about as far.
+"""
+
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+from scipy.optimize import minimize
+from scipy.spatial.transform import Rotation
+
+from napari_mrs.data import Array, Grid
+from napari_mrs.errors import InputError
+from napari_mrs.progress import checkpoint
+
+from .edges import agreement
+from .resample import resample
+
+_COARSE_ACROSS, _FINE_ACROSS = 32, 80  # voxels, at most
+_FEW_POINTS, _MANY_POINTS = 3000, 24_000
+_STARTS_APART = 3  # coarse voxels
+_CANDIDATES = 3
+_SMOOTHING = 0.6  # voxels
+_FAINT = 0.3  # of the mean gradient; an edge under this counts for less
+_MOST_ERROR_MM = 2  # Twice this standard error is a PET voxel.
+_RIVAL = 0.9  # of the best agreement, at another peak
+_SHARP, _RIDGE = 0.85, 0.98  # of it, beside the best peak
+_BLOCKS_ACROSS, _HALVINGS = 4, 5
+
+
+def rigid(moving: Array, moving_grid: Grid, fixed: Array, fixed_grid: Grid) -> tuple[Array, float]:
+    """The matrix that takes the moving image onto the fixed one, and its standard error in mm.
+
+    NaN is left out, and one fixed slice keeps the motion in its plane. A match that the images
+    do not determine is refused.
+    """
+    axes, across_mm = extent_of(fixed_grid)
+    voxel_mm = max(grid.spacing[:axes].prod() ** (1 / axes) for grid in (moving_grid, fixed_grid))
+    fine_mm = max(across_mm / _FINE_ACROSS, 0.6 * voxel_mm)
+    coarse_mm = max(across_mm / _COARSE_ACROSS, fine_mm)
+    step_mm, limit_mm = _STARTS_APART * coarse_mm, min(_MOST_ERROR_MM, 2 * fine_mm)
+    coarse, fine = (
+        _Level(moving, moving_grid, fixed, fixed_grid, mm, 2 * step_mm, count)
+        for mm, count in ((coarse_mm, _FEW_POINTS), (fine_mm, _MANY_POINTS))
+    )
+    starts = [np.pad(s, (0, 6 - axes)) for s in product((0, -step_mm, step_mm), repeat=axes)]
+    candidates = [pose for _, pose in coarse.peaks(starts, coarse_mm)[:_CANDIDATES]]
+    far_mm = 5 * limit_mm
+    (best, pose), *rivals = fine.peaks([starts[0], *candidates], far_mm)
+    # Only points that both images cover, or the match would be drawn to where they overlap most.
+    rows = fine.covered(pose)
+    pose = fine.climb(pose, rows)[1]
+    if not rows.any():
+        raise InputError("the images overlap too little to be registered")
+    kept = fine.kept_beside(pose, rows, far_mm)
+    if kept > _RIDGE or any(score > _RIVAL * best for score, _ in rivals):
+        raise _undetermined(f"they match about as well {far_mm:.2g} mm or more away")
+    # On a broad peak, a bias that all parts share moves the match further than they scatter.
+    limit_mm *= 1.5 if kept < _SHARP else 1
+    if (error_mm := fine.scatter_mm(pose, rows)) > limit_mm:
+        raise _undetermined(
+            f"their parts disagree on it by {error_mm:.1f} mm, and the limit is {limit_mm:.2g}"
+        )
+    return fine.motion(pose), error_mm
+
+
+def _undetermined(reason: str) -> InputError:
+    return InputError(f"the images share too little to fix the motion: {reason}")
+
+
+def extent_of(grid: Grid) -> tuple[int, float]:
+    """How many axes an image has, and its mean length along them in mm."""
+    axes = 2 if grid.shape[2] == 1 else 3
+    return axes, float((grid.spacing * grid.shape)[:axes].prod() ** (1 / axes))
+
+
+def frame_of(grid: Grid) -> Array:
+    """The affine to RAS from mm about the grid's centre, along its axes."""
+    frame = np.eye(4)
+    frame[:3, :3] = np.linalg.qr(grid.voxel_to_ras[:3, :3])[0]
+    frame[:3, 3] = grid.corners.mean(axis=0)
+    return frame
+
+
+def windowed(image: Array) -> tuple[Array, Array]:
+    """The image from 0 to 1 without its outliers, and where it has data."""
+    known = np.isfinite(image)
+    low, high = np.percentile(image[known], [0.1, 99.9]) if known.any() else (0, 0)
+    if high - low <= 1e-5 * abs(high):
+        raise InputError("an image is blank where it is to be registered")
+    values = np.where(known, (np.clip(image, low, high) - low) / (high - low), 0)
+    return values.astype(np.float32), known
+
+
+class _Level:
+    """Points on the fixed image's edges, and the moving image's gradient, in voxels of `mm`."""
+
+    def __init__(
+        self,
+        moving: Array,
+        moving_grid: Grid,
+        fixed: Array,
+        grid: Grid,
+        mm: float,
+        margin_mm: float,
+        count: int,
+    ) -> None:
+        self.axes, across_mm = extent_of(grid)
+        self.mm, self.radius_mm, self.rng = mm, across_mm / 2, np.random.default_rng(0)
+        self.free = np.array([1, 1, 1, 1, 1, 1] if self.axes == 3 else [1, 1, 0, 0, 0, 1])
+        self.to_ras = frame_of(grid)
+        extent = np.ptp(grid.corners @ self.to_ras[:3, :3], axis=0)
+        self.field, self.known = _gradient(self._cubic(moving, moving_grid, extent + 2 * margin_mm))
+        self.points, self.normals = self._edges(*_gradient(self._cubic(fixed, grid, extent)), count)
+
+    def _cubic(self, image: Array, grid: Grid, extent_mm: Array) -> Array:
+        shape = np.maximum(np.round(extent_mm / self.mm), 2).astype(int)
+        if self.axes == 2:  # A slice is drawn out along its normal.
+            shape[2], grid = 2, Grid(grid.shape, grid.voxel_to_ras @ np.diag([1, 1, 1000, 1]))
+        to_frame = np.diag([self.mm, self.mm, self.mm, 1])
+        to_frame[:3, 3] = -self.mm * (shape - 1) / 2
+        return resample(image, grid, Grid(tuple(shape.tolist()), self.to_ras @ to_frame))
+
+    def _edges(self, field: Array, known: Array, count: int) -> tuple[Array, Array]:
+        """Points and their normals. They lie off the lattice, which would attract a match."""
+        squares = (field[known].astype(float) ** 2).sum(axis=1)
+        shares = np.cumsum(squares / (1 + squares))
+        chosen = np.searchsorted(shares, (np.arange(count) + 0.5) / count * shares[-1])
+        points = np.argwhere(known)[chosen] + self.rng.uniform(-0.5, 0.5, (count, 3))
+        points = np.clip(points, 0, np.subtract(known.shape, 1.001))
+        normals = np.column_stack(
+            [ndimage.map_coordinates(field[..., a], points.T, float, 1) for a in range(3)]
+        )
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
+        return points - np.subtract(known.shape, 1) / 2, normals
+
+    def _placed(self, pose: Array) -> tuple[Array, Array]:
+        turn = Rotation.from_rotvec(pose[3:] / self.radius_mm).as_matrix()
+        return turn, np.subtract(self.known.shape, 1) / 2 + pose[:3] / self.mm
+
+    def _loss(self, voxels: Array, points: Array, normals: Array) -> tuple[float, Array]:
+        """The negative of the mean agreement, and its slope, at a pose counted in voxels."""
+        sums = agreement(
+            self.field, points, normals, *self._placed(voxels * self.mm), 1 / self.axes
+        )
+        sums /= -max(len(points), 1)
+        return sums[0], sums[1:] * self.free * np.repeat([1, self.mm / self.radius_mm], 3)
+
+    def _apart_mm(self, one: Array, other: Array) -> float:
+        """The root mean square distance between where two poses take the points."""
+        turn, shift = map(np.subtract, self._placed(one), self._placed(other))
+        gaps = self.points[::20] @ turn.T + shift
+        return self.mm * float(np.sqrt((gaps**2).sum(axis=1).mean()))
+
+    def climb(self, start: Array, rows: Array | slice = slice(None)) -> tuple[float, Array]:
+        """The nearest peak of agreement over those points, and its pose."""
+        checkpoint("Registering")
+        edges, options = (self.points[rows], self.normals[rows]), {"maxfun": 60, "ftol": 1e-6}
+        peak = minimize(self._loss, start / self.mm, edges, "L-BFGS-B", jac=True, options=options)
+        return -peak.fun, peak.x * self.mm
+
+    def peaks(self, starts: list[Array], apart_mm: float) -> list[tuple[float, Array]]:
+        """The distinct peaks that the starts lead to, highest first."""
+        peaks: list[tuple[float, Array]] = []
+        for score, pose in sorted(map(self.climb, starts), key=lambda peak: -peak[0]):
+            if all(self._apart_mm(pose, other) > apart_mm for _, other in peaks):
+                peaks.append((score, pose))
+        return peaks
+
+    def covered(self, pose: Array) -> Array:
+        """Whether the moving image has data at each point."""
+        turn, centre = self._placed(pose)
+        return ndimage.map_coordinates(self.known, (self.points @ turn.T + centre).T, order=0)
+
+    def kept_beside(self, pose: Array, rows: Array, probe_mm: float) -> float:
+        """The share of the agreement that is left in the weakest direction, as along a limb."""
+
+        def loss(pose: Array, rows: Array) -> tuple[float, Array]:
+            return self._loss(pose / self.mm, self.points[rows], self.normals[rows])
+
+        steps = np.eye(6)[self.free > 0]
+        bend = [
+            loss(pose + s, rows)[1] - loss(pose - s, rows)[1] for s in steps * self.mm
+        ] @ steps.T
+        probe = probe_mm * np.linalg.eigh(bend + bend.T)[1][:, 0] @ steps
+        rows = rows & self.covered(pose + probe) & self.covered(pose - probe)
+        beside = (loss(pose + probe, rows)[0] + loss(pose - probe, rows)[0]) / 2
+        peak = loss(pose, rows)[0]
+        return float(beside / peak) if peak < 0 else 1
+
+    def scatter_mm(self, pose: Array, rows: Array) -> float:
+        """How far the match moves if it starts a voxel off and sees half of the image's blocks."""
+        places = self.points[:, : self.axes] - self.points[rows, : self.axes].min(axis=0)
+        blocks = (places / (places[rows].max(axis=0) + 1e-6) * _BLOCKS_ACROSS).astype(int)
+        blocks = np.clip(blocks, 0, _BLOCKS_ACROSS - 1) @ _BLOCKS_ACROSS ** np.arange(self.axes)
+        errors = []
+        for _ in range(_HALVINGS):
+            half = self.rng.permutation(_BLOCKS_ACROSS**self.axes)[blocks] % 2 == 0
+            for part in (half, ~half):
+                start = pose + self.mm * self.free * self.rng.choice([-1, 1], 6)
+                errors.append(self._apart_mm(self.climb(start, rows & part)[1], pose))
+        return float(np.sqrt(np.mean(np.square(errors))))
+
+    def motion(self, pose: Array) -> Array:
+        """The matrix in RAS mm that brings the moving image onto the fixed one."""
+        to_moving = np.eye(4)
+        to_moving[:3, :3], to_moving[:3, 3] = self._placed(pose)[0], pose[:3]
+        return self.to_ras @ np.linalg.inv(self.to_ras @ to_moving)
+
+
+def _gradient(image: Array) -> tuple[Array, Array]:
+    """The gradient in units of a faint one, with its axes last, and where the image has data."""
+    values, known = windowed(image)
+    # Smoothing carries values a little past the data's border, which is then no edge.
+    total, weight = (ndimage.gaussian_filter(a, _SMOOTHING, output="f4") for a in (values, known))
+    smooth = total / np.where(weight > 0, weight, np.nan)
+    field = np.nan_to_num(np.stack(np.gradient(smooth), axis=-1), copy=False)
+    field /= _FAINT * np.linalg.norm(field[known], axis=1).mean() + 1e-12
+    return np.ascontiguousarray(field), known
