@@ -76,5 +76,6 @@ def departures(voxels: Voxels) -> Array:
     known = measures(voxels)
     values = voxels.values.T[[channel in known for channel in voxels.channels]]
     for row, measure in zip(values, known.values(), strict=True):
-        row[:] = np.where(row == 0, 0, (row - measure.level) / measure.spread)  # 0 is no fit
+        plausible = np.clip(row, 0, measure.typical[1])
+        row[:] = np.where(row == 0, 0, (plausible - measure.level) / measure.spread)  # 0 is no fit
     return values

@@ -12,7 +12,7 @@ from napari_mrs import Array, Channel, InputError, Voxels
 from . import absolute
 
 # Beyond these a channel says no more: a very hot lesion must not raise its own threshold.
-LOWEST, HIGHEST = -3.0, 14.0
+_LOWEST, _HIGHEST = -3.0, 14.0
 _OUTLIER = 2.5
 # Among tissue at rest, avid voxels are never the normal range, however many they are.
 _RESTING_SUV, _AVID_SUV = 1.25, 2.5
@@ -33,17 +33,15 @@ def require_direction(channels: Sequence[Channel]) -> None:
         )
 
 
-def standardised(values: Array) -> Array:
-    """Each column of (rows, channels) with mean 0 and standard deviation 1, as in the paper."""
-    spread = values.std(axis=0, dtype=float)
-    centred = values - values.mean(axis=0, dtype=float).astype(np.float32)
-    return centred / np.where(spread > 0, spread, 1).astype(np.float32)
+def roles(voxels: Voxels) -> tuple[Array, Array]:
+    """Which channels can find a lesion, and which only add to one that those find.
 
-
-def paper_inputs(voxels: Voxels) -> Array:
-    """(channels, rows): those without an absolute scale are standardised within the case."""
-    quantitative = [channel.quantitative for channel in voxels.channels]
-    return np.where(quantitative, voxels.values, standardised(voxels.values)).T
+    The latter is contrast T1, since vessels enhance and much of a tumour does not.
+    """
+    directed = directions(voxels.channels) != 0
+    enhancing = directed & [channel.kind == "contrast-t1" for channel in voxels.channels]
+    enhancing &= (directed & ~enhancing).any()
+    return directed & ~enhancing, enhancing
 
 
 def zones(voxels: Voxels) -> list[Array | slice]:
@@ -61,12 +59,14 @@ def in_body(voxels: Voxels) -> Array:
     # Fitted maps are noise in air, so a measured signal is the better judge.
     ranks = [(channel.kind != "pet", channel.quantitative) for channel in voxels.channels]
     signal = voxels.values[:, ranks.index(min(ranks))]
-    signal = signal - min(signal.min(), 0)
     rising = np.sort(signal)
-    floor = np.sqrt(signal).mean() ** 2 / 8  # the roots keep a hot lesion from raising it
+    rising = rising[len(rising) // 1000 : len(rising) - len(rising) // 1000]  # less any fill values
+    zero = min(rising[0], 0)
+    rising -= zero
+    floor = np.sqrt(rising).mean() ** 2 / 8  # the roots keep a hot lesion from raising it
     for _ in range(6):
         floor = rising[(np.searchsorted(rising, floor, "right") + len(rising) - 1) // 2] / 4
-    return signal > floor if floor > 0 else everything
+    return signal > zero + floor if floor > 0 else everything
 
 
 def normal_range(values: Array, suv: bool = False) -> tuple[float, float]:
@@ -87,7 +87,7 @@ def normal_range(values: Array, suv: bool = False) -> tuple[float, float]:
     spread = (rising[int(0.9 * count)] - level) / _Z_90
     # A map of probabilities, or a drawing, has no noise to measure by. Its range stands in.
     reach = rising[int(0.999 * len(rising))] - level or rising[-1] - level or 1
-    return float(level), float(spread if spread > reach / 1000 else reach / HIGHEST)
+    return float(level), float(spread if spread > reach / 1000 else reach / _HIGHEST)
 
 
 def departures(voxels: Voxels, tissue: Array) -> Array:
@@ -102,9 +102,10 @@ def departures(voxels: Voxels, tissue: Array) -> Array:
             level, spread = normal_range(score[zone][tissue[zone]], suv)
             if channel in gland:
                 level, spread = sign * gland[channel].level, abs(gland[channel].spread)
-            score[zone] = (score[zone] - level) / spread
+            lowest = _LOWEST if sign else -_HIGHEST
+            score[zone] = np.clip(score[zone] - level, lowest * spread, _HIGHEST * spread) / spread
         score[~tissue & (sign != 0) | failed] = 0
-    return np.clip(scores, np.where(signs, LOWEST, -HIGHEST)[:, None], HIGHEST, out=scores)
+    return scores
 
 
 def combined(scores: Array, tissue: Array) -> Array:

@@ -4,13 +4,15 @@ With many rows and few features, Newton's method on the primal problem (Keerthi 
 needs a handful of small linear solves, and fewer still from the answer to a similar problem.
 """
 
-from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import softmax
 
-from napari_mrs import Array, Plot, Series, checkpoint
+from napari_mrs import Array, checkpoint
+
+from .calibration import calibration, with_ones
 
 # A cost multiplies the mean loss, so that it means the same for any number of rows.
 COSTS = (1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
@@ -54,42 +56,6 @@ def hyperplane(rows: Array, weights: Array, start: Array) -> Array:
     return plane
 
 
-def _softmax(scores: Array) -> Array:
-    odds = np.exp(scores - scores.max(axis=0))
-    return odds / odds.sum(axis=0)
-
-
-def _with_ones(features: Array) -> Array:
-    return np.column_stack([features, np.ones(len(features))])
-
-
-def calibration(scores: Array, labels: Array, weights: Array, count: int) -> Array:
-    """Platt's scaling for any number of classes: a map from (scores, 1) to log odds."""
-    inputs = _with_ones(scores)
-    # Platt's softened targets keep the slope finite where the classes do not overlap.
-    doubt = (1 / (np.bincount(labels, minlength=count) + 2))[labels, None]
-    targets = np.where(labels[:, None] == np.arange(count), 1 - doubt, doubt / (count - 1))
-    mapping = np.zeros((inputs.shape[1], count))
-    for _ in range(_MAX_STEPS):
-        chances = _softmax(mapping.T @ inputs.T).T
-        gradient = inputs.T @ (weights[:, None] * (chances - targets))[:, 1:]
-        free = range(1, count)
-        hessian = np.block(
-            [
-                [
-                    inputs.T * (weights * chances[:, a] * ((a == b) - chances[:, b])) @ inputs
-                    for b in free
-                ]
-                for a in free
-            ]
-        )
-        step = np.linalg.solve(hessian + 1e-6 * np.eye(len(hessian)), gradient.T.ravel())
-        mapping[:, 1:] -= step.reshape(count - 1, -1).T
-        if np.abs(step).max() < 1e-3:
-            break
-    return mapping
-
-
 def train(
     features: Array,
     labels: Array,
@@ -103,7 +69,7 @@ def train(
     mean, spread = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
     limits = np.array([features.min(axis=0), features.max(axis=0)])
     spread[limits[0] == limits[1]] = 1
-    rows = _with_ones((features - mean) / spread)
+    rows = with_ones((features - mean) / spread)
     sides = [np.where(labels == k, 1.0, -1.0) for k in range(count == 2, count)]
     weights = weights / weights.sum()
 
@@ -169,7 +135,7 @@ def _cross_validated(
     return plane, scores
 
 
-def _bounded(features: Array, machine: Machine) -> Array:
+def bounded(features: Array, machine: Machine) -> Array:
     """Beyond its training range a feature says no more, so a wild one cannot outvote the rest."""
     return np.clip(features, *machine["limits"])
 
@@ -178,29 +144,5 @@ def probabilities(features: Array, machine: Machine) -> Array:
     """(rows, classes)."""
     coefficients = machine["coefficients"].T.astype(np.float32)
     # A class a row, since numpy is slow at reducing along a short last axis.
-    return _softmax(coefficients[:, :-1] @ _bounded(features, machine).T + coefficients[:, -1:]).T
-
-
-def _by_name(terms: Array, names: Sequence[str]) -> Array:
-    """Sum a term for each feature, where the features run through `names` again and again."""
-    return np.array([terms[at :: len(names)].sum(axis=0) for at in range(len(names))])
-
-
-def weights_plot(machine: Machine, names: Sequence[str], classes: Sequence[str]) -> Plot:
-    weights = _by_name(machine["coefficients"][:-1] * machine["spread"][:, None], names)
-    bars = [Series(names, weights[:, k], classes[k], "bars") for k in range(1, len(classes))]
-    return Plot("The SVM's weights", bars, "", f"log odds against {classes[0]}, for 1 SD more")
-
-
-def reasons_plot(
-    machine: Machine, row: Array, names: Sequence[str], classes: Sequence[str]
-) -> Plot:
-    """What speaks for one row's class, and against the next likeliest."""
-    second, first = np.argsort(probabilities(row[None], machine)[0])[-2:]
-    weights = machine["coefficients"][:-1, first] - machine["coefficients"][:-1, second]
-    terms = _by_name(weights * (_bounded(row, machine) - machine["mean"]), names)
-    return Plot(
-        f"Why {classes[first]}, not {classes[second]}",
-        [Series(names, terms, classes[first], "bars")],
-        y_label="log odds, from the mean training voxel",
-    )
+    scores = coefficients[:, :-1] @ bounded(features, machine).T + coefficients[:, -1:]
+    return softmax(scores, axis=0).T

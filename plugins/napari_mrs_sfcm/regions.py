@@ -8,10 +8,17 @@ from napari_mrs.volumes import bounding_box
 
 from .filters import blurred
 
+SPILL_MM = 3.0  # how far a hot lesion raises the tissue beyond its edge
+IN_VIEW = 0.15  # the most of `cut_shares` in a part that counts as seen whole
+
 
 def box_about(mask: Array, spacing: Array, margin_mm: float = 0) -> tuple[slice, ...]:
     """The block that holds `mask`, which must not be empty, and a margin."""
     return bounding_box(mask, np.ceil(margin_mm / spacing).astype(int))
+
+
+def volume_ml(mask: Array, spacing: Array) -> float:
+    return float(np.count_nonzero(mask) * spacing.prod() / 1000)
 
 
 def width_mm(mask: Array, spacing: Array) -> float:
@@ -25,6 +32,31 @@ def attached(mask: Array, seeds: Array) -> Array:
     kept = np.zeros(count + 1, dtype=bool)
     kept[parts[seeds & mask]] = True
     return kept[parts]
+
+
+def widened(mask: Array, spacing: Array, rim_mm: float) -> Array:
+    """With a rim of about this thickness, or less about thin parts."""
+    wider = mask.copy()
+    if mask.any():
+        box = box_about(mask, spacing, 2 * rim_mm)
+        wider[box] |= blurred(mask[box], spacing, rim_mm / 2) > 0.02
+    return wider
+
+
+def cut_shares(parts: Array, seen: Array, spacing: Array) -> Array:
+    """(axes, 2 sides, parts): the area of each numbered part beyond which nothing is `seen`.
+
+    It is a share of the surface of a cube of that volume, which a ragged outline does not change.
+    A ball that is cut in half has 0.32.
+    """
+    parts, unseen = np.pad(parts, 1), np.pad(~seen, 1, constant_values=True)
+    own = np.flatnonzero(parts)
+    numbers = parts.take(own) - 1
+    faces = [
+        [np.bincount(numbers, unseen.take(own + side * stride)) / step for side in (-1, 1)]
+        for stride, step in zip((unseen[0].size, unseen.shape[2], 1), spacing, strict=True)
+    ]
+    return np.array(faces) * np.cbrt(spacing.prod() / np.bincount(numbers) ** 2) / 6
 
 
 def with_cores(tumour: Array, spacing: Array, closing_mm: float) -> Array:

@@ -2,18 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 
-from napari_mrs import Array, Method, Plot, Prediction, Samples, Series, Voxels
+from napari_mrs import Array, Method, Plot, Prediction, Samples, Voxels
 
-from . import cmeans, evidence
+from . import cmeans, doubts, evidence, paper, plots
 from .filters import smoothed
 from .regions import attached, box_about, width_mm, with_cores
 from .search import TOP, Search, search
 
-_DOUBT = 0.1  # of the lesions' width
+_SOFTENING = 0.1  # of the lesions' width
+
+
+class Columns(NamedTuple):
+    """The parts of the features, with a row a voxel."""
+
+    memberships: Array
+    evidence: Array
+    doubts: Array
+    scores: Array  # a column a channel
+    rest: Array  # what a subclass adds
 
 
 @dataclass
@@ -73,16 +83,22 @@ class Sfcm(Method):
         return ("normal", *(["intermediate"] if len(between) == 1 else between), "tumour")
 
     def features(self, voxels: Voxels) -> Array:
-        """The memberships, the combined evidence, each channel's score, and what is in doubt."""
-        return np.concatenate(self._columns(voxels)[0]).T
+        """The `Columns`, side by side."""
+        return np.concatenate(self._clustered(voxels)[0]).T
 
-    def _columns(self, voxels: Voxels) -> tuple[list[Array], Search | None]:
+    def columns(self, features: Array, channels: int) -> Columns:
+        memberships, both, scores, rest = np.split(
+            features, np.cumsum([self.clusters, 2, channels]), axis=-1
+        )
+        return Columns(memberships, both[..., 0], both[..., 1], scores, rest)
+
+    def _clustered(self, voxels: Voxels) -> tuple[list[Array], Search | None]:
         evidence.require_direction(voxels.channels)
         if self.scope == "organ":
-            return [*self._cluster_organ(voxels), np.zeros((1, len(voxels.values)), bool)], None
+            return self._cluster_organ(voxels), None
         found = search(voxels, self.smoothing_mm, self.core_sd, self.core_ml)
         memberships = self._cluster_lesions(voxels, found)
-        return [memberships, found.evidence[None], found.scores, found.doubtful[None]], found
+        return [memberships, found.evidence[None], found.doubts[None], found.scores], found
 
     def _cluster_organ(self, voxels: Voxels) -> list[Array]:
         signs = evidence.directions(voxels.channels)
@@ -90,13 +106,14 @@ class Sfcm(Method):
         scores = np.empty_like(voxels.values)
         memberships = np.empty((self.clusters, len(scores)), dtype=np.float32)
         for zone in evidence.zones(voxels):
-            scores[zone] = evidence.standardised(voxels.values[zone])
+            scores[zone] = paper.standardised(voxels.values[zone])
             inside = np.zeros(len(scores), dtype=bool)
             inside[zone] = True
             start = np.outer(np.linspace(0, 3, self.clusters), signs)
             centres, own = self._cluster(scores[zone], start, voxels.image(inside), voxels.spacing)
             memberships[:, zone] = own[np.argsort(centres @ signs)]
-        return [memberships, (scores @ signs)[None], (scores * np.where(signs < 0, -1, 1)).T]
+        towards_tumour = (scores * np.where(signs < 0, -1, 1).astype(np.float32)).T
+        return [memberships, (scores @ signs)[None], np.zeros_like(memberships[:1]), towards_tumour]
 
     def _cluster_lesions(self, voxels: Voxels, found: Search) -> Array:
         memberships = np.zeros((self.clusters, len(voxels.values)), dtype=np.float32)
@@ -137,46 +154,50 @@ class Sfcm(Method):
     def fit(self, samples: Samples) -> Self:
         """Each case is clustered on its own, so this only notes what `plots` shows."""
         self.channels_ = [channel.name for channel in samples.channels]
-        shares = samples.features[:, : self.clusters].T * samples.weights
-        scores = samples.features[:, self.clusters + 1 :][:, : len(self.channels_)]
-        self.profiles_ = shares @ scores / np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
+        columns = self.columns(samples.features, len(self.channels_))
+        shares = columns.memberships.T * samples.weights
+        totals = np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
+        self.profiles_ = shares @ columns.scores / totals
         return self
 
     def predict(self, features: Array) -> Prediction:
-        return Prediction(features[:, : self.clusters], {"evidence": features[:, self.clusters]})
+        columns = self.columns(features, len(self.channels_))
+        return Prediction(columns.memberships, {"evidence": columns.evidence})
 
     def refine(self, prediction: Prediction, voxels: Voxels) -> Prediction:
         """Keep the lesions that clustering found, with what they enclose, and own up to doubt."""
         probabilities = prediction.probabilities
+        columns = self.columns(voxels.values, len(voxels.channels))
         marked = kept = voxels.image(probabilities.argmax(axis=1) > 0)
         if self.scope == "lesions":
-            kept = attached(marked, voxels.image(voxels.values[:, 0] < 0.5))
+            kept = attached(marked, voxels.image(columns.memberships[:, 0] < 0.5))
             probabilities = _overruled(probabilities, (marked & ~kept)[voxels.mask], 0)
         if self.closing_mm is not None:
             cores = with_cores(kept, voxels.spacing, self.closing_mm) & ~kept
             probabilities = _overruled(probabilities, cores[voxels.mask], -1)
         if self.scope == "lesions" and kept.any():
             # Clustering is too sure of its edge, the more so in a large lesion.
-            doubt_mm = _DOUBT * width_mm(kept, voxels.spacing)
-            blurred = smoothed(probabilities.T, voxels.mask, voxels.spacing, doubt_mm).T
+            sigma_mm = _SOFTENING * width_mm(kept, voxels.spacing)
+            blurred = smoothed(probabilities.T, voxels.mask, voxels.spacing, sigma_mm).T
             probabilities = (probabilities + blurred) / 2
-        doubtful = voxels.values[:, self.clusters + 1 + len(voxels.channels)] > 0
+        doubtful = columns.doubts > 0
         doubtful[doubtful] = probabilities[doubtful].argmax(axis=1) == 0
-        return replace(prediction, probabilities=probabilities, unfamiliar=doubtful)
+        doubt = doubts.in_words(columns.doubts[doubtful])
+        return replace(prediction, probabilities=probabilities, unfamiliar=doubtful, doubt=doubt)
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:
-        names = [f"{n} = {value:.3g}" for n, value in zip(self.channels_, values, strict=True)]
-        scores = features[self.clusters + 1 :][: len(names)]
-        return self._scores_plot(names, [Series(names, scores, "this voxel", "bars")], classes)
+        own = ("this voxel", self.columns(features, len(values)).scores)
+        return self._scores_plot(plots.with_values(self.channels_, values), classes, own)
 
     def plots(self, classes: Sequence[str]) -> Sequence[Plot]:
-        return [self._scores_plot(self.channels_, [], classes)]
+        return [self._scores_plot(self.channels_, classes)]
 
-    def _scores_plot(self, names: list[str], first: list[Series], classes: Sequence[str]) -> Plot:
-        means = [Series(names, p, c, "bars") for c, p in zip(classes, self.profiles_, strict=True)]
+    def _scores_plot(
+        self, names: Sequence[str], classes: Sequence[str], *first: tuple[str, Array]
+    ) -> Plot:
         origin = "normal tissue" if self.scope == "lesions" else "the organ's mean"
-        return Plot(
-            "Channels, with each class's mean", first + means, "", f"SD from {origin} to tumour"
+        return plots.scores_plot(
+            names, [*first, *zip(classes, self.profiles_, strict=True)], origin
         )
 
 

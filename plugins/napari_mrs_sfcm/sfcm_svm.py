@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_mrs import Array, Plot, Prediction, Samples, Voxels
 
-from . import evidence, linear
+from . import evidence, linear, paper, plots
 from .filters import smoothed
 from .search import Search
 from .sfcm import Sfcm
@@ -37,10 +37,10 @@ class SfcmSvm(Sfcm):
         return super().published().with_settings(cost=None)
 
     def features(self, voxels: Voxels) -> Array:
-        """The columns of `Sfcm`, whether a row is the SVM's to judge, and the SVM's inputs."""
-        columns, found = self._columns(voxels)
+        """The `Columns`, whether a row is the SVM's to judge, and the SVM's inputs."""
+        columns, found = self._clustered(voxels)
         if found is None:
-            judged, inputs = np.ones(len(voxels.values), dtype=bool), evidence.paper_inputs(voxels)
+            judged, inputs = np.ones(len(voxels.values), dtype=bool), paper.svm_inputs(voxels)
         else:
             judged = found.near[voxels.mask]
             inputs = _lesion_inputs(voxels, found, columns[0][0, judged] < 0.5)
@@ -49,9 +49,10 @@ class SfcmSvm(Sfcm):
         return np.concatenate([*columns, filled]).T
 
     def _inputs(self, features: Array) -> tuple[Array, Array]:
-        at = self.clusters + 2 + len(self.channels_)
-        judged = np.flatnonzero(features[:, at])
-        return judged, features[judged, at + 1 :]
+        """The rows that the SVM judges, and its inputs for them."""
+        rest = self.columns(features, len(self.channels_)).rest
+        judged = np.flatnonzero(rest[:, 0])
+        return judged, rest[judged, 1:]
 
     def fit(self, samples: Samples) -> Self:
         super().fit(samples)
@@ -81,7 +82,7 @@ class SfcmSvm(Sfcm):
         if self.svm_ is None:
             return super().plots(classes)
         names = self.channels_ + ["all together"] * (self.scope == "lesions")
-        weights = linear.weights_plot(self.svm_, names, (classes[0], classes[-1]))
+        weights = plots.weights_plot(self.svm_, names, (classes[0], classes[-1]))
         return [*super().plots(classes), weights]
 
 

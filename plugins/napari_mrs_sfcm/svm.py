@@ -1,14 +1,15 @@
 """The support vector machine, taught by labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
-from napari_mrs import Array, InputError, Method, Plot, Samples, Voxels
+from napari_mrs import Array, InputError, Method, Plot, Prediction, Samples, Voxels
 
-from . import absolute, evidence, linear
+from . import absolute, evidence, linear, paper, plots
+from .doubts import Doubt
 from .filters import smoothed
 from .sfcm import Sfcm
 
@@ -16,6 +17,7 @@ _SCALES_MM = (1.0, 4.0)
 # The share of a class's paint that lets it claim voxels outside lesions, and inside them.
 # Outside is vast, so a wrong claim costs more there.
 _CLAIM = np.array([[0.5], [0.2]])
+_UNLEARNT = "would all get one class, since these channels do not tell the labelled classes apart"
 
 
 @dataclass
@@ -37,6 +39,7 @@ class Svm(Method):
     name = "svm"
     takes = "volumes"
     uses_unlabelled = True
+    state_version = 2
 
     inputs: Literal["context", "values"] = "context"
     cost: Annotated[float | None, {"min": 0.001, "max": 1e9}] = 100.0
@@ -49,7 +52,7 @@ class Svm(Method):
     def features(self, voxels: Voxels) -> Array:
         """Blocks of a column a channel. In context, each block ends with one for the lesions."""
         if self.inputs == "values":
-            return evidence.paper_inputs(voxels).T
+            return paper.svm_inputs(voxels).T
         tissue = evidence.in_body(voxels)
         scores = np.arcsinh(evidence.departures(absolute.with_units(voxels, tissue), tissue))
         block = np.concatenate([scores, _lesions(voxels)[None]])
@@ -70,7 +73,14 @@ class Svm(Method):
             )
             guessed = np.where(painted, labels, self._guessed(samples))
             self._train(samples, slice(None), guessed, weights * shares)
+        guesses = linear.probabilities(samples.features[painted], self.svm_).argmax(axis=1)
+        self.tells_apart_ = bool(np.ptp(guesses))
         return self
+
+    def restore(self, state: Mapping[str, Any], version: int) -> None:
+        if version == 1:
+            state, version = {**state, "tells_apart_": True}, 2
+        super().restore(state, version)
 
     def _train(self, samples: Samples, rows: Array | slice, labels: Array, weights: Array) -> None:
         self.svm_ = linear.train(
@@ -88,17 +98,21 @@ class Svm(Method):
         shares = np.array([inside[samples.labels == k].mean() for k in range(len(samples.classes))])
         shares = np.array([1 - shares, shares])
         claims = shares >= np.minimum(_CLAIM, shares.max(axis=1, keepdims=True))
-        return (self.predict(samples.features) + 2 * claims[inside.astype(int)]).argmax(axis=1)
+        chances = linear.probabilities(samples.features, self.svm_)
+        return (chances + 2 * claims[inside.astype(int)]).argmax(axis=1)
 
-    def predict(self, features: Array) -> Array:
-        return linear.probabilities(features, self.svm_)
+    def predict(self, features: Array) -> Prediction:
+        chances = linear.probabilities(features, self.svm_)
+        if self.tells_apart_:
+            return Prediction(chances)
+        return Prediction(chances, unfamiliar=np.ones(len(features), dtype=bool), doubt=_UNLEARNT)
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:
-        names = [f"{n} = {value:.3g}" for n, value in zip(self.channels_, values, strict=True)]
-        return linear.reasons_plot(self.svm_, features, self._block(names), classes)
+        names = self._block(plots.with_values(self.channels_, values))
+        return plots.reasons_plot(self.svm_, features, names, classes)
 
     def plots(self, classes: Sequence[str]) -> Sequence[Plot]:
-        return [linear.weights_plot(self.svm_, self._block(self.channels_), classes)]
+        return [plots.weights_plot(self.svm_, self._block(self.channels_), classes)]
 
     def _block(self, names: list[str]) -> list[str]:
         return names + ["in a lesion"] * (self.inputs == "context")
@@ -111,5 +125,7 @@ def _lesions(voxels: Voxels) -> Array:
         features = clustering.features(voxels)
     except InputError:  # Labels make up for the directions or units that it lacks.
         return np.zeros(len(voxels.values), dtype=np.float32)
-    refined = clustering.refine(clustering.predict(features), replace(voxels, values=features))
-    return refined.probabilities[:, 1]
+    columns = clustering.columns(features, len(voxels.channels))
+    refined = clustering.refine(Prediction(columns.memberships), replace(voxels, values=features))
+    # And labels say whether what the images cut off is a tumour or an organ.
+    return np.maximum(refined.probabilities[:, 1], columns.doubts == Doubt.CUT_OFF)
