@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
@@ -24,6 +23,7 @@ from napari_mrs import (
 from napari_mrs.spectra import against_own_normal, lone_naa
 
 from . import tree, wavelets
+from .linkage import linkage
 
 _ROWS_AT_ONCE = 1024
 _SHRINKAGE = 0.2  # of the clusters' covariance, towards a sphere
@@ -120,7 +120,7 @@ class WaveletClustering(Method):
                 f"clusters={self.clusters} needs at least as many usable spectra; found {len(rows)}"
             )
         checkpoint("Clustering")
-        self.tree_ = hierarchy.linkage(rows, self.linkage)
+        self.tree_ = linkage(rows, self.linkage)
         nodes = tree.cut(self.tree_, self.clusters)
         centres = np.array(
             [rows[nodes[: len(rows)] == k].mean(axis=0) for k in range(self.clusters)]
@@ -178,7 +178,8 @@ class WaveletClustering(Method):
 
     def _learn_metric(self, scatter: Array) -> None:
         """Mahalanobis' distance, as the axes along which the clusters scatter and their factors."""
-        _, sizes, self.axes_ = np.linalg.svd(scatter, full_matrices=False)
+        # The triangle has the same axes, and spares the SVD a row for every spectrum.
+        _, sizes, self.axes_ = np.linalg.svd(np.linalg.qr(scatter, "r"), full_matrices=False)
         relative = sizes**2 / len(scatter) / (self.variance_ / scatter.shape[1])
         self.factors_ = (1 + (1 / _SHRINKAGE - 1) * relative) ** -0.5
 

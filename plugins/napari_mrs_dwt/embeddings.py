@@ -6,14 +6,14 @@ from functools import partial
 from typing import Literal, Self
 
 import numpy as np
-from scipy.cluster import hierarchy
+from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA, FastICA
 from sklearn.manifold import SpectralEmbedding
-from sklearn.metrics import pairwise_distances_argmin
 
 from napari_mrs import Array, Method, Preparation, Samples
 
 from . import tree
+from .linkage import linkage
 
 Embedding = Literal["PCA", "PCA + ICA", "Laplacian eigenmaps"]
 _MOST_ROWS = 2000
@@ -45,10 +45,10 @@ class Embedded(Method):
         with warnings.catch_warnings(action="ignore"):
             reducer = kinds[self.embedding](self.clusters - 1, random_state=samples.seed)
             self.points_ = reducer.fit_transform(self.spectra_)
-        nodes = tree.cut(hierarchy.linkage(self.points_, "ward"), self.clusters)
+        nodes = tree.cut(linkage(self.points_, "ward"), self.clusters)
         self.clusters_ = nodes[: len(self.points_)]
         return self
 
     def predict(self, features: Array) -> Array:
-        nearest = pairwise_distances_argmin(features.astype(float), self.spectra_)
+        nearest = cdist(features, self.spectra_).argmin(axis=1)
         return np.eye(self.clusters)[self.clusters_[nearest]]

@@ -15,13 +15,12 @@ def cut(tree: Array, count: int) -> Array:
     Those last merges get -1. There are exactly `count` clusters even where heights tie.
     """
     leaves = len(tree) + 1
-    children = tree[:, :2].astype(int)
     kept = 2 * leaves - count
-    clusters = np.full(2 * leaves - 1, -1)
-    clusters[np.setdiff1d(np.arange(kept), children[: kept - leaves])] = np.arange(count)
-    for node in range(kept - 1, leaves - 1, -1):
-        clusters[children[node - leaves]] = clusters[node]
-    return clusters
+    tops = np.arange(kept)
+    tops[tree[: kept - leaves, :2].astype(int)] = np.arange(leaves, kept)[:, None]
+    for _ in range(kept.bit_length()):  # each pass doubles the reach up the tree
+        tops = tops[tops]
+    return np.append(np.unique(tops, return_inverse=True)[1], np.full(count - 1, -1))
 
 
 def dendrogram(tree: Array, clusters: Array, names: Sequence[str]) -> Plot:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,7 +10,10 @@ from scipy.optimize import linear_sum_assignment
 
 from napari_mrs import Array, Method, Prediction, Preparation, Samples, Table, checkpoint
 
+from . import tree
 from .clustering import WaveletClustering
+from .linkage import linkage
+from .wavelets import coefficients, named_wavelet, summaries, window
 
 WAVELETS = tuple(f"{family}{order}" for family in ("db", "coif", "sym") for order in (1, 2, 3))
 WINDOWS = {"choline": 3.21, "creatine": 3.02, "NAA": 2.0, "lipid 1.3": 1.3, "lipid 0.9": 0.9}
@@ -39,13 +43,19 @@ class Tuned(Method):
         fields = ("features", "labels", "weights", "case", "patient")
         samples = replace(samples, **{name: getattr(samples, name)[rows] for name in fields})
         search = self._levels if self.analysis == "whole-spectral" else self._widths
+        count = len(samples.classes)
         self.trials_: Table = []
         for done, wavelet in enumerate(self.wavelets):
             checkpoint("Searching", done, len(self.wavelets))
             self.trials_ += search(samples, wavelet)
         self.best_ = max(self.trials_, key=lambda trial: trial["accuracy"])
         settings = {k: v for k, v in self.best_.items() if k in ("wavelet", "level", "widths")}
-        self.method_, self.columns_, _ = self._clustered(samples, **settings)
+        self.method_ = method = WaveletClustering.published().with_settings(
+            analysis=self.analysis, centres=[*WINDOWS.values()], clusters=count, **settings
+        )
+        method.preparation = self.preparation
+        method.fit(replace(samples, features=method.transform(samples.features)))
+        self.columns_ = _matched(method.nodes_, samples)[0]
         return self
 
     def predict(self, features: Array) -> Prediction:
@@ -54,29 +64,35 @@ class Tuned(Method):
 
     def _levels(self, samples: Samples, wavelet: str) -> Iterator[dict[str, Any]]:
         for level in _LEVELS:
-            settings = {"wavelet": wavelet, "level": level}
-            yield settings | {"accuracy": self._clustered(samples, **settings)[2]}
+            features = coefficients(samples.features, named_wavelet(wavelet), level)
+            yield {"wavelet": wavelet, "level": level, "accuracy": _accuracy(features, samples)}
 
     def _widths(self, samples: Samples, wavelet: str) -> Iterator[dict[str, Any]]:
+        @cache
+        def summary(name: str, width: float) -> Array:
+            points = window(self.preparation.ppm, WINDOWS[name], width)
+            return summaries(samples.features, [points], named_wavelet(wavelet))
+
         chosen = dict.fromkeys(WINDOWS, _WIDTHS_PPM[0])
-        for window in WINDOWS:
+        for name in WINDOWS:
             accuracies = {}
             for width in _WIDTHS_PPM:
-                settings = {"wavelet": wavelet, "widths": (*(chosen | {window: width}).values(),)}
-                accuracies[width] = self._clustered(samples, **settings)[2]
-                yield settings | {"window": window, "width": width, "accuracy": accuracies[width]}
-            chosen[window] = max(accuracies, key=accuracies.__getitem__)
+                widths = chosen | {name: width}
+                features = np.hstack([summary(*each) for each in widths.items()])
+                accuracies[width] = _accuracy(features, samples)
+                trial = {"wavelet": wavelet, "widths": (*widths.values(),), "window": name}
+                yield trial | {"width": width, "accuracy": accuracies[width]}
+            chosen[name] = max(accuracies, key=accuracies.__getitem__)
 
-    def _clustered(
-        self, samples: Samples, **settings: Any
-    ) -> tuple[WaveletClustering, Array, float]:
-        """The fitted method, each class's cluster, and the share of rows that those two match."""
-        count = len(samples.classes)
-        settings |= {"analysis": self.analysis, "centres": (*WINDOWS.values(),), "clusters": count}
-        method = replace(WaveletClustering.published(), **settings)
-        method.preparation = self.preparation
-        method.fit(replace(samples, features=method.transform(samples.features)))
-        overlap = np.zeros((count, count))
-        np.add.at(overlap, (samples.labels, method.nodes_[: len(samples.labels)]), samples.weights)
-        classes, clusters = linear_sum_assignment(overlap, maximize=True)
-        return method, clusters, float(overlap[classes, clusters].sum() / overlap.sum())
+
+def _accuracy(features: Array, samples: Samples) -> float:
+    clusters = tree.cut(linkage(features.astype(float), "ward"), len(samples.classes))
+    return _matched(clusters, samples)[1]
+
+
+def _matched(clusters: Array, samples: Samples) -> tuple[Array, float]:
+    """Each class's cluster, and the share of the rows in which those two agree."""
+    overlap = np.zeros((len(samples.classes),) * 2)
+    np.add.at(overlap, (samples.labels, clusters[: len(samples.labels)]), samples.weights)
+    classes, matches = linear_sum_assignment(overlap, maximize=True)
+    return matches, float(overlap[classes, matches].sum() / overlap.sum())

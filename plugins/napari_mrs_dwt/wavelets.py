@@ -48,8 +48,9 @@ def summaries(spectra: Array, windows: Sequence[slice], wavelet: pywt.Wavelet) -
     """For each window in turn, the extremes and quartiles of one level of its coefficients."""
     parts = []
     for each in windows:
-        # Sorting short rows is many times quicker than `np.quantile`.
-        ordered = np.sort(coefficients(spectra[:, each], wavelet, 1), axis=1)
+        # On short rows, a matrix and a sort are many times quicker than a filter and `np.quantile`.
+        transform = coefficients(np.eye(each.stop - each.start, dtype=spectra.dtype), wavelet, 1)
+        ordered = np.sort(spectra[:, each] @ transform, axis=1)
         ranks = _QUANTILES * (ordered.shape[1] - 1)
         shares = np.maximum(1 - np.abs(np.arange(ordered.shape[1])[:, None] - ranks), 0)
         parts.append(ordered @ shares.astype(ordered.dtype))

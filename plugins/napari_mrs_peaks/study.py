@@ -9,6 +9,7 @@ from .classifiers import PeakDiscriminant, PeakNetworks
 from .ratio import CholineCreatine
 
 _HIDDEN_NODES = (1, 2, 3, 4, 8, 10)
+_MOST_LEFT_OUT_SINGLY = 30  # patients: the time grows as their square
 _DEFAULT = "peak-nn, default"
 _PICTURED = (_DEFAULT, "1 hidden node", "2 hidden nodes", "LDA of heights", "Cho/Cr area")
 _SCORES = ("sensitivity", "specificity", "accuracy", "auc", "auc_binormal", "coverage")
@@ -28,7 +29,7 @@ def networks(
     preset
         The tissue: ex-vivo for samples at high field, or brain for in vivo spectra.
     folds
-        The number of folds. If unset, one patient is left out at a time.
+        The number of folds. If unset, one for each patient as in the paper, or 10 past 30 patients.
     """
     network = PeakNetworks.published()
     variants = {
@@ -41,7 +42,9 @@ def networks(
         "LDA of heights": PeakDiscriminant.published(),
         "Cho/Cr area": CholineCreatine.published(),
     }
-    evaluation = mrs.evaluate(variants, cohort, folds=folds or "patient", preset=preset, **options)
+    is_small = len({entry.patient for entry in cohort}) <= _MOST_LEFT_OUT_SINGLY
+    design = folds or ("patient" if is_small else 10)
+    evaluation = mrs.evaluate(variants, cohort, folds=design, preset=preset, **options)
     summary = (
         f"Scored by {evaluation.design}. {evaluation.summary(_DEFAULT)}. Rows not marked default "
         "have the paper's settings, where a single network's score depends on the seed."

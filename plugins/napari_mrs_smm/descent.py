@@ -73,28 +73,42 @@ class Energy:
     """
 
     def __init__(self, models: ClassModels, spectra: Array) -> None:
-        self.count, self.owner = models.means.shape[-2], models.owner
-        atoms = np.concatenate([models.means, models.vectors], axis=-2)
-        self.member = (self.owner == np.arange(self.count)[:, None]).astype(atoms.dtype)
+        self.models, self.spectra = models, spectra
+        count, self.size = models.means.shape[-2], len(models.owner)
+        self.first = np.count_nonzero(models.owner == 0)
+        self.member = (models.owner == np.arange(count)[:, None]).astype(models.means.dtype)
+        atoms = np.concatenate([models.vectors, models.means], axis=-2)
         self.gram, self.seen = atoms @ atoms.mT, atoms @ spectra.mT
-        self.power = np.vecdot(spectra, spectra)[..., None, :]
+        self.amounts, self.slope = np.empty_like(self.seen), np.empty_like(self.seen)
 
     def start(self) -> tuple[Array, Array]:
         """Project each spectrum into each class, and favour the nearest (equations 9 and 10)."""
-        classes, vectors = np.arange(self.count), self.count + np.arange(len(self.owner))
-        alphas = self.seen[..., vectors, :] - self.gram[..., vectors, self.owner, None]
-        to_means = self.power - 2 * self.seen[..., classes, :]
-        to_means += self.gram[..., classes, classes, None]
+        (means, vectors, owner), spectra = self.models, self.spectra
+        alphas = (
+            self.seen[..., : self.size, :] - np.vecdot(vectors, means[..., owner, :])[..., None]
+        )
+        to_means = np.vecdot(spectra, spectra)[..., None, :] - 2 * self.seen[..., self.size :, :]
+        to_means += np.vecdot(means, means)[..., None]
         residuals = np.maximum(to_means - self.member @ alphas**2, _TINY)
         return _on_simplex(1 - residuals / residuals.sum(axis=-2, keepdims=True)), alphas
 
-    def half_gradient(self, weights: Array, alphas: Array) -> tuple[Array, Array]:
-        """Half of equations 5 and 7."""
+    def gradient(self, weights: Array, alphas: Array, times: float = 1) -> tuple[Array, Array]:
+        """A multiple of equations 5 and 7. It works in place, as a study takes millions."""
+        gram, amounts, slope = self.gram, self.amounts, self.slope
+        vectors, means = np.s_[..., : self.size, :], np.s_[..., self.size :, :]
+        first, rest = np.s_[..., : self.first, :], np.s_[..., self.first :, :]
         owners = self.member.T @ weights
-        slope = self.gram @ np.concatenate([weights, owners * alphas], axis=-2)
+        np.multiply(owners, alphas, out=amounts[vectors])
+        amounts[means] = weights
+        # The first class has the most vectors as a rule, and they need no products among them.
+        np.matmul(gram[first][..., self.first :], amounts[rest], out=slope[first])
+        slope[first] += amounts[first]
+        np.matmul(gram[rest], amounts, out=slope[rest])
         slope -= self.seen
-        along_means, along_vectors = slope[..., : self.count, :], slope[..., self.count :, :]
-        return along_means + self.member @ (alphas * along_vectors), owners * along_vectors
+        slope *= 2 * times
+        owners *= slope[vectors]
+        slope[vectors] *= alphas
+        return slope[means] + self.member @ slope[vectors], owners
 
 
 def descend(models: ClassModels, spectra: Array, steps: int, size: float) -> tuple[Array, Array]:
@@ -105,9 +119,9 @@ def descend(models: ClassModels, spectra: Array, steps: int, size: float) -> tup
     for step in range(1, steps + 1):
         if step % between_checks == 0:
             checkpoint("Descending", step, steps)
-        by_weight, by_alpha = energy.half_gradient(weights, alphas)
-        weights = _on_simplex(weights - 2 * size * by_weight)
-        alphas -= 2 * size * by_alpha
+        by_weight, by_alpha = energy.gradient(weights, alphas, size)
+        weights = _on_simplex(weights - by_weight)
+        alphas -= by_alpha
     return weights.mT, alphas.mT
 
 

@@ -1,9 +1,10 @@
 """The paper's Figure 3: how well known mixtures of held-out spectra are unmixed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Annotated, Any
+from functools import lru_cache, partial
+from itertools import islice
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from napari_mrs import Array
 from . import descent, posterior
 from .cosines import unit
 from .signal_mixture import SignalMixture
-from .tissues import Group, class_groups, learn_tissues
+from .tissues import Group, class_groups, joined, learn_tissue
 
 _MOST_MIXTURES = 66  # steps of 0.1 for three classes; the paper has 62
-_REPEATS_A_BATCH = 10
+_REPEATS_A_BATCH = 20
+_REMEMBERED = 200  # models of one class: a small cohort has few patients to hold out, so they recur
+
+Learnt = TypeVar("Learnt")
 
 
 def mixtures(
@@ -98,29 +102,33 @@ class _Trials:
         pure = [group.spectra[picks[..., index]] for index, group in enumerate(self.groups)]
         return unit(self.weights @ np.stack(pure, axis=-2))
 
-    def held_out(self, pick: Array) -> list[tuple[int, ...]]:
-        """For each class, the patients whom a repeat takes out of it."""
-        patients = [group.patient[row] for group, row in zip(self.groups, pick, strict=True)]
-        return [tuple(sorted({p for p in patients if p in g.patient})) for g in self.groups]
+    def models(self, learn: Callable[[Group], Learnt]) -> Iterator[list[Learnt]]:
+        """For each repeat, what `learn` makes of each class without the patients in the mixture."""
 
-    def rest(self, index: int, patients: tuple[int, ...]) -> Group:
-        rest = self.groups[index].where(~np.isin(self.groups[index].patient, patients))
-        if not len(rest.spectra):
-            raise mrs.InputError(
-                f"mixtures holds out whole patients, and that leaves none of {self.classes[index]}"
-            )
-        return rest
+        @lru_cache(_REMEMBERED)
+        def without(index: int, patients: frozenset[int]) -> Learnt:
+            rest = self.groups[index].where(~np.isin(self.groups[index].patient, list(patients)))
+            if not len(rest.spectra):
+                raise mrs.InputError(
+                    f"mixtures holds out whole patients, and that leaves none of "
+                    f"{self.classes[index]}"
+                )
+            return learn(rest)
+
+        members = [frozenset(group.patient) for group in self.groups]
+        for done, pick in enumerate(self.picks):
+            mrs.checkpoint("Unmixing", done, len(self.picks))
+            mixed = {group.patient[row] for group, row in zip(self.groups, pick, strict=True)}
+            yield [without(index, patients & mixed) for index, patients in enumerate(members)]
 
     def error(self, found: Array) -> Array:
         return ((found - self.weights) ** 2).mean(axis=(-2, -1))
 
 
 def _posterior_errors(trials: _Trials) -> Array:
-    errors = []
-    for done, pick in enumerate(trials.picks):
-        mrs.checkpoint("Unmixing by the posterior", done, len(trials.picks))
-        groups = [trials.rest(*out) for out in enumerate(trials.held_out(pick))]
-        tissues = learn_tissues(groups, trials.ppm)
+    errors, learn = [], partial(learn_tissue, ppm=trials.ppm)
+    for pick, classes in zip(trials.picks, trials.models(learn), strict=True):
+        tissues = joined(classes, trials.ppm)
         shapes = tissues.cosines.shapes(trials.mixed(pick))
         weights, _ = posterior.unmix(posterior.learn_posterior(tissues), shapes)
         errors.append(trials.error(weights))
@@ -131,23 +139,14 @@ def _descent_errors(
     trials: _Trials, energies: Sequence[float], method: SignalMixture
 ) -> tuple[Array, Array]:
     """The (energies, repeats) errors, and the mean (energies, classes) count of eigenvectors."""
-
-    @lru_cache(maxsize=500)  # few patients can be held out, so their PCAs recur
-    def components(index: int, patients: tuple[int, ...]) -> descent.Components:
-        return descent.components(trials.rest(index, patients))
-
-    repeats = len(trials.picks)
-    errors, vectors = (
-        np.zeros((len(energies), repeats)),
-        np.zeros((len(energies), len(trials.groups))),
-    )
+    repeats, all_learnt = len(trials.picks), trials.models(descent.components)
+    errors = np.zeros((len(energies), repeats))
+    vectors = np.zeros((len(energies), len(trials.groups)))
     for start in range(0, repeats, _REPEATS_A_BATCH):
         batch = slice(start, start + _REPEATS_A_BATCH)
-        picks = trials.picks[batch]
-        mixed = trials.mixed(picks)
-        learnt = [[components(*out) for out in enumerate(trials.held_out(p))] for p in picks]
+        mixed, learnt = trials.mixed(trials.picks[batch]), [*islice(all_learnt, _REPEATS_A_BATCH)]
         for at, energy in enumerate(energies):
-            mrs.checkpoint("Unmixing by descent", start, repeats)
+            mrs.checkpoint("Unmixing", start, repeats)
             models = descent.stacked([descent.class_models(one, energy) for one in learnt])
             weights, _ = descent.descend(models, mixed, method.steps, method.step_size)
             errors[at, batch] = trials.error(weights)

@@ -72,35 +72,43 @@ class Tissues(NamedTuple):
 
 
 def learn_tissues(groups: Sequence[Group], ppm: Array) -> Tissues:
-    cosines, _, lobes_a_ppm = cosines_on(ppm)
-    means = np.stack([np.average(group.spectra, 0, group.weights) for group in groups])
-    heights = (means[:, None] * _bumps(ppm, len(cosines))) @ cosines.T
-    own = []
-    for group, mean, height in zip(groups, means, heights, strict=True):
-        shares = group.weights / group.weights.sum()
-        spread = np.sqrt(shares)[:, None] * ((group.spectra - mean) @ cosines.T)
-        # For n equal shares this is (n + 1) / (n - 1): a new spectrum also meets the mean's error.
-        one_in = min(shares @ shares, 0.5)
-        unseen = _UNSEEN_HEIGHT**2 / len(np.unique(group.patient)) * height.T @ height
-        own.append(spread.T @ spread * (1 + one_in) / (1 - one_in) + unseen)
+    return joined([learn_tissue(group, ppm) for group in groups], ppm)
 
-    dispersion = _dispersion(means)
+
+def joined(classes: Sequence[tuple[Array, ...]], ppm: Array) -> Tissues:
+    """Several results of `learn_tissue` as one model."""
+    means, own, shared = map(np.stack, zip(*classes, strict=True))
+    roll = (_ROLL / (1 + (_ROLL_PPM * cosines_on(ppm).lobes_a_ppm) ** 2)) ** 2
+    return Tissues(ppm, means, own, shared, roll)
+
+
+def learn_tissue(group: Group, ppm: Array) -> tuple[Array, Array, Array]:
+    """One class's part of `means`, `own` and `shared`."""
+    cosines, _, lobes_a_ppm = cosines_on(ppm)
+    shares = group.weights / group.weights.sum()
+    mean = shares @ group.spectra
+    heights = (mean * _bumps(ppm, len(cosines))) @ cosines.T
+    spread = np.sqrt(shares)[:, None] * ((group.spectra - mean) @ cosines.T)
+    # For n equal shares this is (n + 1) / (n - 1): a new spectrum also meets the mean's error.
+    one_in = min(shares @ shares, 0.5)
+    own = spread.T @ spread * (1 + one_in) / (1 - one_in)
+    own += _UNSEEN_HEIGHT**2 / len(np.unique(group.patient)) * heights.T @ heights
+
+    dispersion, from_middle = _dispersion(mean), ppm - ppm.mean()
     moved = [
-        _SCALE * means,
-        _TILT_A_PPM * means * (ppm - ppm.mean()),
+        _SCALE * mean,
+        _TILT_A_PPM * mean * from_middle,
         _PHASE_RAD * dispersion,
-        _PHASE_RAD_A_PPM * dispersion * (ppm - ppm.mean()),
-        _SHIFT_PPM * np.gradient(means, ppm, axis=1),
+        _PHASE_RAD_A_PPM * dispersion * from_middle,
+        _SHIFT_PPM * np.gradient(mean, ppm),
     ]
     taper = np.pi / 2 * lobes_a_ppm
     tapers = [_LORENTZIAN_WIDTH_PPM * taper, (_GAUSSIAN_WIDTH_PPM * taper) ** 2 / np.log(16)]
-    shared = [
-        np.stack(moved, axis=1) @ cosines.T,
-        (means @ cosines.T)[:, None] * tapers,
-        _HEIGHT * heights,
-    ]
-    roll = (_ROLL / (1 + (_ROLL_PPM * lobes_a_ppm) ** 2)) ** 2
-    return Tissues(ppm, means, np.stack(own), np.concatenate(shared, axis=1), roll)
+    return (
+        mean,
+        own,
+        np.vstack([np.array(moved) @ cosines.T, cosines @ mean * tapers, _HEIGHT * heights]),
+    )
 
 
 def outside_lipid(ppm: Array) -> Array:

@@ -9,6 +9,7 @@ from napari_mrs import Samples
 from napari_mrs_dwt import tree, wavelets
 from napari_mrs_dwt.clustering import WaveletClustering
 from napari_mrs_dwt.feature_study import mrmr
+from napari_mrs_dwt.linkage import linkage
 
 SPECTRA = np.random.default_rng(0).normal(size=(6, 381))
 PPM = np.linspace(0.2, 4, 381)
@@ -45,6 +46,22 @@ def test_a_window_narrower_than_a_point_takes_the_nearest():
 def test_the_default_features_ignore_scale():
     transform = WaveletClustering().transform
     assert transform(7 * SPECTRA) == pytest.approx(transform(SPECTRA))
+
+
+@pytest.mark.parametrize("features", [1, 3, 25])
+def test_wards_tree_of_many_rows_is_scipys(features):
+    rows = np.random.default_rng(features).lognormal(size=(600, features)) + 100
+    ours, theirs = linkage(rows, "ward"), hierarchy.linkage(rows, "ward")
+    assert hierarchy.is_valid_linkage(ours) and hierarchy.is_monotonic(ours)
+    np.testing.assert_allclose(ours[-50:, 2:], theirs[-50:, 2:], rtol=1e-6)
+    assert adjusted_rand_score(*(tree.cut(each, 20)[:600] for each in (ours, theirs))) == 1
+
+
+@pytest.mark.parametrize("different", [1, 3, 200])
+def test_wards_tree_of_repeated_rows_is_scipys(different):
+    rows = np.resize(np.random.default_rng(0).normal(size=(different, 25)), (600, 25))
+    heights = (each(rows, "ward")[:, 2] for each in (linkage, hierarchy.linkage))
+    np.testing.assert_allclose(*heights, atol=1e-9)
 
 
 @pytest.mark.parametrize("linkage", ["ward", "average", "complete", "single"])

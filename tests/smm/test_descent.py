@@ -51,8 +51,8 @@ def test_gradient_matches_finite_differences():
         return energy_of(models, spectrum[0], at[:3], at[3:])
 
     numeric = [(energy(point + h) - energy(point - h)) / 2e-6 for h in 1e-6 * np.eye(len(point))]
-    half = descent.Energy(models, spectrum).half_gradient(point[:3, None], point[3:, None])
-    np.testing.assert_allclose(2 * np.concatenate(half)[:, 0], numeric, atol=1e-8)
+    ours = descent.Energy(models, spectrum).gradient(point[:3, None], point[3:, None])
+    np.testing.assert_allclose(np.concatenate(ours)[:, 0], numeric, atol=1e-8)
 
 
 def test_start_is_equations_9_and_10():

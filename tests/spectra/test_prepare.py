@@ -259,7 +259,7 @@ def test_a_gap_in_processed_spectra_is_refused_unless_it_loses_no_peak():
 
     def without(low, high):
         kept = (whole.ppm < low) | (whole.ppm > high)
-        return Spectra(processed=(whole.spectrum[..., kept], whole.ppm[kept]), mhz=scanner.mhz)
+        return replace(whole, processed=(whole.spectrum[..., kept], whole.ppm[kept]), maps={})
 
     with pytest.raises(InputError, match=r"no points from 1\.80 to 2\.20 ppm"):
         prepare(without(1.805, 2.195), BRAIN)
