@@ -19,13 +19,11 @@ def plane_spacing(structures: Sequence[Sequence[Array]]) -> float | None:
     return float(np.median(gaps[gaps < 1.5 * gaps.min()])) if gaps.size else None
 
 
-def fill_contours(
-    polygons: Sequence[Array], grid: Grid, spacing_mm: float | None
-) -> tuple[Array, ...]:
-    """Indices of the voxels whose centres lie in the polygons, each (points, 3) in RAS mm.
+def fill_contours(polygons: Sequence[Array], grid: Grid, spacing_mm: float | None) -> Array:
+    """The voxels whose centres lie in the polygons, each (points, 3) in RAS mm, as flat indices.
 
     A polygon reaches half of `spacing_mm`, or of a voxel, to either side of its plane.
-    One inside another is a hole.
+    One inside another is a hole. The indices count along the first axis first.
     """
     axes, depths, planes = _planes(polygons)
     spacing = spacing_mm or float(np.abs(axes[2] @ grid.voxel_to_ras[:3, :3]).max())
@@ -43,7 +41,7 @@ def fill_contours(
         points = grid.to_ras(voxels) @ axes.T
         in_slab = (low <= points[:, 2]) & (points[:, 2] < high)
         found.append(voxels[in_slab][_inside(points[in_slab], starts, ends)])
-    return tuple(np.concatenate(found).T)
+    return np.ravel_multi_index(np.concatenate(found).T, grid.shape, order="F")
 
 
 def _planes(polygons: Sequence[Array]) -> tuple[Array, Array, list[list[Array]]]:

@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import highdicom as hd
 import numpy as np
+import pydicom
 import pytest
 from matplotlib.path import Path as Polygon
 from pydicom import dcmread, uid
@@ -92,6 +95,13 @@ def test_export_replaces_only_an_earlier_export(source, tmp_path):
         export_seg(mrs.Volume(noise(GRID.shape), OBLIQUE), source, tmp_path / "image.dcm")
 
 
+def test_export_refuses_to_lose_part_of_a_lesion(tmp_path):
+    source = saved(tmp_path / "slab", classic(noise(GRID.shape)[..., :5]))
+    with pytest.raises(mrs.InputError, match=r"50% of a label .* lies outside the series"):
+        export_seg(mrs.Volume(blobs(), OBLIQUE), source, tmp_path / "seg.dcm")
+    assert not (tmp_path / "seg.dcm").exists()
+
+
 def test_export_logs_no_identity(tmp_path, recwarn, caplog):
     source = saved(tmp_path / "t2", classic(noise(GRID.shape), PatientName="Zyxwell"))
     export_seg(mrs.Volume(blobs(), OBLIQUE), source, tmp_path / "seg.dcm")
@@ -162,6 +172,26 @@ def test_a_contour_inside_another_is_a_hole(tmp_path):
     expected = np.zeros(GRID.shape)
     expected[..., 3] = (outer & ~inner).reshape(13, 11)
     assert (read_outline(tmp_path / "bare.dcm", GRID).array == expected).all()
+
+
+def test_a_contour_stored_twice_is_no_hole(tmp_path):
+    path = saved(tmp_path, rtstruct({"GTV": box(1, 4, 2, 9, [1, 1])})) / "IM0"
+    assert (read_outline(path, GRID).array == blobs(1, 0)).all()
+
+
+def test_contours_that_miss_the_image_are_no_empty_outline(tmp_path):
+    path = saved(tmp_path, rtstruct({"GTV": box(1, 4, 2, 9, [40, 41])})) / "IM0"
+    with pytest.raises(mrs.InputError, match="belong to another scan"):
+        read_outline(path, GRID)
+
+
+def test_the_structure_set_among_pydicoms_examples():
+    examples = Path(pydicom.__file__).parent / "data/test_files"
+    # Its one closed structure is a box of 400 × 300 mm, on three planes 10 mm apart.
+    affine = np.diag([10.0, 10, 10, 1])
+    affine[:3, 3] = -245, -245, -230
+    body = read_outline(examples / "rtstruct.dcm", mrs.Grid((50, 50, 9), affine)).array
+    assert body.sum() == body[5:45, 10:40, 3:6].sum() == 40 * 30 * 3
 
 
 def test_unlike_structures_are_a_choice(tmp_path):

@@ -1,11 +1,14 @@
 import csv
 from zipfile import ZipFile
 
+import highdicom as hd
 import numpy as np
 import pytest
+from pydicom import dcmread
 
 import napari_mrs as mrs
 from dicom_images import OBLIQUE, enhanced, holds_identity, item, noise, pet, saved
+from napari_mrs.io.dicom.instances import quiet
 from napari_mrs.volumes import resample_labels
 from napari_mrs.workflow.maps import suv_map
 
@@ -63,17 +66,28 @@ def test_headers_that_determine_suv(tmp_path, injection, attributes):
     assert (suv.unit, suv.header["tracer"]) == ("SUV", "FDG")
 
 
-def test_enhanced_pet(tmp_path):
+@pytest.mark.parametrize(
+    ("unit", "slope"),
+    [("Bq/ml", 2.0), ("g/ml{SUVbw}", 2 / 2500), ("{SUVbw}g/ml", 2 / 2500)],
+)
+def test_enhanced_pet_with_an_earlier_injection(tmp_path, unit, slope):
     def groups(_):
-        units = [item(CodeValue="Bq/ml")]
-        mapping = {"RealWorldValueSlope": 2.0, "MeasurementUnitsCodeSequence": units}
-        return {"RealWorldValueMappingSequence": mapping}
+        units = [item(CodeValue=unit)]
+        mapping = {"RealWorldValueSlope": slope, "MeasurementUnitsCodeSequence": units}
+        return {
+            "RealWorldValueMappingSequence": mapping,
+            "RadiopharmaceuticalUsageSequence": {"RadiopharmaceuticalAgentNumber": 2},
+        }
 
-    injection = item(
-        RadionuclideTotalDose=350,
-        RadionuclideHalfLife=6600,
-        RadiopharmaceuticalStartDateTime="20240229091000",
-    )
+    injections = [
+        item(
+            RadiopharmaceuticalAgentNumber=number,
+            RadionuclideTotalDose=dose,
+            RadionuclideHalfLife=6600,
+            RadiopharmaceuticalStartDateTime="20240229091000",
+        )
+        for number, dose in ((1, 100), (2, 350))
+    ]
     images = enhanced(
         noise()[..., None],
         groups,
@@ -81,9 +95,24 @@ def test_enhanced_pet(tmp_path):
         PatientWeight=70,
         DecayCorrected="YES",
         DecayCorrectionDateTime="20240229110000",
-        RadiopharmaceuticalInformationSequence=[injection],
+        RadiopharmaceuticalInformationSequence=injections,
     )
     np.testing.assert_allclose(mrs.read(saved(tmp_path, images)).array, 2 * SUV, rtol=1e-5)
+
+
+@pytest.mark.parametrize("case", ["DRO_0_0", "DRO_1_0", "DRO_3_2", "DRO_3_4"])
+@quiet()
+def test_pet_that_highdicom_made_into_one_file(data, tmp_path, case):
+    with ZipFile(path := data / f"imaging/suv/{case}.zip") as archive:
+        images = [
+            dcmread(archive.open(name)) for name in archive.namelist() if name.endswith(".dcm")
+        ]
+    for image in images:
+        image.AccessionNumber = ""
+    joined = hd.legacy.LegacyConvertedEnhancedPETImage(images, hd.UID(), 1, hd.UID(), 1)
+    np.testing.assert_allclose(
+        mrs.read(saved(tmp_path, [joined])).array, mrs.read(path).array, 1e-5
+    )
 
 
 @pytest.mark.parametrize(

@@ -209,6 +209,52 @@ def test_a_missing_slice_is_refused(tmp_path):
         mrs.read(saved(tmp_path / "uneven", images, classic(noise())[1:]))
 
 
+@pytest.mark.parametrize(
+    ("kept", "attributes"),
+    [
+        (np.s_[:-1], {}),
+        (np.s_[1:], {"ImagesInAcquisition": 6}),
+        (np.s_[3:], {"NumberOfSlices": 6}),
+        (np.s_[:-1], {"InstanceNumber": lambda index: 2 * (5 - index) + 1}),
+    ],
+    ids=["numbered from 2", "counted", "half of the PET", "odd numbers"],
+)
+def test_a_missing_end_slice_is_refused_unless_it_is_meant(tmp_path, kept, attributes):
+    images = classic(array := noise((6, 5, 6)), **attributes)
+    assert_is(mrs.read(saved(tmp_path / "whole", images)), array)
+    count = len(images[kept])
+    with pytest.raises(UnstatedError, match=f"missing at an end.*select slices={count}"):
+        mrs.read(saved(tmp_path / "part", images[kept]))
+    assert (mrs.read(tmp_path / "part", select={"slices": count}).array == array[..., kept]).all()
+    with pytest.raises(UnstatedError, match="select says 6"):
+        mrs.read(tmp_path / "part", select={"slices": 6})
+
+
+def test_an_end_slice_missing_from_every_volume_is_refused(tmp_path):
+    volumes = [
+        classic(noise(), DiffusionBValue=400.0 * b, InstanceNumber=lambda i, b=b: 4 * b + i + 1)
+        for b in range(3)
+    ]
+    with pytest.raises(UnstatedError, match="the 9 images are numbered 1 to 11"):
+        mrs.read(saved(tmp_path, *(volume[:-1] for volume in volumes)))
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"InstanceNumber": lambda index: index + 5, "ImagesInAcquisition": 12},
+        {"InstanceNumber": lambda index: index + 1002},
+        {"InstanceNumber": lambda index: 2 * index + 2},
+        {"InstanceNumber": lambda index: index},
+        {"InstanceNumber": 2},
+        {"ImageType": ["DERIVED", "SECONDARY"], "ImagesInAcquisition": 45},
+    ],
+    ids=["one time point", "far from 1", "second echo", "from 0", "all alike", "reformatted"],
+)
+def test_counts_that_do_not_show_a_missing_slice(tmp_path, attributes):
+    assert_is(mrs.read(saved(tmp_path, classic(noise(), **attributes))), noise())
+
+
 def test_a_file_cut_anywhere_is_refused_without_identity(tmp_path):
     images = classic(noise())
     path = saved(tmp_path, images[:-1]) / "last.dcm"
@@ -280,3 +326,5 @@ def test_the_public_prostate_series(data, tmp_path):
     assert (dce.array == expected.array[..., :3]).all()
     assert dce.times == pytest.approx((0, 3.384, 6.768), abs=0.005)
     assert (dce.header["repetition_time"], dce.header["flip_deg"]) == (0.036, 14)
+    assert dce.header["pulse_train"]
+    assert "pulse_train" not in t2.header

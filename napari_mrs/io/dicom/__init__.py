@@ -8,7 +8,7 @@ from napari_mrs.data import Volume
 from ..stated import Stated
 from .files import find_files, looks_like_dicom
 
-CHOICES = ("series", "echo", "type", "orientation", "b", "frame", "segment")
+CHOICES = ("series", "echo", "type", "orientation", "b", "frame", "segment", "slices")
 _FILES_TRIED = 1000
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydicom import Dataset, dcmread
 from pydicom.sr.codedict import codes
 
-from napari_mrs.data import Array, Result, Volume
+from napari_mrs.data import Array, Grid, Result, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.volumes import resample_labels
 
@@ -28,6 +28,7 @@ _MAY_BE_EMPTY = (
     *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
 )
 _SERIES_NUMBER = 9000
+_MOST_LOST = 0.05
 
 
 def export_seg(
@@ -57,20 +58,36 @@ def export_seg(
         if is_outline(frames[0]):
             raise InputError("expected the images that the labels belong to; found an outline")
         images = stack(frames, select or {})
+        files = dict.fromkeys(frame.instance for frame in images.volumes[0])
+        headers = [instance.dataset(pixels=False) for instance in files]
 
     array = labels.labels if isinstance(labels, Result) else labels.array
     numbered, names = _segments(array, labels.classes)
     placed = resample_labels(numbered, labels.grid, images.grid)
-    if numbered.any() and not placed.any():
-        raise InputError(f"the labels of {labels.name} lie outside the series in {source}")
+    _check_covered(labels, numbered, images.grid, source)
     with quiet():
         try:
-            segmentation = _segmentation(labels, placed, names, images)
+            segmentation = _segmentation(labels, placed, names, images, headers)
         except (AttributeError, ValueError) as error:
             reason = frames[0].impersonal(str(error))
             raise InputError(f"{source}: a SEG cannot refer to this series. {reason}") from None
         with replacing(path) as draft:
             segmentation.save_as(draft)
+
+
+def _check_covered(labels: Result | Volume, numbered: Array, grid: Grid, source: Path) -> None:
+    """A SEG that silently lacks part of a lesion is wrong, and most likely of another scan."""
+    inside = resample_labels(np.ones(grid.shape, bool), grid, labels.grid)
+    totals, covered = (np.bincount(n.ravel(), minlength=256) for n in (numbered, numbered * inside))
+    lost = 1 - covered / np.maximum(totals, 1)
+    lost[totals == 0] = 0
+    if isinstance(labels, Result):
+        lost[1] *= lost[1] > 0.5  # Normal tissue may well reach past a thin series.
+    if (share := lost[1:].max()) > _MOST_LOST:
+        raise InputError(
+            f"{share:.0%} of a label of {labels.name} lies outside the series in {source}; "
+            "choose the series that it was made from"
+        )
 
 
 @quiet()
@@ -97,13 +114,16 @@ def _segments(array: Array, classes: Sequence[str]) -> tuple[Array, Sequence[str
 
 
 def _segmentation(
-    labels: Result | Volume, numbered: Array, names: Sequence[str], images: Stack
+    labels: Result | Volume,
+    numbered: Array,
+    names: Sequence[str],
+    images: Stack,
+    headers: list[Dataset],
 ) -> Dataset:
     frames = images.volumes[0]
-    headers = list(dict.fromkeys(frame.instance for frame in frames))
-    for instance in headers:
+    for header in headers:
         for keyword in _MAY_BE_EMPTY:
-            instance.header.setdefault(keyword, None)
+            header.setdefault(keyword, None)
     software = version("napari-mrs")
     algorithm = None
     if isinstance(labels, Result):
@@ -122,7 +142,7 @@ def _segmentation(
     ]
     first, normal_mm = frames[0], images.grid.voxel_ml * 1000 / images.grid.spacing[:2].prod()
     return hd.seg.Segmentation(
-        source_images=[instance.header for instance in headers],
+        source_images=headers,
         pixel_array=numbered.T,
         segmentation_type="BINARY",
         segment_descriptions=segments,

@@ -45,10 +45,10 @@ def looks_like_dicom(opener: Opener) -> bool:
         return starts_like_dicom(file.read(_PREAMBLE))
 
 
-def starts_like_dicom(head: bytes) -> bool:
+def starts_like_dicom(head: bytes | bytearray) -> bool:
     # Some planning systems leave out the preamble, and start at an early tag of group 2 or 8.
-    bare = re.match(rb"[\x02\x08]\0[\0-\x18]\0(UL|OB|CS|DA|UI|[^\0]\0\0\0)", head)
-    return head[128:132] == b"DICM" or bool(bare)
+    bare = rb"[\x02\x08]\0[\0-\x18]\0(UL|OB|CS|DA|UI|[^\0]\0\0\0)"
+    return head[128:132] == b"DICM" or bool(re.match(bare, head))
 
 
 def _check_whole(name: str, size: int) -> None:
@@ -58,18 +58,21 @@ def _check_whole(name: str, size: int) -> None:
 
 
 def _in_folder(folder: Path, recursive: bool) -> Iterator[Opener]:
-    count = 0
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if recursive and not name.startswith("."))
-        _check_count(count := count + len(names))
-        for name in sorted(names):
-            if (path := Path(parent, name)).is_file():
-                _check_whole(name, path.stat().st_size)
-                yield partial(_open_file, path)
+    count, folders = 0, [str(folder)]
+    while folders:
+        with os.scandir(folders.pop()) as found:
+            entries = sorted(found, key=lambda entry: entry.name)
+        _check_count(count := count + len(entries))
+        for entry in entries:
+            if entry.is_file():
+                _check_whole(entry.name, entry.stat().st_size)
+                yield partial(_open_file, entry.path)
+        inner = (e for e in reversed(entries) if recursive and e.is_dir(follow_symlinks=False))
+        folders += [e.path for e in inner if e.name[0] != "." and os.access(e.path, os.R_OK)]
 
 
-def _open_file(path: Path) -> BinaryIO:
-    return path.open("rb")
+def _open_file(path: Path | str) -> BinaryIO:
+    return open(path, "rb")  # noqa: PTH123 - making a Path takes longer than opening the file
 
 
 def _open_member(archive: ZipFile, member: ZipInfo) -> BinaryIO:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, time
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,9 @@ from napari_mrs.data.channel import Channel
 from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 
-from .frames import Frame
-from .series import grouped
+from .frames import Frame, grouped
 from .stack import Stack
 
-_PHILIPS_SCALE_SLOPE = 0x2005100E
 # name in the header: (keywords, factor to the stated unit)
 _KEPT = {
     "repetition_time": (("RepetitionTime",), 1e-3),
@@ -33,13 +32,14 @@ def image_volume(stack: Stack, scales: Array, unit: str | None, **header: Any) -
             header[name] = round(value * factor, 9)
     if re.fullmatch("[A-Z]{2}", modality := first.text("Modality")):
         header["modality"] = modality
+    # Siemens' TurboFLASH states as TR the time of a whole train of pulses, if it has trains.
+    sequence = first.text("SequenceName") or first.text("PulseSequenceName")
+    if "tfl" in sequence and header.get("repetition_time", 0) > 5 * header.get("echo_time", 0):
+        header["pulse_train"] = True
     if len(stack.volumes) == 1 and first.acquired:  # to time frames that come as separate series
         midnight = datetime.combine(first.acquired.date(), time())
         header["time_of_day_s"] = (first.acquired - midnight).total_seconds()
-    values = _pixels(stack, scaled=bool((scales != (1, 0)).any()))
-    if values.dtype == np.float32:
-        values *= scales[..., 0, None, None].astype(np.float32)
-        values += scales[..., 1, None, None].astype(np.float32)
+    values = _pixels(stack, scales)
     return Volume(
         values.T if len(values) > 1 else values[0].T,
         stack.grid.affine,
@@ -57,8 +57,8 @@ def read_image(stack: Stack) -> Volume:
     unit = mapped or _diffusivity(first.text("RescaleType"))
     if not unit and first.made_by("PHILIPS") and len(stack.volumes) > 1:
         # Philips scales each series for display. Volumes are brought to the first one's scale.
-        gains = [volume[0].get(_PHILIPS_SCALE_SLOPE) for volume in stack.volumes]
-        if all(isinstance(gain, float) and gain > 0 for gain in gains):
+        gains = [volume[0].number("PhilipsScaleSlope") or 0 for volume in stack.volumes]
+        if min(gains) > 0:
             shown = scales[:, 0, 0] * gains
             scales *= (shown[0] / shown)[:, None, None]
     return image_volume(stack, scales, unit)
@@ -70,7 +70,7 @@ def rescale(frame: Frame, mapped: bool) -> tuple[float, float]:
     slope, intercept = frame.number(f"{prefix}Slope"), frame.number(f"{prefix}Intercept") or 0
     if slope is None and not mapped:
         slope = 1
-    if not slope or not np.isfinite(slope + intercept):
+    if not slope or not isfinite(slope + intercept):
         raise InputError(f"{prefix}Slope must be a number other than 0; found {slope}")
     return slope, intercept
 
@@ -80,11 +80,11 @@ def _diffusivity(stated: str) -> str | None:
     return unit if re.search("2/m?s$", unit) and Channel.named("", unit).kind == "adc" else None
 
 
-def _pixels(stack: Stack, scaled: bool) -> Array:
-    """(volumes, slices, rows, columns). Each file is decoded once."""
+def _pixels(stack: Stack, scales: Array) -> Array:
+    """(volumes, slices, rows, columns). Each file is decoded once, and scaled at once."""
     places = {f: (v, s) for v, volume in enumerate(stack.volumes) for s, f in enumerate(volume)}
     files = grouped(places, lambda frame: frame.instance)
-    values = None
+    scaled, values = (scales != (1, 0)).any(), None
     for done, (instance, frames) in enumerate(files.items()):
         checkpoint("Reading DICOM images", done, len(files))
         pixels = instance.pixels()
@@ -94,6 +94,11 @@ def _pixels(stack: Stack, scaled: bool) -> Array:
         if not scaled and not np.can_cast(pixels.dtype, values.dtype):
             values = values.astype(np.float32)
         for frame in frames:
-            values[places[frame]] = pixels[frame.index]
+            plane, (slope, intercept) = values[places[frame]], scales[places[frame]].tolist()
+            plane[:] = pixels[frame.index]
+            if slope != 1:
+                plane *= slope
+            if intercept:
+                plane += intercept
     assert values is not None
     return values

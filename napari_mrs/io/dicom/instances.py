@@ -5,22 +5,24 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
-from pydicom import Dataset, dcmread, dcmwrite, uid
-from pydicom.filereader import data_element_generator
-from pydicom.pixels import get_decoder
+import numpy as np
 
 from napari_mrs.data import Array
 from napari_mrs.errors import InputError
 
 from ..limits import check_size
-from .files import Opener, starts_like_dicom
+from .files import Opener
+from .header import EXPLICIT, IMPLICIT, Attributes, Pixels, read_header
+from .tags import TAGS
 
-_DEFLATE_RATIO = 1032  # the most that deflate can shrink data by
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
 _PIXEL_LAYOUT = slice(0x00280002, 0x00280104)
 
 
@@ -38,60 +40,67 @@ def quiet() -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    header: Dataset
     opener: Opener
-    pixels_at: int | None  # the offset in the file, or None if `header` holds them
+    header: Attributes
+    stored: Pixels | None
 
     @classmethod
     def open(cls, opener: Opener) -> Self | None:
         """Read the header, or return None for a file that is not DICOM."""
         with opener() as file:
-            if not starts_like_dicom(head := file.read(512)):
-                return None
-            if deflated := uid.DeflatedExplicitVRLittleEndian.encode() in head:
-                check_size([file.seek(0, 2)], _DEFLATE_RATIO)
-            file.seek(0)
-            header = dcmread(file, stop_before_pixels=not deflated, force=True)
-            return cls(header, opener, None if deflated else file.tell())
+            found = read_header(file, TAGS)
+        return cls(opener, *found) if found else None
 
-    @cached_property
-    def sop_class(self) -> uid.UID:
-        stated = self.header.file_meta.get("MediaStorageSOPClassUID")
-        return uid.UID(stated or self.header.get("SOPClassUID", ""))
+    @property
+    def sop_class(self) -> str:
+        return self.header.get("MediaStorageSOPClassUID") or self.header.get("SOPClassUID", "")
+
+    def dataset(self, pixels: bool) -> "Dataset":
+        from pydicom import dcmread
+
+        with self.opener() as file:
+            return dcmread(file, stop_before_pixels=not pixels, force=True)
 
     def pixels(self) -> Array:
         """The stored values, as (frames, rows, columns)."""
-        image = Dataset()
-        image.update(self.header if self.pixels_at is None else self._pixel_elements())
-        syntax = self.header.file_meta.get("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
-        shape = (int(image.get("NumberOfFrames") or 1), image.Rows, image.Columns)
+        header, syntax = self.header, self.header.get("TransferSyntaxUID", IMPLICIT)
+        shape = [int(header.get(key, 1)) for key in ("NumberOfFrames", "Rows", "Columns")]
         check_size(shape, 4)
-        if shape[0] > 1 and "PerFrameFunctionalGroupsSequence" not in self.header:
+        if shape[0] > 1 and "PerFrameFunctionalGroupsSequence" not in header:
             raise InputError(f"a file has {shape[0]} frames and gives a position for only one")
         try:
-            decoder = get_decoder(syntax)
-            if syntax in (uid.JPEGLossless, uid.JPEGLosslessSV1):
-                return _decode_with_itk(image, syntax).reshape(shape)
-            return decoder.as_array(image)[0].reshape(shape)
-        except (AttributeError, ValueError, RuntimeError) as error:
-            number = self.header.get("InstanceNumber")
+            if self.stored and syntax in (IMPLICIT, EXPLICIT):
+                return self._plain(self.stored, prod(shape)).reshape(shape)
+            return _decoded(self.dataset(pixels=True)).reshape(shape)
+        except (AttributeError, ValueError, RuntimeError, EOFError) as error:
+            number = header.get("InstanceNumber", "")
             raise InputError(
-                f"image {number} is cut short, or its pixels ({syntax.name}) cannot be decoded"
+                f"image {number if number.isdecimal() else '?'} is cut short, "
+                "or its pixels cannot be decoded"
             ) from error
 
-    def _pixel_elements(self) -> Dataset:
-        elements = self.header[_PIXEL_LAYOUT]
-        implicit, little_endian = self.header.original_encoding
+    def _plain(self, stored: Pixels, count: int) -> Array:
+        bits = int(self.header["BitsAllocated"])
         with self.opener() as file:
-            file.seek(self.pixels_at or 0)
-            pixels: Any = next(data_element_generator(file, bool(implicit), bool(little_endian)), 0)
-        if pixels:
-            elements[pixels.tag] = pixels
-        return elements
+            file.seek(stored.offset)
+            content = file.read(min(stored.length, (count * bits + 7) // 8))
+        if bits == 1:
+            return np.unpackbits(np.frombuffer(content, np.uint8), bitorder="little")[:count]
+        kind = "f" if stored.is_float else "ui"[self.header.get("PixelRepresentation") == "1"]
+        values = np.frombuffer(content, f"<{kind}{bits // 8}")
+        # The bits above those stored may hold anything, such as an overlay.
+        if kind != "f" and 0 < (unused := bits - int(self.header.get("BitsStored", bits))) < bits:
+            return (values << unused) >> unused
+        return values
 
 
-def _decode_with_itk(image: Dataset, syntax: uid.UID) -> Array:
-    """Lossless JPEG is common in archives, and pydicom has no decoder of its own for it."""
+def _decoded(image: "Dataset") -> Array:
+    from pydicom import dcmwrite, uid
+
+    syntax = image.file_meta.TransferSyntaxUID
+    if syntax not in (uid.JPEGLossless, uid.JPEGLosslessSV1):
+        return image.pixel_array
+    # Lossless JPEG is common in archives, and pydicom has no decoder of its own for it.
     import SimpleITK as sitk
 
     bare = image[_PIXEL_LAYOUT]

@@ -3,6 +3,7 @@
 import re
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, time, timedelta
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,12 @@ from napari_mrs.data import Volume
 from napari_mrs.errors import InputError
 from napari_mrs.volumes.uptake import BODY_SIZES, body_size, mean_count_delay, suv_factor
 
-from .frames import DAY_S, Frame, clock_difference, tag_name
+from .frames import DAY_S, Frame, clock_difference
 from .images import image_volume, rescale
 from .stack import Stack
+from .tags import tag_name
 
-_PHILIPS_TO_SUV, _PHILIPS_TO_BQML = 0x70531000, 0x70531009
-_PRIVATE_DECAY_TIMES = {"SIEMENS": 0x00711022, "GE": 0x0009100D}
+_PRIVATE_DECAY_TIMES = {"SIEMENS": "SiemensDecayDateTime", "GE": "GEScanDateTime"}
 _EARLIEST_START_S = -900  # A dynamic scan starts a little before the injection.
 _MOST_HALF_LIVES = 8
 
@@ -35,9 +36,8 @@ class Injection:
 def read_pet(stack: Stack, given: Injection) -> Volume:
     frames = [frame for volume in stack.volumes for frame in volume]
     first = frames[0]
-    if (corrections := first.text("CorrectedImage")) and "ATTN" not in corrections:
-        raise InputError("no SUV: the series is not corrected for attenuation")
-    if first.text("AttenuationCorrected") == "NO":
+    corrections = first.text("CorrectedImage") or "ATTN"
+    if "ATTN" not in corrections or first.text("AttenuationCorrected") == "NO":
         raise InputError("no SUV: the series is not corrected for attenuation")
 
     conversion = _Conversion(frames, given)
@@ -55,6 +55,14 @@ def _tracer(frame: Frame) -> str:
     coded = frame.code("RadiopharmaceuticalCodeSequence", "CodeMeaning")
     name = frame.text("Radiopharmaceutical") or coded
     return "FDG" if re.search("fdg|deo?xy.?glu|desoxy.?glu", name, re.I) else frame.impersonal(name)
+
+
+@lru_cache(16)
+def _coded_unit(code: str) -> tuple[str, str]:
+    """Units and SUV type, from Bq/ml, g/ml{SUVlbm(Janma)} or the older {SUVbw}g/ml."""
+    code = re.sub("[/()]", "", code.upper())
+    size = re.search("{SUV(.*)}", code)
+    return re.sub("{.*}", "", code), size[1] if size else ""
 
 
 def _missing(key: str, keyword: str = "") -> InputError:
@@ -78,12 +86,10 @@ class _Conversion:
 
     def __post_init__(self) -> None:
         self.first = self.frames[0]
-        self.start = min((f.acquired for f in self.frames if f.acquired), default=None)
+        self.start = min(filter(None, (frame.acquired for frame in self.frames)), default=None)
 
     def scale(self, frame: Frame) -> tuple[float, float]:
-        # An enhanced file states its unit as a code, such as Bq/ml or g/ml{SUVlbm(Janma)}.
-        code = re.sub(r"[/()}]", "", frame.code("MeasurementUnitsCodeSequence").upper())
-        units, _, size = code.partition("{SUV")
+        units, size = _coded_unit(frame.code("MeasurementUnitsCodeSequence"))
         mapped = units in ("BQML", "GML", "CM2ML") and not frame.text("Units")
         if not mapped:
             units, size = frame.text("Units") or frame.text("RescaleType"), frame.text("SUVType")
@@ -97,9 +103,9 @@ class _Conversion:
         if units in ("GML", "CM2ML"):
             return self._per_other_suv("BSA" if units == "CM2ML" else size or "BW")
         if units == "CNTS" and frame.made_by("PHILIPS"):
-            if to_activity := frame.number(_PHILIPS_TO_BQML):
+            if to_activity := frame.number("PhilipsToActivity"):
                 return to_activity * self._per_bq_ml(frame)
-            if to_suv := frame.number(_PHILIPS_TO_SUV):
+            if to_suv := frame.number("PhilipsToSUV"):
                 return to_suv * self._per_other_suv(size or "BW")
         raise InputError(
             f"no SUV: {tag_name('Units')} must be BQML, GML, CM2ML, or CNTS with a Philips scale "
@@ -154,7 +160,10 @@ class _Conversion:
         def mid_frame() -> datetime:
             if frame.acquired is None:
                 raise _missing("AcquisitionTime")
-            delay = mean_count_delay(_positive(frame, "ActualFrameDuration") / 1000, half_life)
+            key = "ActualFrameDuration"
+            if not frame.text(key) and frame.text("FrameAcquisitionDuration"):
+                key = "FrameAcquisitionDuration"  # in a file of many frames
+            delay = mean_count_delay(_positive(frame, key) / 1000, half_life)
             return frame.acquired + timedelta(seconds=delay)
 
         if corrected := frame.text("DecayCorrected"):
@@ -168,8 +177,8 @@ class _Conversion:
             raise InputError(f"no SUV: {tag_name('DecayCorrection')} must be START, ADMIN or NONE")
         if self.given.uptake_min is not None:
             return None
-        for vendor, tag in _PRIVATE_DECAY_TIMES.items():
-            if frame.made_by(vendor) and (moment := frame.moment(tag)):
+        for vendor, key in _PRIVATE_DECAY_TIMES.items():
+            if frame.made_by(vendor) and (moment := frame.moment(key)):
                 return moment
         series = frame.moment("SeriesTime", "SeriesDate")
         if series and self.start and abs(clock_difference(self.start, series)) < 1:

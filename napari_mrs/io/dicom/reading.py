@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-from pydicom import uid
-
 from napari_mrs.data import Grid, Volume
 from napari_mrs.errors import InputError
 
 from .choices import Select
 from .images import read_image
 from .pet import Injection, read_pet
-from .series import is_outline, open_series
+from .series import RTSTRUCT, is_outline, open_series
 from .stack import stack
 from .structures import read_rtstruct, read_seg
 
@@ -27,7 +25,7 @@ def read_volume(
             raise InputError(f"expected a PET series; found {frames[0].impersonal(modality)}")
         if not is_outline(frames[0]):
             return read_image(stack(frames, select))
-        if frames[0].instance.sop_class != uid.RTStructureSetStorage:
+        if frames[0].instance.sop_class != RTSTRUCT:
             return read_seg(frames, select)
         if grid is None:
             raise InputError("an RTSTRUCT has no grid of its own; use it as a case's mask or truth")

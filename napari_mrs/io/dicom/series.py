@@ -2,36 +2,27 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
-
-from pydicom import uid
 
 from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 
 from .choices import Option, Select, choose
 from .files import find_files, is_zip
-from .frames import Frame, frames_of
+from .frames import Frame, frames_of, grouped
 from .instances import Instance, quiet
 
-K = TypeVar("K", bound=Hashable)
-
-OUTLINES = (uid.SegmentationStorage, uid.RTStructureSetStorage, "1.2.840.10008.5.1.4.1.1.66.7")
+_STORAGE = "1.2.840.10008.5.1.4.1.1."
+RTSTRUCT = f"{_STORAGE}481.3"
+_OUTLINES = (f"{_STORAGE}66.4", f"{_STORAGE}66.7", RTSTRUCT)
+_SCANS = re.compile(rf"{_STORAGE}(2|2\.[12]|4|4\.[14]|128|128\.1|130)")  # CT, MR and PET
 _PROTOCOL = ("StudyInstanceUID", "ImageType", "RepetitionTime", "EchoTime", "FlipAngle", "Rows")
 
 
-def grouped(frames: Iterable[Frame], key: Callable[[Frame], K]) -> dict[K, list[Frame]]:
-    groups = defaultdict(list)
-    for frame in frames:
-        groups[key(frame)].append(frame)
-    return dict(groups)
-
-
 def is_outline(frame: Frame) -> bool:
-    return frame.instance.sop_class in OUTLINES
+    return frame.instance.sop_class in _OUTLINES
 
 
 @contextmanager
@@ -61,10 +52,10 @@ def _frames_in(instances: Iterable[Instance | None]) -> list[Frame]:
         checkpoint("Reading DICOM headers", done)
         if instance is None:
             continue
-        header, is_image = instance.header, "Image Storage" in instance.sop_class.name
-        if not header or (is_image and "BitsAllocated" not in header):
+        header, kind = instance.header, instance.sop_class
+        if not (kind or instance.stored) or (_SCANS.fullmatch(kind) and not instance.stored):
             raise InputError("a DICOM file is cut short inside its header")
-        if "BitsAllocated" in header or instance.sop_class in OUTLINES:
+        if "BitsAllocated" in header or kind in _OUTLINES:
             for frame in filter(_is_usable, frames_of(instance)):
                 identity = (frame.text("SOPInstanceUID") or done, frame.text("InstanceNumber"))
                 frames[*identity, frame.index, frame.position] = frame
@@ -73,8 +64,8 @@ def _frames_in(instances: Iterable[Instance | None]) -> list[Frame]:
 
 def _is_usable(frame: Frame) -> bool:
     """Screenshots, colour overlays and dose grids lie among a study's images."""
-    placed = frame.position or frame.get("ImageOrientationPatient")
-    plain = frame.get("SamplesPerPixel") != 3 and frame.text("Modality") != "RTDOSE"
+    placed = frame.position or frame.text("ImageOrientationPatient")
+    plain = frame.text("SamplesPerPixel") != "3" and frame.text("Modality") != "RTDOSE"
     return is_outline(frame) or bool(placed and plain)
 
 
@@ -112,6 +103,8 @@ def _number(series: list[Frame]) -> int:
 
 def _runs(series: list[list[Frame]]) -> Iterable[list[list[Frame]]]:
     """Group MR series that repeat one volume, as some scanners store each time point."""
+    if len(series) == 1:
+        return [series]
     runs: dict[object, list[list[Frame]]] = defaultdict(list)
     for index, frames in enumerate(series):
         first, places = frames[0], {tuple(round(x, 1) for x in f.position) for f in frames}

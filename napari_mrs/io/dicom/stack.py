@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,13 +12,14 @@ from napari_mrs.volumes import LPS_TO_RAS
 
 from ..limits import check_size
 from .choices import Option, Select, choose
-from .frames import Frame, clock_difference, tag_name
-from .series import grouped
+from .ends import check_ends
+from .frames import Frame, clock_difference, grouped
+from .tags import tag_name
 
 Clock = Callable[[Frame], float | None]
 
 _SAME_PLANE_MM = 0.02
-_PRIVATE_B_VALUES = {"SIEMENS": 0x0019100C, "GE": 0x00431039, "PHILIPS": 0x20011003}
+_PRIVATE_B_VALUES = {"SIEMENS": "SiemensBValue", "GE": "GEBValue", "PHILIPS": "PhilipsBValue"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +33,16 @@ class Stack:
 def stack(frames: list[Frame], select: Select) -> Stack:
     if "MOSAIC" in frames[0].text("ImageType"):
         raise InputError("a Siemens mosaic is not read; convert it to NIfTI with dcm2niix")
-    frames = choose("orientation", _orientations(frames), select)
+    series, frames = frames, choose("orientation", _orientations(frames), select)
+    repeated = len(slices_of(frames)) < len(frames)
     for what, label in (("type", image_type), ("echo", _echo)):
-        if what in select or len(slices_of(frames)) < len(frames):
+        if what in select or repeated:
             frames = choose(what, _parts(frames, label), select)
     if "b" in select:
         frames = choose("b", _parts(frames, _b_label), select)
 
     slices, clocks = slices_of(frames), _clocks(frames[0])
-    if len(slices) < len(frames):
+    if repeated:
         slices = [sorted(repeats, key=lambda frame: _order(frame, clocks)) for repeats in slices]
     if len(counts := {len(repeats) for repeats in slices}) > 1:
         raise InputError(
@@ -52,6 +55,7 @@ def stack(frames: list[Frame], select: Select) -> Stack:
     times = () if len(set(b_values)) > 1 or len(volumes) == 1 else _times(volumes, clocks)
     grid = _grid(volumes)
     check_size([*grid.shape, len(volumes)], 4)
+    check_ends(series, len(slices), select)
     return Stack(volumes, grid, b_values, times)
 
 
@@ -78,14 +82,15 @@ def slices_of(frames: list[Frame]) -> list[list[Frame]]:
     depths = np.array([frame.position for frame in frames]) @ plane_axes(frames[0])[2]
     order = np.argsort(depths, kind="stable")
     starts = 1 + np.flatnonzero(np.diff(depths[order]) > _SAME_PLANE_MM)
-    return [[frames[index] for index in part] for part in np.split(order, starts)]
+    ordered = [frames[index] for index in order.tolist()]
+    return [ordered[start:end] for start, end in pairwise([0, *starts.tolist(), len(frames)])]
 
 
 def grid_from(first: Frame, step: Array, count: int) -> Grid:
     """`count` slices like `first`, each a `step` in LPS mm from the last."""
     affine = np.eye(4)
     affine[:3] = np.transpose([*plane_axes(first)[:2], step, first.position])
-    return Grid((first.get("Columns"), first.get("Rows"), count), LPS_TO_RAS @ affine)
+    return Grid((int(first.text("Columns")), int(first.text("Rows")), count), LPS_TO_RAS @ affine)
 
 
 def slice_spacing(frame: Frame) -> float:
@@ -131,10 +136,12 @@ def _orientations(frames: list[Frame]) -> list[Option[list[Frame]]]:
 
 
 def _b_value(frame: Frame) -> float | None:
-    private = [tag for vendor, tag in _PRIVATE_B_VALUES.items() if frame.made_by(vendor)]
+    private = [
+        key for maker, key in _PRIVATE_B_VALUES.items() if frame.text(key) and frame.made_by(maker)
+    ]
     try:
         b = frame.number("DiffusionBValue", *private)
-    except ValueError:  # A private tag that lost its creator, and with it its type.
+    except ValueError:  # A private tag that holds something else.
         return None
     return None if b is None else b % 1e6  # GE adds 10⁹ to some.
 
@@ -162,11 +169,11 @@ def _order(frame: Frame, clocks: list[Clock]) -> tuple[float, ...]:
 
 def _clocks(first: Frame) -> list[Clock]:
     """The ways in which makers time a frame, in seconds."""
+    start = first.acquired
 
     def acquired(frame: Frame) -> float | None:
-        if frame.acquired is None or first.acquired is None:
-            return None
-        return clock_difference(frame.acquired, first.acquired)
+        moment = frame.acquired
+        return clock_difference(moment, start) if moment and start else None
 
     def milliseconds(key: str) -> Clock:
         return lambda frame: None if (value := frame.number(key)) is None else value / 1000
@@ -185,7 +192,7 @@ def _times(volumes: list[list[Frame]], clocks: list[Clock]) -> tuple[float, ...]
 
 def _grid(volumes: list[list[Frame]]) -> Grid:
     first, count = volumes[0][0], len(volumes[0])
-    layouts = {(f.get("Rows"), f.get("Columns")) for volume in volumes for f in volume}
+    layouts = {(f.text("Rows"), f.text("Columns")) for volume in volumes for f in volume}
     spacings = np.array([f.numbers("PixelSpacing") for volume in volumes for f in volume])
     if len(layouts) > 1 or np.ptp(spacings, axis=0).max() > 1e-3 * spacings.max():
         raise InputError("the slices of the series differ in size or pixel spacing")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil, prod
 
 import numpy as np
 
@@ -15,8 +16,7 @@ from napari_mrs.volumes.contours import fill_contours, plane_spacing
 
 from ..limits import check_size
 from .choices import Option, Select, choose
-from .frames import Frame
-from .series import grouped
+from .frames import Frame, grouped
 from .stack import grid_from, plane_axes, slice_spacing, slices_of
 
 # The content labels of our own files, whose segments are named after classes or label values.
@@ -29,7 +29,7 @@ class _Structure:
     number: int
     name: str
     kind: str  # Structures of one kind, such as several lesions, may make one outline.
-    voxels: Callable[[], tuple[Array, ...]]
+    voxels: Callable[[], Array]  # flat indices, with the first axis running fastest
 
 
 def read_seg(frames: list[Frame], select: Select) -> Volume:
@@ -37,30 +37,35 @@ def read_seg(frames: list[Frame], select: Select) -> Volume:
     grid, slice_of = _seg_grid(frames)
     pixels = first.instance.pixels()
     encoding = first.text("SegmentationType")
-    by_segment = grouped(frames, lambda frame: frame.get("ReferencedSegmentNumber"))
-    least = (first.get("MaximumFractionalValue") or 1) / 2
+    by_segment = grouped(frames, lambda frame: frame.number("ReferencedSegmentNumber"))
+    least = ceil((first.number("MaximumFractionalValue") or 1) / 2)
 
-    def voxels(number: int) -> tuple[Array, ...]:
-        own = frames if encoding == "LABELMAP" else by_segment.get(number, [])
-        values = pixels[[frame.index for frame in own]]
-        frame, row, column = np.nonzero(
-            values == number if encoding == "LABELMAP" else values >= least
-        )
-        return column, row, np.array([slice_of[f] for f in own], dtype=int)[frame]
+    def voxels(number: int) -> Array:
+        found = [np.empty(0, dtype=int)]
+        for frame in frames if encoding == "LABELMAP" else by_segment.get(number, []):
+            plane = pixels[frame.index]
+            inside = plane == number if encoding == "LABELMAP" else plane >= least
+            found.append(np.flatnonzero(inside) + slice_of[frame] * plane.size)
+        return np.concatenate(found)
 
-    segments = [s for s in first.get("SegmentSequence") if s.SegmentNumber > 0]
+    segments = {int(one["SegmentNumber"]): one for one in first.items("SegmentSequence")}
+    names = {number: one.get("SegmentLabel", "") for number, one in segments.items() if number}
     content = first.text("ContentLabel")
     structures = [
         _Structure(
-            int(segment.SegmentLabel if content == VALUES else segment.SegmentNumber),
-            first.impersonal(segment.get("SegmentLabel") or ""),
-            "".join(c.CodeValue for c in segment.get("SegmentedPropertyCategoryCodeSequence", ())),
-            partial(voxels, segment.SegmentNumber),
+            int(name) if content == VALUES else number,
+            first.impersonal(name),
+            str(
+                segments[number]
+                .get("SegmentedPropertyCategoryCodeSequence", [{}])[0]
+                .get("CodeValue")
+            ),
+            partial(voxels, number),
         )
-        for segment in segments
+        for number, name in names.items()
     ]
     if content == CLASSES and "segment" not in select:
-        classes = tuple(segment.SegmentLabel for segment in segments)
+        classes = tuple(map(first.decoded, names.values()))
         outline = replace(_draw(structures, grid, {"segment": "all"}), classes=classes)
     else:
         outline = _draw(structures, grid, select)
@@ -93,24 +98,21 @@ def _seg_grid(frames: list[Frame]) -> tuple[Grid, dict[Frame, int]]:
 
 def read_rtstruct(frame: Frame, grid: Grid, select: Select) -> Volume:
     names = {
-        roi.ROINumber: roi.get("ROIName") for roi in frame.get("StructureSetROISequence") or ()
+        int(roi["ROINumber"]): roi.get("ROIName", "")
+        for roi in frame.items("StructureSetROISequence")
     }
     types = {
-        seen.ReferencedROINumber: seen.get("RTROIInterpretedType")
-        for seen in frame.get("RTROIObservationsSequence") or ()
+        int(seen["ReferencedROINumber"]): seen.get("RTROIInterpretedType")
+        for seen in frame.items("RTROIObservationsSequence")
     }
-    contours = {}
-    for roi in frame.get("ROIContourSequence") or ():
-        drawn = roi.get("ContourSequence") or ()
-        # As bytes, since pydicom would make an object of every coordinate.
-        texts = [
-            c.get_item("ContourData").value for c in drawn if "CLOSED" in c.ContourGeometricType
-        ]
-        if texts := list(filter(None, texts)):
-            points = (np.array(text.rstrip(b"\0").split(b"\\"), dtype=float) for text in texts)
-            contours[roi.ReferencedROINumber] = [
-                p.reshape(-1, 3) @ LPS_TO_RAS[:3, :3] for p in points
-            ]
+    contours: dict[int, list[Array]] = {}
+    for roi in frame.items("ROIContourSequence"):
+        drawn = roi.get("ContourSequence", ())
+        closed = (c.get("ContourData") for c in drawn if "CLOSED" in c["ContourGeometricType"])
+        # A contour that is stored twice would be its own hole.
+        for text in dict.fromkeys(filter(None, closed)):
+            points = np.array(text.split("\\"), dtype=float).reshape(-1, 3) @ LPS_TO_RAS[:3, :3]
+            contours.setdefault(int(roi["ReferencedROINumber"]), []).append(points)
     if not contours:
         raise InputError("the structure set holds no closed contours")
     spacing = plane_spacing(list(contours.values()))
@@ -119,8 +121,10 @@ def read_rtstruct(frame: Frame, grid: Grid, select: Select) -> Volume:
         name = names.get(number) or ""
         kind = "gtv" if types.get(number) == "GTV" else re.sub(r"[\W\d_]", "", name.casefold())
         voxels = partial(fill_contours, polygons, grid, spacing)
-        structures.append(_Structure(int(number), frame.impersonal(name), kind, voxels))
-    return _draw(structures, grid, select)
+        structures.append(_Structure(number, frame.impersonal(name), kind, voxels))
+    if not (outline := _draw(structures, grid, select)).array.any():
+        raise InputError("the contours hold no voxel of the image, so they belong to another scan")
+    return outline
 
 
 def _draw(structures: Sequence[_Structure], grid: Grid, select: Select) -> Volume:
@@ -138,14 +142,14 @@ def _draw(structures: Sequence[_Structure], grid: Grid, select: Select) -> Volum
         chosen = choose("segment", options, select)
 
     largest = max((one.number or 1 for one in chosen), key=abs, default=1)
-    labels = np.zeros(grid.shape, np.min_scalar_type(largest), order="F")
+    labels = np.zeros(prod(grid.shape), np.min_scalar_type(largest))
     drawn = []
     for done, one in enumerate(chosen):
         checkpoint("Drawing outlines", done, len(chosen))
         drawn.append((one.voxels(), one.number or largest + 1))
     # The smaller goes on top, so that a lesion shows inside its organ.
-    for voxels, number in sorted(drawn, key=lambda pair: -len(pair[0][0])):
+    for voxels, number in sorted(drawn, key=lambda pair: -len(pair[0])):
         if "segment" not in select and labels[voxels].any():
             choose("segment", options, select)
         labels[voxels] = number
-    return Volume(labels, grid.affine)
+    return Volume(labels.reshape(grid.shape, order="F"), grid.affine)
