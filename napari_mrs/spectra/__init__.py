@@ -1,7 +1,6 @@
 """Array functions that clean and check spectra, each over any leading shape."""
 
 from .baseline import clipped_baseline, mend_first_points, remove_baseline
-from .checks import within_scan
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
 from .ex_vivo import tissue_shift
 from .noise import noise_level
@@ -9,7 +8,8 @@ from .own_normal import against_own_normal, lone_naa
 from .peaks import PEAKS, peak_map, peak_window, signal_map
 from .phase import absorption_phase, entropy_phase
 from .pipeline import prepare
-from .transform import apodise, rephase, resample, shift, tilt_phase, to_spectrum
+from .refusals import within_scan
+from .transform import apodise, rephase, resample, shift, tilt_phase, to_spectrum, with_dispersion
 from .water import remove_water
 
 __all__ = [
@@ -38,5 +38,6 @@ __all__ = [
     "tilt_phase",
     "tissue_shift",
     "to_spectrum",
+    "with_dispersion",
     "within_scan",
 ]

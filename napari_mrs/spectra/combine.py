@@ -4,11 +4,13 @@ import numpy as np
 
 from napari_mrs.data import Array
 
+from .noise import noise_power
 from .transform import fast_length, phasor, rephase, shift
 
 _EARLY = 10  # s × MHz: the time in which a line 0.03 ppm wide falls to a third
 _DRIFT_PPM = 0.3
 _SURE = 5  # deviations of noise that a correlation must reach to be acted on
+_CLEAR = 12.5  # times the power of noise, for a water reference to be trusted
 
 
 def coil_weights(fid: Array) -> Array:
@@ -94,5 +96,5 @@ def correct_eddy_currents(fid: Array, water: Array) -> Array:
 
     A FID whose reference holds no clear signal is left as it is.
     """
-    start, noise = np.abs(water[..., :8]).mean(-1), np.median(np.abs(np.diff(water)), -1)
-    return fid * phasor(-np.angle(water) * (start > 3 * noise)[..., None] / (2 * np.pi))
+    is_clear = np.abs(water[..., :8]).mean(-1, keepdims=True) ** 2 > _CLEAR * noise_power(water)
+    return fid * phasor(-np.angle(water) * is_clear / (2 * np.pi))

@@ -44,7 +44,8 @@ def against_own_normal(
     """
     order = np.arange(len(centres)) if order is None else order
     grid, centres = _Grid(voxels, alone.unfamiliar, order), centres[order]
-    if grid.is_known.sum() < _FEWEST_VOXELS:
+    # A doubt at this stage says that the classes lack a tissue, which may be the normal one.
+    if alone.doubt or grid.is_known.sum() < _FEWEST_VOXELS:
         return alone
     rows, was_tumour = voxels.values, grid.grouped(grid.grades(alone) > 0)
     shares = _tumour_shares(rows, centres)

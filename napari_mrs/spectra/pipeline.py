@@ -8,22 +8,21 @@ import numpy as np
 from napari_mrs.data import Array, LeftOut, Preparation, Spectra
 from napari_mrs.progress import checkpoint
 
-from . import quality
-from .acquisition import Acquisition, misfits, with_best_echo_time, with_best_tilt
 from .baseline import remove_baseline
-from .checks import check
+from .brain.acquisition import Acquisition, misfits, pilots, with_best_echo_time, with_best_tilt
+from .brain.templates import BAND_PPM
 from .ex_vivo import tallest_peak, tissue_shift
-from .lipid import outside_lipid
 from .phase import absorption_phase, entropy_phase
+from .quality.faults import left_out
+from .quality.lipid import outside_lipid
+from .refusals import check
 from .signals import Fids, Processed, gather
-from .templates import BAND_PPM
+from .steps import steps_taken
 from .transform import rephase, tilt_phase
 
 _BATCH_VOXELS, _BATCH_POINTS = 48, 2**20
 _KEPT_BYTES = 2**24
-_PILOTS = 8  # voxels that speak for the scan
 _SAMPLE_PPM = np.linspace(0.4, 4.2, 1901)  # where samples are phased and referenced
-_CLEAR_SNR = 10
 _PHASED_ENOUGH_DEG = 20
 _MAPS = "phase_deg", "shift_ppm", "snr", "linewidth_hz", "water", "scale", "noise"
 _MAPS_IF_FOUND = "outside_lipid", "naa_ratio", "lipid_ratio", "unexplained", "dropped_transients"
@@ -40,9 +39,12 @@ def prepare(spectra: Spectra, preparation: Preparation, mask: Array | None = Non
     check(spectra, preparation, mask)
     run = _Run(spectra, preparation, None if mask is None else np.asarray(mask, bool))
     run.prepare_all()
-    if preparation.preset == "brain" and run.revise_acquisition():
-        run.prepare_all()
-    left_out = run.left_out()
+    if preparation.preset == "brain":
+        if run.revise_acquisition():
+            run.prepare_all()
+        run.found["outside_lipid"] = outside_lipid(run.found, preparation)
+    reasons = left_out(run.found, run.absent, spectra, preparation)
+    steps = steps_taken(spectra, preparation, run.acquisition.degrees_per_ppm)
     names = [*_MAPS, *(name for name in _MAPS_IF_FOUND if name in run.found)]
     maps = {name: run.found[name] for name in names}
     return replace(
@@ -52,8 +54,8 @@ def prepare(spectra: Spectra, preparation: Preparation, mask: Array | None = Non
         dims=(),
         water=None,
         corrections=None,
-        maps={**spectra.maps, **maps, "usable": left_out == LeftOut.NO, "left_out": left_out},
-        steps=(*spectra.steps, *_steps(spectra, preparation, run.acquisition)),
+        maps={**spectra.maps, **maps, "usable": reasons == LeftOut.NO, "left_out": reasons},
+        steps=(*spectra.steps, *steps),
     )
 
 
@@ -66,14 +68,17 @@ class _Run:
         shape = scan.shape[:3]
         self.prepared = np.zeros((*shape, len(self.ppm)), np.complex64)
         self.found: dict[str, Array] = defaultdict(lambda: np.full(shape, np.nan, np.float32))
-        self.is_inside = np.ones(shape, bool) if mask is None else mask
-        self.is_finite, self.is_filled = np.ones(shape, bool), np.zeros(shape, bool)
+        self.absent = {
+            LeftOut.OUTSIDE_MASK: np.zeros(shape, bool) if mask is None else ~mask,
+            LeftOut.NO_DATA: np.zeros(shape, bool),
+            LeftOut.EMPTY: np.zeros(shape, bool),
+        }
 
     def prepare_all(self) -> None:
         # Once a block this large has been freed, glibc keeps the batches' memory for reuse, and
         # does not map it anew for each. That saves a fifth of the time.
         np.empty(_KEPT_BYTES, np.uint8)
-        voxels = np.argwhere(self.is_inside)
+        voxels = np.argwhere(~self.absent[LeftOut.OUTSIDE_MASK])
         batch = int(np.clip(_BATCH_POINTS // np.prod(self.scan.shape[3:]), 1, _BATCH_VOXELS))
         for start in range(0, len(voxels), batch):
             checkpoint("Preparing spectra", start, len(voxels))
@@ -82,18 +87,13 @@ class _Run:
 
     def revise_acquisition(self) -> bool:
         """Let the best voxels choose what the header does not say. True if that changed."""
-        metabolites = np.nan_to_num(np.maximum(self.found["naa"], self.found["cho"]))
-        # Some of all the strong voxels: the very strongest lie together, and may share a fault.
-        strong = np.flatnonzero(metabolites >= metabolites.max() / 2)
-        best = strong[:: -(-len(strong) // _PILOTS)]
-        signal = self.found["snr"].flat[best] + self.found["stray_lipid"].flat[best]
-        best = best[signal > _CLEAR_SNR]
+        best = pilots(self.found)
         if not best.size:
             return False
         before = self.acquisition
         tilts = self.preparation.phasing != "none" and misfits(self.found["unexplained"].flat[best])
         if tilts or not before.is_echo_stated:
-            loaded = self._load(np.transpose(np.unravel_index(best, metabolites.shape)))
+            loaded = self._load(np.transpose(np.unravel_index(best, self.scan.shape[:3])))
             assert loaded
             band = loaded[0].coarse(BAND_PPM) / loaded[0].noise[:, None]
             if not before.is_echo_stated:
@@ -102,32 +102,13 @@ class _Run:
                 self.acquisition = with_best_tilt(band, self.acquisition)
         return self.acquisition != before
 
-    def left_out(self) -> Array:
-        if self.preparation.preset == "brain":
-            self.found["outside_lipid"] = outside_lipid(self.found, self.preparation)
-        faults = quality.faults(self.found, self.scan, self.preparation)
-        if self.scan.fid is None and "left_out" in self.scan.maps:
-            # Prepared once already: the water, for one, is gone and cannot be judged again.
-            before = self.scan.maps["left_out"]
-            for reason in map(LeftOut, np.unique(before[before > 0])):
-                faults[reason] = faults.get(reason, False) | (before == reason)
-        if corrections := self.scan.corrections:
-            faults = {reason: where & (corrections.keep <= 0) for reason, where in faults.items()}
-        first = {
-            LeftOut.OUTSIDE_MASK: ~self.is_inside,
-            LeftOut.NO_DATA: ~self.is_finite,
-            LeftOut.EMPTY: ~self.is_filled,
-            LeftOut.REJECTED_BY_HAND: corrections.keep < 0 if corrections else False,
-        }
-        where = [*first.values(), *faults.values()]
-        return np.select(where, [*first, *faults], LeftOut.NO).astype(np.uint8)
-
     def _load(self, voxels: Array) -> tuple[Fids | Processed, tuple[Array, ...], Array] | None:
         """The signals of the voxels that have one, their indices, and their divisors."""
         points = gather(self.scan, tuple(voxels.T))
         size = np.abs(points).max((1, 2, 3)).astype(float)
-        self.is_finite[*voxels.T] = np.isfinite(size)
-        self.is_filled[*voxels.T] = filled = np.isfinite(size) & (size > 0)
+        self.absent[LeftOut.NO_DATA][*voxels.T] = ~np.isfinite(size)
+        self.absent[LeftOut.EMPTY][*voxels.T] = size == 0
+        filled = np.isfinite(size) & (size > 0)
         if not filled.any():
             return None
         at, size = tuple(voxels[filled].T), size[filled]
@@ -194,28 +175,3 @@ class _Run:
             # Whoever kept only the real part had phased it, and the rebuilt rest is not exact.
             return np.where(np.abs(phase) < _PHASED_ENOUGH_DEG, 0, phase)
         return phase
-
-
-def _steps(scan: Spectra, preparation: Preparation, acquisition: Acquisition) -> list[str]:
-    sizes = dict(zip(scan.dims, scan.shape[3:], strict=False))
-    has_fid, corrects = scan.fid is not None, preparation.preset != "none"
-    window, hz = preparation.window
-    ppm = preparation.ppm
-    steps = {
-        "coils combined": sizes.get("coil", 1) > 1,
-        "transients averaged": sizes.get("dyn", 1) > 1,
-        "eddy currents corrected": has_fid and corrects and scan.water is not None,
-        "water removed": has_fid and corrects and preparation.remove_water,
-        "half-Hann window": has_fid and window == "hann",
-        f"{hz:g} Hz {window} window": has_fid and window != "hann" and hz > 0,
-        f"referenced as {preparation.preset}": corrects,
-        f"first-order phase of {acquisition.degrees_per_ppm:g}°/ppm removed": (
-            acquisition.degrees_per_ppm != 0
-        ),
-        f"phased by {preparation.phasing}": corrects and preparation.phasing != "none",
-        "corrected by hand": scan.corrections is not None,
-        f"resampled to {len(ppm)} points from {ppm[0]:g} to {ppm[-1]:g} ppm": True,
-        "baseline removed": preparation.remove_baseline,
-        "normalised": preparation.normalise,
-    }
-    return [step for step, was_done in steps.items() if was_done]

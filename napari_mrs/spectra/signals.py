@@ -6,9 +6,9 @@ from napari_mrs.data import Array, Preparation, Spectra
 from napari_mrs.data.spectra import WATER_PPM
 
 from .baseline import mend_first_points
+from .brain.templates import STEP_PPM
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
 from .noise import floored_noise
-from .templates import STEP_PPM
 from .transform import apodise, resample, shift, to_spectrum, with_dispersion
 from .water import remove_water
 
@@ -84,10 +84,8 @@ class Fids:
     def _combined(self, fid: Array, reference: Spectra | None, voxels: tuple[Array, ...]) -> Array:
         water = None if reference is None else _unit_sized(gather(reference, voxels))
         if fid.shape[1] > 1:
-            by_water = water is not None and water.shape[1] == fid.shape[1]
-            fid = combine_coils(
-                fid, coil_weights(water) if water is not None and by_water else None
-            )
+            guide = water if water is not None and water.shape[1] == fid.shape[1] else fid
+            fid = combine_coils(fid, coil_weights(guide))
         else:
             fid = fid[:, 0]
         if fid.shape[1] > 1:

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
 from napari_mrs import (
     Array,
@@ -18,14 +16,12 @@ from napari_mrs import (
     Samples,
     Series,
     Voxels,
-    checkpoint,
 )
 from napari_mrs.spectra import against_own_normal, lone_naa
 
 from . import tree, wavelets
 from .linkage import linkage
 
-_ROWS_AT_ONCE = 1024
 _SHRINKAGE = 0.2  # of the clusters' covariance, towards a sphere
 
 
@@ -91,11 +87,7 @@ class WaveletClustering(Method):
         return method
 
     def features(self, voxels: Voxels) -> Array:
-        parts = []
-        for start in range(0, len(voxels.values), _ROWS_AT_ONCE):
-            checkpoint("Wavelet features", start, len(voxels.values))
-            parts.append(self.transform(voxels.values[start : start + _ROWS_AT_ONCE]))
-        return np.concatenate(parts)
+        return self.transform(voxels.values)
 
     def transform(self, spectra: Array) -> Array:
         """The features of prepared real spectra, (rows, points)."""
@@ -119,7 +111,6 @@ class WaveletClustering(Method):
             raise InputError(
                 f"clusters={self.clusters} needs at least as many usable spectra; found {len(rows)}"
             )
-        checkpoint("Clustering")
         self.tree_ = linkage(rows, self.linkage)
         nodes = tree.cut(self.tree_, self.clusters)
         centres = np.array(
@@ -139,14 +130,16 @@ class WaveletClustering(Method):
             self._learn_metric(scatter)
         # The second term keeps a model of one tight grid from finding every other scan strange.
         usual = np.quantile(self._unexplained(rows), 0.95)
-        self.reach_ = float(max(2.5 * usual, cdist(centres, centres).max() * 2 / 3, 1e-6))
+        self.reach_ = float(
+            max(2.5 * usual, np.sqrt(_squared_distances(centres, centres).max()) * 2 / 3, 1e-6)
+        )
         return self
 
     def predict(self, features: Array) -> Prediction:
-        if self.assignment == "member":
-            memberships = self._soft(self._to_nearest_members(features))
-        else:
-            memberships = self._soft(self._to_centres(features, self.centres_))
+        by_member = self.assignment == "member"
+        squares = self._to_nearest_members(features) if by_member else self._to_centres(features)
+        memberships = np.exp((squares.min(axis=1, keepdims=True) - squares) / (2 * self.variance_))
+        memberships /= memberships.sum(axis=1, keepdims=True)
         strangeness = self._unexplained(features) / self.reach_
         return Prediction(memberships, {"strangeness": strangeness}, strangeness > 1)
 
@@ -173,9 +166,6 @@ class WaveletClustering(Method):
         axes, offsets = self.centres_[1:] - self.centres_[0], features - self.centres_[0]
         return np.linalg.norm(offsets - offsets @ np.linalg.pinv(axes) @ axes, axis=1)
 
-    def _soft(self, squares: Array) -> Array:
-        return softmax(-squares / (2 * self.variance_), axis=1)
-
     def _learn_metric(self, scatter: Array) -> None:
         """Mahalanobis' distance, as the axes along which the clusters scatter and their factors."""
         # The triangle has the same axes, and spares the SVD a row for every spectrum.
@@ -183,11 +173,11 @@ class WaveletClustering(Method):
         relative = sizes**2 / len(scatter) / (self.variance_ / scatter.shape[1])
         self.factors_ = (1 + (1 / _SHRINKAGE - 1) * relative) ** -0.5
 
-    def _to_centres(self, features: Array, centres: Array) -> Array:
+    def _to_centres(self, features: Array) -> Array:
         """Squared distances, (rows, clusters), that count less where the clusters scatter more."""
-        rows = np.vstack([centres, features])
+        rows = np.vstack([self.centres_, features])
         rows -= (rows @ self.axes_.T * (1 - self.factors_)) @ self.axes_
-        return cdist(rows[len(centres) :], rows[: len(centres)], "sqeuclidean") / _SHRINKAGE
+        return _squared_distances(rows[self.clusters :], rows[: self.clusters]) / _SHRINKAGE
 
     def _to_nearest_members(self, features: Array) -> Array:
         """Squared distances, (rows, clusters)."""
@@ -205,3 +195,8 @@ class WaveletClustering(Method):
         windows = [f"{centre} ppm" for centre in self.centres]
         bars = [Series(windows, row.reshape(len(windows), -1)[:, -1], n, "bars") for row, n in rows]
         return Plot(title, bars, "window", "largest coefficient")
+
+
+def _squared_distances(rows: Array, centres: Array) -> Array:
+    squares = np.vecdot(rows, rows)[:, None] + np.vecdot(centres, centres)
+    return np.maximum(squares - 2 * rows @ centres.T, 0)

@@ -3,11 +3,11 @@
 from typing import Annotated, Any
 
 import numpy as np
-from scipy.special import xlogy
 
 import napari_mrs as mrs
 
-from .tuning import WINDOWS, Tuned
+from .mrmr import mrmr
+from .tuning import WINDOWS, Tuned, labelled_spectra
 
 
 def features(
@@ -57,36 +57,3 @@ def features(
         "of the selected points are optimistic, as the same labels selected them."
     )
     return mrs.Findings("Features by mRMR", summary, {"mrmr": selected, "wilcoxon": tests}, plots)
-
-
-def labelled_spectra(cohort: mrs.Cohort, **options: Any) -> mrs.Samples:
-    """The spectra that have a label, prepared as in the paper."""
-    rows = mrs.samples(Tuned(), cohort, **options)
-    if len(rows.classes) < 2:
-        raise mrs.InputError(f"this study needs at least two classes; found {rows.classes[0]}")
-    return rows
-
-
-def mrmr(values: mrs.Array, labels: mrs.Array, count: int) -> tuple[list[int], mrs.Array]:
-    """Columns by most relevance less mean redundancy, and every column's relevance in bits.
-
-    As in Peng, Long and Ding (2005), a column has three states, cut one deviation from its mean.
-    """
-    centred = values - values.mean(axis=0)
-    states = 1 + np.sign(centred).astype(int) * (np.abs(centred) > centred.std(axis=0))
-    relevance = _information(states, labels)
-    chosen, redundancy = [int(relevance.argmax())], np.zeros(len(relevance))
-    while len(chosen) < count:
-        redundancy += _information(states, states[:, chosen[-1]])
-        merit = relevance - redundancy / len(chosen)
-        merit[chosen] = -np.inf
-        chosen.append(int(merit.argmax()))
-    return chosen, relevance
-
-
-def _information(states: mrs.Array, other: mrs.Array) -> mrs.Array:
-    """The mutual information in bits of each column with `other`."""
-    members = (other == np.unique(other)[:, None]) / len(other)
-    joint = np.array([members @ (states == state) for state in range(3)])
-    independent = joint.sum(axis=0) * joint.sum(axis=1, keepdims=True)
-    return (xlogy(joint, joint) - xlogy(joint, independent)).sum(axis=(0, 1)) / np.log(2)

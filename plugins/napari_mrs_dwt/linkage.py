@@ -1,7 +1,6 @@
 """Agglomerative clustering, as scipy's linkage matrix."""
 
 import numpy as np
-from scipy.cluster import hierarchy
 
 from napari_mrs import Array, checkpoint
 
@@ -13,6 +12,8 @@ _ROUNDING = 2e-6  # of a square in single precision: a closer race is run again 
 
 def linkage(rows: Array, method: str) -> Array:
     """As `scipy.cluster.hierarchy.linkage` on Euclidean distance."""
+    from scipy.cluster import hierarchy
+
     tree = _ward_in_rounds(rows) if method == "ward" and len(rows) >= _FEWEST_FOR_ROUNDS else None
     return hierarchy.linkage(rows, method) if tree is None else tree
 

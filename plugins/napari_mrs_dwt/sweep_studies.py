@@ -9,8 +9,7 @@ import napari_mrs as mrs
 
 from .clustering import WaveletClustering
 from .embeddings import Embedded, Embedding
-from .feature_study import labelled_spectra
-from .tuning import WAVELETS, WINDOWS, Tuned
+from .tuning import WAVELETS, WINDOWS, Tuned, labelled_spectra
 
 Folds = Annotated[int, {"min": 2, "max": 1000}]
 _SCORES = ("balanced_error_rate", "precision", "recall", "f", "coverage")

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+import napari_mrs as mrs
 from napari_mrs import Array, Method, Prediction, Preparation, Samples, Table, checkpoint
 
 from . import tree
@@ -83,6 +84,14 @@ class Tuned(Method):
                 trial = {"wavelet": wavelet, "widths": (*widths.values(),), "window": name}
                 yield trial | {"width": width, "accuracy": accuracies[width]}
             chosen[name] = max(accuracies, key=accuracies.__getitem__)
+
+
+def labelled_spectra(cohort: mrs.Cohort, **options: Any) -> mrs.Samples:
+    """The spectra that have a label, prepared as in the paper."""
+    rows = mrs.samples(Tuned(), cohort, **options)
+    if len(rows.classes) < 2:
+        raise mrs.InputError(f"this study needs at least two classes; found {rows.classes[0]}")
+    return rows
 
 
 def _accuracy(features: Array, samples: Samples) -> float:

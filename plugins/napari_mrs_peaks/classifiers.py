@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from napari_mrs import Array, Plot, Samples, Series
 
 from . import perceptrons
-from .discriminant import discriminant
+from .discriminant import discriminant, posterior
 from .heights import PeakHeights
 
 _HELD_OUT_SHARE = 0.2
@@ -112,7 +111,7 @@ class PeakDiscriminant(PeakHeights):
         self.slopes_ = _decorrelated(slopes.T).T
 
     def probabilities(self, heights: Array, widths: Array) -> Array:
-        return softmax(heights @ self.slopes_ + self.offsets_, axis=1)
+        return posterior(heights, self.slopes_, self.offsets_)
 
     def plots(self, classes: Sequence[str]) -> list[Plot]:
         names = [f"{ppm} ppm" for ppm in self.centres[:-1]]

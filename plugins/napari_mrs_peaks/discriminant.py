@@ -8,7 +8,7 @@ from napari_mrs import Array
 def discriminant(
     inputs: Array, labels: Array, weights: Array, shrinkage: float | None
 ) -> tuple[Array, Array]:
-    """Slopes (inputs, classes) and offsets whose softmax is the posterior under equal priors.
+    """Slopes (inputs, classes) and offsets for `posterior`, under equal priors.
 
     The pooled covariance is shrunk towards a sphere: by `shrinkage`, or else by the oracle
     approximating rule of Chen et al. (2010).
@@ -27,3 +27,9 @@ def discriminant(
     covariance = (1 - shrinkage) * covariance + (shrinkage * variance + 1e-9) * np.eye(size)
     slopes = np.linalg.solve(covariance, means.T)
     return slopes, -np.sum(means.T * slopes, axis=0) / 2
+
+
+def posterior(inputs: Array, slopes: Array, offsets: Array) -> Array:
+    """The (rows, classes) probabilities. scipy's softmax would add 0.2 s to every command."""
+    scores = inputs @ slopes + offsets
+    return np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))

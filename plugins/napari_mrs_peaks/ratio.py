@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from napari_mrs import Array, InputError, Plot, Prediction, Samples, Series, Voxels
 
-from .discriminant import discriminant
+from .discriminant import discriminant, posterior
 from .heights import PeakHeights
 
 _NO_GRADE = "are tumour by their Cho/Cr, which cannot tell their grade"
@@ -43,7 +42,7 @@ class CholineCreatine(PeakHeights):
         self.range_ = np.array([ratios.min(), ratios.max()])
 
     def probabilities(self, heights: Array, widths: Array) -> Array:
-        return self._given(self._log_ratios(heights, widths))
+        return posterior(self._log_ratios(heights, widths), self.slopes_, self.offsets_)
 
     def predict(self, features: Array) -> Prediction:
         prediction = super().predict(features)
@@ -63,13 +62,12 @@ class CholineCreatine(PeakHeights):
 
     def plots(self, classes: Sequence[str]) -> list[Plot]:
         ratios = np.linspace(self.range_[0], self.range_[1], 200)
-        curves = zip(self._given(ratios[:, None]).T, classes, strict=True)
+        curves = zip(
+            posterior(ratios[:, None], self.slopes_, self.offsets_).T, classes, strict=True
+        )
         series = [Series(np.exp(ratios), curve, name) for curve, name in curves]
         title = "The thresholds lie where the curves cross"
         return [*super().plots(classes), Plot(title, series, "Cho/Cr", "probability")]
-
-    def _given(self, log_ratios: Array) -> Array:
-        return softmax(log_ratios @ self.slopes_ + self.offsets_, axis=1)
 
     def _log_ratios(self, heights: Array, widths: Array) -> Array:
         """(rows, 1). The reference's log height over itself is 0."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_mrs import Array, Samples
+from napari_mrs.spectra import with_dispersion
 
 from .cosines import Cosines, cosines_on, unit
 
@@ -94,7 +95,7 @@ def learn_tissue(group: Group, ppm: Array) -> tuple[Array, Array, Array]:
     own = spread.T @ spread * (1 + one_in) / (1 - one_in)
     own += _UNSEEN_HEIGHT**2 / len(np.unique(group.patient)) * heights.T @ heights
 
-    dispersion, from_middle = _dispersion(mean), ppm - ppm.mean()
+    dispersion, from_middle = with_dispersion(mean).imag, ppm - ppm.mean()
     moved = [
         _SCALE * mean,
         _TILT_A_PPM * mean * from_middle,
@@ -124,9 +125,3 @@ def _bumps(ppm: Array, most: int) -> Array:
     count = min(int((ppm[-1] - ppm[0]) / _PEAK_PPM) + 2, most)
     distances = np.linspace(0, count - 1, len(ppm))[:, None] - np.arange(count)
     return unit(np.exp(-np.minimum(distances**2, 30))).T
-
-
-def _dispersion(spectra: Array) -> Array:
-    """The Hilbert transform: what a small error of phase adds to a spectrum."""
-    points = spectra.shape[-1]
-    return np.fft.irfft(-1j * np.fft.rfft(spectra, 2 * points))[..., :points]

@@ -8,8 +8,8 @@ from sklearn.metrics import adjusted_rand_score, mutual_info_score
 from napari_mrs import Samples
 from napari_mrs_dwt import tree, wavelets
 from napari_mrs_dwt.clustering import WaveletClustering
-from napari_mrs_dwt.feature_study import mrmr
 from napari_mrs_dwt.linkage import linkage
+from napari_mrs_dwt.mrmr import mrmr
 
 SPECTRA = np.random.default_rng(0).normal(size=(6, 381))
 PPM = np.linspace(0.2, 4, 381)

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_mrs.data import Array
 
-from .transform import gaussian, phasor
+from ..transform import gaussian, phasor
 
 
 class Line(NamedTuple):

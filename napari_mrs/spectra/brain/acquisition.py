@@ -1,21 +1,23 @@
 """What a whole scan shares and its header may not tell: first-order phase, and the echo time."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_mrs.data import Array, Spectra
 
+from ..transform import tilt_phase
 from .fitting import Match
 from .matching import match_brain
 from .templates import BAND_PPM
-from .transform import tilt_phase
 
 # The shapes of the multiplets need a field and an echo time. Where these are unknown, phase and
 # shift rest on the singlets, and all that matters is which way up lactate is.
 _USUAL_MHZ = 128
 _USUAL_ECHO_TIMES = 0.03, 0.144
 _LONGEST_ECHO = 0.5  # s: a header that says more is wrong
+_PILOTS, _CLEAR_SNR = 8, 10
 _TILTS = np.arange(-180, 181, 30)  # degrees a ppm: 180 is a delay of 1.7 ms at 7 T
 _MISFIT = 0.02  # the unexplained share below which nothing is worth trying
 _GROSS_MISFIT = 0.08
@@ -40,15 +42,24 @@ class Acquisition(NamedTuple):
         return match_brain(level, self.mhz, self.echo_time)
 
 
+def pilots(found: Mapping[str, Array]) -> Array:
+    """The flat indices of a few clear voxels, which speak for the scan."""
+    metabolites = np.nan_to_num(np.maximum(found["naa"], found["cho"]))
+    # Some of all the strong voxels: the very strongest lie together, and may share a fault.
+    strong = np.flatnonzero(metabolites >= metabolites.max() / 2)
+    chosen = strong[:: -(-len(strong) // _PILOTS)]
+    return chosen[found["snr"].flat[chosen] + found["stray_lipid"].flat[chosen] > _CLEAR_SNR]
+
+
+def misfits(unexplained: Array) -> bool:
+    return bool(np.median(unexplained) > _MISFIT)
+
+
 def with_best_echo_time(band: Array, acquisition: Acquisition) -> Acquisition:
     """Short or long, whichever explains these spectra better."""
     short, long = (acquisition._replace(echo_time=time) for time in _USUAL_ECHO_TIMES)
     gain = np.mean(short.match(band).cost - long.match(band).cost)
     return long if gain > 0 else short
-
-
-def misfits(unexplained: Array) -> bool:
-    return bool(np.median(unexplained) > _MISFIT)
 
 
 def with_best_tilt(band: Array, acquisition: Acquisition) -> Acquisition:

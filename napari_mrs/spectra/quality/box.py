@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_mrs.data import Array, Grid, LeftOut, Spectra
 
-from .neighbours import neighbour_sum
+from ..neighbours import neighbour_sum
 
 _FADED = 0.75  # NAA over choline, as a share of that just inside
 _RISEN = 1.2

@@ -11,8 +11,8 @@ import numpy as np
 
 from napari_mrs.data import Array
 
-from .brain import NAMES, component_fids, typical_amounts
-from .transform import gaussian, phasor
+from ..transform import gaussian, phasor
+from .components import NAMES, component_fids, typical_amounts
 
 STEP_PPM = 0.025
 POINTS = 192

@@ -10,7 +10,8 @@ import numpy as np
 
 from napari_mrs.data import Array
 
-from .brain import NAMES
+from ..transform import gaussian, phasor
+from .components import NAMES
 from .search import lipid_share
 from .templates import (
     BAND_PPM,
@@ -23,7 +24,6 @@ from .templates import (
     TIME,
     Templates,
 )
-from .transform import gaussian, phasor
 
 # Prior variances, as shares of the signal's energy.
 _BASELINE, _POLYNOMIAL, _STRAY, _LIPID_MISFIT = 5e-4, 0.02, 0.05, 1e-4

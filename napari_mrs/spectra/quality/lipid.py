@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_mrs.data import Array, Preparation
 
-from .neighbours import neighbour_max, neighbour_sum
+from ..neighbours import neighbour_max, neighbour_sum
 
 _SEEN = 5  # deviations of noise, for a peak to be reasoned from
 _GLIMPSED = 2.5

@@ -6,8 +6,8 @@ import numpy as np
 
 from napari_mrs.data import Array
 
+from ..transform import gaussian, phasor
 from .templates import BASELINE_POWER, POINTS, STRAY_LIPID, TIME, templates
-from .transform import gaussian, phasor
 
 _SHIFTS_PPM = np.arange(-24, 25) * 0.015
 _UNSHIFT = phasor(-np.outer(_SHIFTS_PPM, TIME))

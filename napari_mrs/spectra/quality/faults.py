@@ -1,4 +1,4 @@
-"""Which voxels can be trusted, and why the others cannot."""
+"""The checks on each voxel, and the one reason that is given for leaving it out."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,27 @@ _MOST_UNEXPLAINED = 0.3
 _TIMES_USUAL_WIDTH = 2
 
 
-def faults(found: Mapping[str, Array], scan: Spectra, limits: Preparation) -> dict[LeftOut, Array]:
+def left_out(
+    found: Mapping[str, Array], absent: Mapping[LeftOut, Array], scan: Spectra, limits: Preparation
+) -> Array:
+    """The first `LeftOut` that applies to each voxel. `absent` holds those that had no signal."""
+    faults = _faults(found, scan, limits)
+    if scan.fid is None and "left_out" in scan.maps:
+        # Prepared once already: the water, for one, is gone and cannot be judged again.
+        before = scan.maps["left_out"]
+        for reason in map(LeftOut, np.unique(before[before > 0])):
+            faults[reason] = faults.get(reason, False) | (before == reason)
+    reasons = [*absent.items()]
+    if corrections := scan.corrections:
+        reasons.append((LeftOut.REJECTED_BY_HAND, corrections.keep < 0))
+        faults = {reason: where & (corrections.keep <= 0) for reason, where in faults.items()}
+    codes = np.zeros(scan.shape[:3], np.uint8)
+    for reason, where in reversed([*reasons, *faults.items()]):
+        codes[where] = reason
+    return codes
+
+
+def _faults(found: Mapping[str, Array], scan: Spectra, limits: Preparation) -> dict[LeftOut, Array]:
     """The voxels (x, y, z) that fail each check, in the order in which the reasons are given."""
     box = box_faults(scan, limits.edge_margin)
     failing = box | {

@@ -1,0 +1,1 @@
+"""Phase, shift and line width of brain spectra, by matching a model of them."""

@@ -1,0 +1,1 @@
+"""Which voxels can be trusted, and why the others cannot."""

@@ -1,0 +1,101 @@
+"""Every spectral method, given spectra or cohorts that hold too little."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import napari_mrs as mrs
+from napari_mrs import phantoms
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+CLUSTERING = ["convex-nmf", "dwt"]
+BY_PEAKS = ["peak-nn", "peak-lda", "cho-cr"]
+# A constant FID is all water, and a constant spectrum has no peak.
+FILLS = [(np.nan, "no data"), (np.inf, "no data"), (0, "empty"), (1, "residual water")]
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return phantoms.single_voxels(counts=(6, 6, 6))
+
+
+@pytest.fixture(scope="module")
+def healthy():
+    grid = phantoms.brain(grade="normal").spectra
+    return replace(grid, fid=grid.fid[:5, :5], excited=None, maps={})
+
+
+@pytest.fixture(scope="module", params=["smm", *CLUSTERING, *BY_PEAKS])
+def method(request):
+    return mrs.get_method(request.param, **{"preset": "brain"} if request.param in BY_PEAKS else {})
+
+
+@pytest.fixture(scope="module")
+def model(method, cohort):
+    return mrs.train(method, cohort)
+
+
+def filled(scan, value, where=...):
+    fid = scan.fid.copy()
+    fid[where] = value
+    return replace(scan, fid=fid)
+
+
+@pytest.mark.parametrize(("value", "reason"), FILLS)
+def test_a_scan_with_no_spectrum_gets_no_class(model, cohort, healthy, value, reason):
+    for scan in (cohort[0].spectra, healthy):
+        result = mrs.apply(model, filled(scan, value))
+        assert result.verdict == "undetermined"
+        assert result.left_out_counts == {reason: result.labels.size}
+    prepared = mrs.preprocess(cohort[0].spectra)
+    flat = np.full(prepared.spectrum.shape, value, np.float32)
+    result = mrs.apply(model, replace(prepared, processed=(flat, prepared.ppm), maps={}))
+    assert result.left_out_counts == {reason.replace("residual water", "low SNR"): 1}
+
+
+@pytest.mark.parametrize(("value", "reason"), FILLS)
+def test_a_voxel_with_no_spectrum_spoils_no_other(model, healthy, value, reason):
+    result = mrs.apply(model, filled(healthy, value, (2, 2)))
+    assert (result.verdict, result.left_out_counts) == ("normal", {reason: 1})
+    assert np.isfinite(result.probabilities[result.labels > 0]).all()
+
+
+@pytest.mark.parametrize("value", [value for value, _ in FILLS])
+def test_a_cohort_with_no_spectrum_is_refused(method, cohort, value):
+    with pytest.raises(mrs.InputError, match="usable"):
+        mrs.train(method, [replace(c, spectra=filled(c.spectra, value)) for c in cohort[::6]])
+
+
+def test_one_class_is_refused_or_names_no_cluster(method, cohort, healthy):
+    if method.name in CLUSTERING:
+        result = mrs.apply(mrs.train(method, cohort[:6]), healthy)
+        assert (result.classes[0], result.verdict) == ("cluster 1", "undetermined")
+    else:
+        with pytest.raises(mrs.InputError, match="at least two classes; found normal"):
+            mrs.train(method, cohort[:6])
+
+
+def test_one_spectrum_is_refused(method, cohort):
+    with pytest.raises(mrs.InputError, match=r"found (1|normal)"):
+        mrs.train(method, cohort[:1])
+
+
+def test_one_spectrum_a_class_trains(method, cohort, healthy):
+    model = mrs.train(method, cohort[::6])
+    assert mrs.apply(model, healthy).verdict == "normal"
+    assert mrs.apply(model, cohort[6]).verdict == "low"
+
+
+def test_one_patient_trains_but_cannot_be_validated(method, cohort, healthy):
+    cases = [replace(case, patient="one") for case in cohort]
+    assert mrs.apply(mrs.train(method, cases), healthy).verdict == "normal"
+    with pytest.raises(mrs.InputError, match="two patients"):
+        mrs.evaluate(method, cases)
+
+
+def test_a_grid_of_one_repeated_spectrum_gets_that_spectrums_class(model, cohort, healthy):
+    for case in (cohort[0], cohort[7]):
+        tiled = replace(healthy, fid=np.broadcast_to(case.spectra.fid, healthy.fid.shape))
+        assert mrs.apply(model, tiled).verdict == case.label
