@@ -8,32 +8,27 @@ from napari_mrs import Array
 _MAX_STEPS = 50
 
 
-def with_ones(features: Array) -> Array:
-    return np.column_stack([features, np.ones(len(features))])
-
-
 def calibration(scores: Array, labels: Array, weights: Array, count: int) -> Array:
-    """Platt's scaling for any number of classes: a map from (scores, 1) to log odds."""
-    inputs = with_ones(scores)
+    """Platt's scaling for `count` classes: a map from (scores, 1) to log odds against the first.
+
+    `scores` has a column for each label.
+    """
+    inputs = np.vstack([scores, np.ones(len(labels))])
     # Platt's softened targets keep the slope finite where the classes do not overlap.
-    doubt = (1 / (np.bincount(labels, minlength=count) + 2))[labels, None]
-    targets = np.where(labels[:, None] == np.arange(count), 1 - doubt, doubt / (count - 1))
-    mapping = np.zeros((inputs.shape[1], count))
+    doubt = (1 / (np.bincount(labels, minlength=count) + 2))[labels]
+    targets = np.where(np.arange(1, count)[:, None] == labels, 1 - doubt, doubt / (count - 1))
+    mapping = np.zeros((count, len(inputs)))
     for _ in range(_MAX_STEPS):
-        chances = softmax(mapping.T @ inputs.T, axis=0).T
-        gradient = inputs.T @ (weights[:, None] * (chances - targets))[:, 1:]
-        free = range(1, count)
+        chances = softmax(mapping @ inputs, axis=0)[1:]
+        gradient = (weights * (chances - targets)) @ inputs.T
         hessian = np.block(
             [
-                [
-                    inputs.T * (weights * chances[:, a] * ((a == b) - chances[:, b])) @ inputs
-                    for b in free
-                ]
-                for a in free
+                [inputs * (weights * p * ((a == b) - q)) @ inputs.T for b, q in enumerate(chances)]
+                for a, p in enumerate(chances)
             ]
         )
-        step = np.linalg.solve(hessian + 1e-6 * np.eye(len(hessian)), gradient.T.ravel())
-        mapping[:, 1:] -= step.reshape(count - 1, -1).T
+        step = np.linalg.solve(hessian + 1e-6 * np.eye(len(hessian)), gradient.ravel())
+        mapping[1:] -= step.reshape(gradient.shape)
         if np.abs(step).max() < 1e-3:
             break
-    return mapping
+    return mapping.T

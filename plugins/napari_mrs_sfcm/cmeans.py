@@ -29,7 +29,7 @@ def iterations(
     columns = np.ascontiguousarray(values.T, dtype=np.float32)
     lengths = np.square(columns).sum(axis=0)
     centres = centres.astype(np.float32)
-    window = box(mask.shape, spacing, window_mm)
+    window = box(spacing, window_mm)
     inside = np.flatnonzero(mask)
     images = np.zeros((len(centres), mask.size), dtype=np.float32)
     while True:

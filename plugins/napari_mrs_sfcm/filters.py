@@ -1,7 +1,7 @@
 """Neighbourhood averages with sizes in mm.
 
-Each axis is one product with a banded matrix, which BLAS does several times faster than
-`scipy.ndimage` runs a kernel along it, and at a cost that does not grow with the kernel.
+Along each axis they are products with a banded matrix, which BLAS does several times faster than
+`scipy.ndimage` runs a kernel.
 """
 
 from collections.abc import Sequence
@@ -10,50 +10,66 @@ import numpy as np
 
 from napari_mrs import Array
 
-
-def _distances(size: int, step_mm: float) -> Array:
-    positions = np.arange(size, dtype=np.float32) * np.float32(step_mm)
-    return np.abs(positions[:, None] - positions)
+_BLOCK = 48  # voxels of an axis for each product, so that the cost a voxel is the same at any size
 
 
-def box(shape: Sequence[int], spacing: Array, width_mm: float) -> list[Array]:
-    """Kernels that weigh each voxel by the share of it inside a cube about the centre."""
-    return [
-        np.clip((max(width_mm, step) / 2 - _distances(size, step)) / step + 0.5, 0, 1)
-        for size, step in zip(shape, spacing.tolist(), strict=True)
-    ]
+def box(spacing: Array, width_mm: float) -> list[Array]:
+    """A kernel for each axis, which weighs a voxel by its share inside a cube about the centre."""
+    halves = np.maximum(width_mm / spacing, 1) / 2
+    return [np.minimum(half + 0.5 - np.abs(_offsets(half + 0.5)), 1) for half in halves]
+
+
+def gaussian(spacing: Array, sigma_mm: float) -> list[Array]:
+    """A kernel for each axis, which sums to 1 and ends at four standard deviations."""
+    sigmas = max(sigma_mm, 1e-6) / spacing
+    bells = [np.exp(-0.5 * (_offsets(4 * sigma) / sigma) ** 2) for sigma in sigmas]
+    return [bell / bell.sum() for bell in bells]
+
+
+def _offsets(reach: float) -> Array:
+    return np.arange(-int(reach), int(reach) + 1)
 
 
 def filtered(images: Array, kernels: Sequence[Array]) -> Array:
     """Weighted sums along the last three axes, with nothing beyond the edges."""
-    x, y, z = kernels
-    images = y @ (images.reshape(-1, len(z)) @ z).reshape(images.shape)
-    return (x @ images.reshape(-1, len(x), len(y) * len(z))).reshape(images.shape)
+    *_, x, y, z = shape = images.shape
+    images = images.astype(np.float32, copy=False)
+    for kernel, size, after in zip(kernels, (x, y, z), (y * z, z, 1), strict=True):
+        images = _along(images.reshape(-1, size, after), kernel)
+    return images.reshape(shape)
 
 
-def gaussian(shape: Sequence[int], spacing: Array, sigma_mm: float) -> list[Array]:
-    """Kernels that sum to 1 away from the edges, cut off at four standard deviations."""
-    kernels = []
-    for size, step in zip(shape, spacing.tolist(), strict=True):
-        reach = np.arange(int(4 * sigma_mm / step) + 1) * step
-        bell = np.exp(-0.5 * (reach / max(sigma_mm, 1e-6)) ** 2)
-        bell = np.pad(bell / (2 * bell.sum() - 1), (0, size)).astype(np.float32)
-        kernels.append(bell[np.abs(np.arange(size)[:, None] - np.arange(size))])
-    return kernels
+def _along(lines: Array, kernel: Array) -> Array:
+    """Run a symmetric kernel along the middle of three axes."""
+    size, reach = lines.shape[1], len(kernel) // 2
+    # Rows one longer than the matrix's put the kernel one place on in each.
+    rows = np.zeros((_BLOCK, _BLOCK + len(kernel)), dtype=np.float32)
+    rows[:, : len(kernel)] = kernel
+    band = rows.ravel()[:-_BLOCK].reshape(_BLOCK, -1)
+    sums = np.empty(lines.shape, dtype=np.float32)
+    for start in range(0, size, _BLOCK):
+        stop = min(start + _BLOCK, size)
+        low, high = max(start - reach, 0), min(stop + reach, size)
+        weights = band[: stop - start, low - start + reach : high - start + reach]
+        if lines.shape[2] == 1:  # one large product, in place of many with a vector
+            np.matmul(lines[:, low:high, 0], weights.T, out=sums[:, start:stop, 0])
+        else:
+            np.matmul(weights, lines[:, low:high], out=sums[:, start:stop])
+    return sums
 
 
 def blurred(image: Array, spacing: Array, sigma_mm: float) -> Array:
-    return filtered(image.astype(np.float32, copy=False), gaussian(image.shape, spacing, sigma_mm))
+    return filtered(image, gaussian(spacing, sigma_mm))
 
 
 def smoothed(columns: Array, mask: Array, spacing: Array, sigma_mm: float) -> Array:
     """Gaussian averages of (columns, rows) over the voxels of `mask` alone."""
     if not sigma_mm:
         return columns
-    image = np.zeros(mask.shape, dtype=np.float32)
-    share = blurred(mask, spacing, sigma_mm)[mask]
+    kernels, image = gaussian(spacing, sigma_mm), np.zeros(mask.shape, dtype=np.float32)
+    share = filtered(mask, kernels)[mask]
     averages = np.empty(columns.shape, dtype=np.float32)
     for column, average in zip(columns, averages, strict=True):
         image[mask] = column
-        np.divide(blurred(image, spacing, sigma_mm)[mask], share, out=average)
+        np.divide(filtered(image, kernels)[mask], share, out=average)
     return averages

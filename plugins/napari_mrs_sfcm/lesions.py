@@ -14,7 +14,7 @@ EDGE = 0.55  # of a lesion's median level
 # The highest edge, in SD, times the lesions' width in mm. Spill is a rim of fixed thickness, so the
 # larger a lesion, the less a high edge saves and the more of its fainter parts it would cost.
 _HIGHEST_EDGE = 300
-_MAX_STEPS = 5
+_MAX_STEPS, _SETTLED = 5, 0.02
 _RAISED = 0.5  # of the level of a core
 _GRAIN_MM = 2.0  # the blur that keeps noise from stringing raised voxels together
 _BEYOND_MM = 6.0
@@ -96,14 +96,17 @@ def _grown(
     image: Array, spacing: Array, seeds: Array, owner: Array, lowest: Array
 ) -> tuple[Array, Array]:
     """The outline of each owner at about half the level of what it holds, and that threshold."""
-    inside = seeds
+    inside, edges = seeds, np.zeros_like(lowest)
     for _ in range(_MAX_STEPS):
         checkpoint("Finding lesions")
         levels = ndimage.median(image[inside], owner[inside], np.arange(len(lowest)))
         highest = _HIGHEST_EDGE / width_mm(inside, spacing)
-        edges = np.maximum(np.minimum(EDGE * levels, highest), lowest).astype(np.float32)[owner]
-        inside = attached(image > edges, seeds)
-    return inside, edges
+        edges, previous = np.maximum(np.minimum(EDGE * levels, highest), lowest), edges
+        thresholds = edges.astype(np.float32)[owner]
+        inside = attached(image > thresholds, seeds)
+        if np.allclose(edges, previous, rtol=_SETTLED):
+            break
+    return inside, thresholds
 
 
 def _with_surroundings(

@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from napari_mrs import Array, checkpoint
 
-from .calibration import calibration, with_ones
+from .calibration import calibration
 
 # A cost multiplies the mean loss, so that it means the same for any number of rows.
 COSTS = (1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
@@ -66,10 +66,16 @@ def train(
 ) -> Machine:
     """Fit each class against the rest, by default with the cost that cross-validates best."""
     count = int(labels.max()) + 1
-    mean, spread = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
-    limits = np.array([features.min(axis=0), features.max(axis=0)])
+    # A feature a row, since numpy is slow at reducing across a short last axis.
+    columns = np.ones((features.shape[1] + 1, len(features)))
+    scaled = columns[:-1]
+    scaled[:] = features.T
+    mean, spread = scaled.mean(axis=1), scaled.std(axis=1)
+    limits = np.array([scaled.min(axis=1), scaled.max(axis=1)], dtype=features.dtype)
     spread[limits[0] == limits[1]] = 1
-    rows = with_ones((features - mean) / spread)
+    scaled -= mean[:, None]
+    scaled /= spread[:, None]
+    rows = np.ascontiguousarray(columns.T)
     sides = [np.where(labels == k, 1.0, -1.0) for k in range(count == 2, count)]
     weights = weights / weights.sum()
 
@@ -96,7 +102,7 @@ def train(
             for side, start in zip(sides, starts, strict=True)
         ]
     )
-    mapping = calibration(scores.T, labels[drawn], shares / shares.mean(), count)
+    mapping = calibration(scores, labels[drawn], shares / shares.mean(), count)
     coefficients = planes.T @ mapping[:-1]
     coefficients[:-1] /= spread[:, None]
     coefficients[-1] += mapping[-1] - mean @ coefficients[:-1]
@@ -117,7 +123,8 @@ def _folds(labels: Array, patients: Array, random: Generator) -> Array:
     """A fold for each row: by patient if that leaves each class to learn from, else at random."""
     for groups in (np.unique(patients, return_inverse=True)[1], random.permutation(len(labels))):
         folds = groups % _FOLDS
-        if all(len(np.unique(folds[labels == label])) > 2 for label in np.unique(labels)):
+        counts = np.bincount(labels * _FOLDS + folds, minlength=_FOLDS * (labels.max() + 1))
+        if (np.count_nonzero(counts.reshape(-1, _FOLDS), axis=1) > 2).all():
             return folds
     return np.full(len(labels), -1)  # too few rows to hold any out
 
@@ -131,7 +138,7 @@ def _cross_validated(
     scores = rows @ plane
     for fold in range(folds.max() + 1):
         held = folds == fold
-        scores[held] = rows[held] @ hyperplane(signed, weights * ~held, plane)
+        np.copyto(scores, rows @ hyperplane(signed, weights * ~held, plane), where=held)
     return plane, scores
 
 

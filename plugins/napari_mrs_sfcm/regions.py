@@ -68,6 +68,7 @@ def with_cores(tumour: Array, spacing: Array, closing_mm: float) -> Array:
     rim = np.pad(tumour[box], margins)
     # A closing by blurs leaves small lesions alone, where one by a ball would join neighbours.
     rim |= blurred(blurred(rim, spacing, closing_mm) > 0.05, spacing, closing_mm) > 0.95
+    rim = np.pad(rim[*(slice(margin, -margin) for margin, _ in margins)], 1)
     whole = rim.copy()
     for axis in range(3):
         in_plane = ndimage.generate_binary_structure(3, 1)
@@ -75,5 +76,5 @@ def with_cores(tumour: Array, spacing: Array, closing_mm: float) -> Array:
         parts, _ = ndimage.label(~rim, in_plane)
         whole |= parts != parts[*(slice(None) if a == axis else slice(1) for a in range(3))]
     result = tumour.copy()
-    result[box] = whole[*(slice(margin, -margin) for margin, _ in margins)]
+    result[box] = whole[1:-1, 1:-1, 1:-1]
     return result

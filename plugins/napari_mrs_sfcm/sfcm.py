@@ -155,7 +155,7 @@ class Sfcm(Method):
         """Each case is clustered on its own, so this only notes what `plots` shows."""
         self.channels_ = [channel.name for channel in samples.channels]
         columns = self.columns(samples.features, len(self.channels_))
-        shares = columns.memberships.T * samples.weights
+        shares = np.ascontiguousarray(columns.memberships.T) * samples.weights.astype(np.float32)
         totals = np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
         self.profiles_ = shares @ columns.scores / totals
         return self

@@ -13,6 +13,7 @@ from .svm import Svm
 
 _METHODS = ("sfcm-svm", "sfcm")
 _MOST_CHANNELS = 6
+_MOST_LEFT_OUT_SINGLY = 30  # patients; the time that takes grows with their square
 _OF_VOXELS = ("dice", "voxel_accuracy", "false_positive_rate", "false_negative_rate")
 _METRICS = [prefix + metric for prefix in ("", "histology_") for metric in _OF_VOXELS]
 _TESTED = [metric for metric in _METRICS if metric.endswith(("dice", "accuracy"))]
@@ -48,7 +49,8 @@ def channels(cohort: Any, *, published: bool = False, **options: Any) -> Finding
         for method in _METHODS
         for subset in subsets or [tuple(names)]  # so that the method says what it lacks
     }
-    evaluation = mrs.evaluate(variants, cohort, published=published, **options)
+    folds = "patient" if len(np.unique(rows.patient)) <= _MOST_LEFT_OUT_SINGLY else 10
+    evaluation = mrs.evaluate(variants, cohort, folds=folds, published=published, **options)
 
     tables: dict[str, Table] = {"subsets": [], "sizes": [], "influence": [], "tests": []}
     for method in _METHODS:

@@ -17,8 +17,9 @@ def random():
     return np.random.default_rng(0)
 
 
-def test_blur_matches_scipy(random):
-    image, spacing = random.random((14, 9, 5)), np.array([1, 1.5, 3])
+@pytest.mark.parametrize("shape", [(14, 9, 5), (100, 49, 97), (1, 60, 1)])
+def test_blur_matches_scipy(random, shape):
+    image, spacing = random.random(shape), np.array([1, 1.5, 3])
     expected = ndimage.gaussian_filter(image, 3 / spacing, mode="constant")
     np.testing.assert_allclose(filters.blurred(image, spacing, 3), expected, atol=1e-5)
 
@@ -30,8 +31,8 @@ def test_smoothing_takes_nothing_from_outside_the_mask(random):
 
 
 def test_the_window_is_in_millimetres():
-    kernels = filters.box((41, 41, 41), np.array([0.5, 2, 10]), 7)
-    assert [kernel[20].sum() for kernel in kernels] == [14, 3.5, 1]
+    kernels = filters.box(np.array([0.5, 2, 10]), 7)
+    assert [kernel.sum() for kernel in kernels] == [14, 3.5, 1]
 
 
 def test_plain_clustering_matches_scikit_fuzzy(random):
