@@ -29,7 +29,10 @@ _TABBED = ("Classify", "Cohort", "Maps")
 def launch(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> None:
     """Open a window on some values or files, and return when the user closes it."""
     viewer = open_window(values)
-    gc.freeze()  # napari collects garbage whenever a layer goes, which would scan every module.
+    # napari collects garbage whenever a layer goes, which would scan every loaded module.
+    gc.freeze()
+    _, classify = viewer.window.add_plugin_dock_widget(KEY, "Classify")
+    classify.method.loader.busy_changed.connect(lambda: gc.freeze())
     napari.run()
     del viewer
 

@@ -144,9 +144,10 @@ def test_spectra_and_anatomy_never_cross_patients(model_viewer, brain, order):
 def test_a_mask_or_result_of_another_patient_is_not_laid_on_this_one(model_viewer, tmp_path):
     space, (pet, mask) = workspace(model_viewer), images(100, "pet", "mask")
     others = mrs.save(mask, tmp_path / "mask.nii"), mrs.save(mrs.apply("sfcm", pet), tmp_path / "r")
+    (own,) = written(tmp_path, ["a/pet"])
     for path in others:
         model_viewer.layers.clear()
-        (first,) = model_viewer.open(*written(tmp_path, ["a/pet"]), plugin="napari-mrs")
+        (first,) = model_viewer.open(own, plugin="napari-mrs")
         model_viewer.open(path, plugin="napari-mrs")
         assert not first.visible
         mrs.viewer.join_cases(model_viewer)
