@@ -28,11 +28,14 @@ def read_rows(path: Path) -> list[list[str]]:
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"a table must be CSV, TSV or xlsx; save this {path.suffix} file as one")
     rows = _sheet(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _delimited(path)
-    return [[_text(cell.strip()) for cell in row] for row in rows]
+    return list(map(_texts, rows))
 
 
-def _text(cell: str) -> str:
-    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
+def _texts(row: list[str]) -> list[str]:
+    cells = list(map(str.strip, row))
+    if "'" not in "".join(cells):  # which spares a table of spectra a call for every number
+        return cells
+    return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell for cell in cells]
 
 
 def _check_bytes(size: int) -> None:
@@ -42,7 +45,8 @@ def _check_bytes(size: int) -> None:
 
 def _delimited(path: Path) -> list[list[str]]:
     _check_bytes(path.stat().st_size)
-    text = _INVISIBLE.sub("", read_text(path))
+    text = read_text(path)
+    text = text if text.isascii() else _INVISIBLE.sub("", text)
 
     def split(text: str, delimiter: str) -> list[list[str]]:
         lines = io.StringIO(text, newline=None)

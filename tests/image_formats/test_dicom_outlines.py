@@ -7,6 +7,7 @@ import pytest
 from matplotlib.path import Path as Polygon
 from pydicom import dcmread, uid
 from pydicom.sr.codedict import codes
+from scipy.spatial.transform import Rotation
 
 import napari_mrs as mrs
 from dicom_images import OBLIQUE, classic, enhanced, holds_identity, noise, rtstruct, saved
@@ -14,6 +15,7 @@ from napari_mrs.errors import UnstatedError
 from napari_mrs.io.dicom.export import export_seg
 from napari_mrs.io.outline import read_outline
 from napari_mrs.volumes import resample_labels
+from napari_mrs.volumes.contours import fill_contours
 
 GRID = mrs.Grid((13, 11, 7), OBLIQUE)
 TISSUE, ORGAN = codes.SCT.Tissue, codes.SCT.AnatomicalStructure
@@ -157,6 +159,24 @@ def test_contours_fill_their_own_grid_and_any_other(tmp_path):
     assert (read_outline(path, upright).array == expected).all()
     with pytest.raises(mrs.InputError, match="no grid of its own"):
         mrs.read(path)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_contours_at_any_angle_hold_what_matplotlib_says(seed):
+    rng = np.random.default_rng(seed)
+    affine, turn = np.eye(4), Rotation.random(rng=rng).as_matrix() if seed % 4 else np.eye(3)
+    affine[:3, :3] = turn[:, rng.permutation(3)] * rng.uniform(1, 3, 3)
+    affine[:3, 3] = -affine[:3, :3] @ (9, 7, 5)
+    grid, outlines = mrs.Grid((18, 14, 11), affine), rng.uniform(-20, 20, (3, 9, 2))
+    polygons = [np.c_[outline, [4 * z] * 9] for z, outline in enumerate(outlines)]
+    points = grid.to_ras(np.indices(grid.shape).reshape(3, -1, order="F").T)
+    inside = [
+        Polygon(outline).contains_points(points[:, :2]) & (np.abs(points[:, 2] - 4 * z + 1e-4) < 2)
+        for z, outline in enumerate(outlines)
+    ]
+    expected = np.flatnonzero(np.any(inside, axis=0))
+    assert len(expected) > 20
+    assert sorted(fill_contours(polygons, grid, 4)) == expected.tolist()
 
 
 def test_a_contour_inside_another_is_a_hole(tmp_path):

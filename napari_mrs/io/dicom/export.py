@@ -78,9 +78,10 @@ def export_seg(
 def _check_covered(labels: Result | Volume, numbered: Array, grid: Grid, source: Path) -> None:
     """A SEG that silently lacks part of a lesion is wrong, and most likely of another scan."""
     inside = resample_labels(np.ones(grid.shape, bool), grid, labels.grid)
-    totals, covered = (np.bincount(n.ravel(), minlength=256) for n in (numbered, numbered * inside))
-    lost = 1 - covered / np.maximum(totals, 1)
-    lost[totals == 0] = 0
+    if inside.all():
+        return
+    totals, outside = (np.bincount(n[n > 0], minlength=256) for n in (numbered, numbered[~inside]))
+    lost = outside / np.maximum(totals, 1)
     if isinstance(labels, Result):
         lost[1] *= lost[1] > 0.5  # Normal tissue may well reach past a thin series.
     if (share := lost[1:].max()) > _MOST_LOST:
@@ -101,7 +102,7 @@ def _segments(array: Array, classes: Sequence[str]) -> tuple[Array, Sequence[str
     if array.ndim != 3:
         raise InputError(f"a label image must have 3 axes; got shape {array.shape}")
     whole = np.round(np.nan_to_num(array)) if array.dtype.kind == "f" else array
-    values = np.unique(whole[whole != 0]).astype(int)
+    values = np.unique(whole.ravel("K")[whole.ravel("K") != 0]).astype(int)
     fractional = array.dtype.kind == "f" and (np.abs(array - whole) > 1e-3).any()
     if fractional or len(values) > MAX_CLASSES or (values < 0).any():
         raise InputError(f"a label image must hold at most {MAX_CLASSES} whole numbers above 0")
@@ -109,8 +110,10 @@ def _segments(array: Array, classes: Sequence[str]) -> tuple[Array, Sequence[str
         if values.max(initial=0) > len(classes) or max(map(len, classes)) > 64:
             raise InputError(f"each label needs a class, named in 64 letters; got {classes}")
         return whole.astype(np.uint8), classes
-    numbered = np.searchsorted(np.append(0, values), whole).astype(np.uint8)
-    return numbered, [str(value) for value in values] or ["1"]
+    numbered = (
+        whole if values.max(initial=0) == len(values) else np.searchsorted([0, *values], whole)
+    )
+    return numbered.astype(np.uint8), [str(value) for value in values] or ["1"]
 
 
 def _segmentation(
