@@ -201,6 +201,12 @@ def test_the_order_of_classes():
         ("......", "e", "undetermined"),
         ("hh....", "m", "high"),
         ("", "e", "undetermined"),
+        ("......" + ".xxxx." * 2, ".", "undetermined"),
+        ("......" + ".xxxx." + ".xxx..", ".", "normal"),
+        ("xxxxxx" * 2, ".", "normal"),
+        ("......" + ".lxx.." + ".l....", ".", "undetermined"),
+        ("......" + ".lx..." + ".l.xx.", ".", "low"),
+        ("hh...." + ".xxxx." * 2, ".", "high"),
     ],
 )
 def test_the_verdict_on_a_grid(top_rows, fill, expected):

@@ -1,5 +1,7 @@
 """Cohorts from another simulator, and real scans."""
 
+from dataclasses import replace
+
 import nibabel
 import numpy as np
 import pytest
@@ -85,3 +87,13 @@ def test_single_voxels_from_elsewhere(model, data, path, verdicts):
 def test_noise_gets_no_class(model):
     fid = np.random.default_rng(0).normal(size=(10, 10, 1, 2048)).view(complex)
     assert not mrs.apply(model, mrs.Spectra(fid, dwell=5e-4, mhz=127.7)).labels.any()
+
+
+def test_a_tumour_that_sinks_into_noise_gets_no_lower_grade(data):
+    model, rng = mrs.train("smm", data / "simulated/single.csv"), np.random.default_rng(0)
+    for entry in mrs.read_cohort(data / "simulated/grids.csv"):
+        if entry.notes["grade"] in ("II", "IV"):
+            scan = mrs.load_case(entry).spectra
+            noise = 3 * scan.fid[..., -64:].real.std() * rng.normal(size=(*scan.shape, 2)) @ (1, 1j)
+            result = mrs.apply(model, replace(scan, fid=scan.fid + noise))
+            assert result.verdict in (entry.label, "undetermined"), entry.name

@@ -77,6 +77,24 @@ def test_one_class_is_refused_or_names_no_cluster(method, cohort, healthy):
             mrs.train(method, cohort[:6])
 
 
+def test_a_model_of_tumours_alone_gives_healthy_brain_no_grade(method, cohort, healthy):
+    model = mrs.train(method, cohort[6:])
+    for scan in (cohort[0].spectra, healthy):
+        result = mrs.apply(model, scan)
+        assert (result.verdict, result.labels.any()) == ("undetermined", False)
+        assert "look like healthy brain" in result.grounds
+    assert mrs.apply(model, cohort[7]).labels.item() or method.name == "cho-cr"
+
+
+def test_a_model_without_high_grade_does_not_call_necrosis_low(method, cohort):
+    model = mrs.train(method, cohort[:12])
+    prepared = (mrs.preprocess(case.spectra) for case in cohort[12:])
+    most_lipid = np.argmax([np.interp(1.3, p.ppm, p.spectrum.real.ravel()) for p in prepared])
+    result = mrs.apply(model, cohort[12 + most_lipid])
+    assert result.verdict == "undetermined"
+    assert "look like necrosis" in result.grounds
+
+
 def test_one_spectrum_is_refused(method, cohort):
     with pytest.raises(mrs.InputError, match=r"found (1|normal)"):
         mrs.train(method, cohort[:1])

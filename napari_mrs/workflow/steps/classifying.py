@@ -13,6 +13,7 @@ from ..models import provenance
 from .compatibility import compare
 from .guarded import blaming, predict_rows, refined
 from .preparing import Extracted
+from .untaught import doubting_untaught
 from .verdict import verdict
 
 
@@ -26,6 +27,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     prediction = Prediction(np.zeros((0, len(model.columns)), dtype=np.float32))
     if len(extracted.features):
         prediction = predict_rows(model.method, extracted.features)
+        prediction = doubting_untaught(prediction, model.classes, prepared)
         voxels = replace(prepared.voxels, values=extracted.features)
         prediction = refined(model.method, prediction, voxels)
     probabilities = class_probabilities(model, prediction)

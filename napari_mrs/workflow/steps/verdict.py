@@ -8,11 +8,10 @@ from napari_mrs.data import Array, LeftOut
 from napari_mrs.data.result import UNDETERMINED
 
 from ..cases.classes import is_tumour
+from .hiding import SPOILED, missing_data_could, spoiled_spectra_could
 
 MIN_USABLE_SHARE = 0.5
 MIN_USABLE_VOXELS = 16  # a 4 × 4 box, the smallest grid in use
-MAX_UNSEEN_SHARE = 0.1
-MIN_HOLE_VOXELS = 8
 
 _UNEXPLAINED = [LeftOut.UNFAMILIAR, LeftOut.UNRECOGNISED_SPECTRUM]
 _NOT_SEARCHED = [LeftOut.OUTSIDE_MASK, LeftOut.OUTSIDE_EXCITED_BOX, LeftOut.EDGE_OF_EXCITED_BOX]
@@ -52,8 +51,12 @@ def verdict(
         if unexplained and _has_group(np.isin(left_out, _UNEXPLAINED)):
             usual = f"{unexplained} voxels of good quality, some adjoining, fit no class."
             return UNDETERMINED, f"{doubted.strip() or usual} {rest}"
-        if (unseen := counts[LeftOut.NO_DATA]) and _may_hide_a_lesion(left_out, counts):
-            return UNDETERMINED, f"{unseen} voxels have no data, and could hide a lesion. {rest}"
+        if missing_data_could(left_out, counts):
+            missing = f"{counts[LeftOut.NO_DATA]} voxels have no data"
+            return UNDETERMINED, f"{missing}, and could hide a lesion. {rest}"
+        if spoiled_spectra_could(labels, left_out, counts):
+            spoiled = f"{counts[SPOILED].sum()} spectra failed the checks"
+            return UNDETERMINED, f"{spoiled}, and a patch of them could hide a lesion. {rest}"
     name, found = classes[grade - 1], np.count_nonzero(labels == grade)
     if not found:
         return UNDETERMINED, "No two adjoining voxels agree on a grade."
@@ -64,21 +67,7 @@ def verdict(
         grounds += f"; {unseen} more have no data"
     if is_tumour(classes[0]):
         grounds += ". The model knows no normal tissue"
-    return name, f"{grounds}."
-
-
-def _may_hide_a_lesion(left_out: Array, counts: Array) -> bool:
-    """Whether data are missing in much of a masked organ, or in a hole amid classified voxels."""
-    from scipy import ndimage
-
-    masked = left_out.size - counts[LeftOut.OUTSIDE_MASK]
-    if masked < left_out.size and counts[LeftOut.NO_DATA] > MAX_UNSEEN_SHARE * masked:
-        return True
-    gaps, count = ndimage.label(np.squeeze(left_out != LeftOut.NO))
-    sizes = np.bincount(gaps[np.squeeze(left_out == LeftOut.NO_DATA)], minlength=count + 1)
-    for axis in range(gaps.ndim):
-        sizes[gaps.take([0, -1], axis)] = 0
-    return sizes.max() >= MIN_HOLE_VOXELS
+    return name, f"{grounds}.{doubted}"
 
 
 def _has_group(mask: Array) -> bool:
