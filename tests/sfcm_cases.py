@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 import napari_mrs as mrs
+from napari_mrs.volumes import resample
 
 SHAPE, SPACING = (40, 36, 24), np.array([2.0, 2.0, 3.0])
 AFFINE = np.diag([*SPACING, 1])
@@ -44,6 +45,26 @@ def changed(case, **changes):
         for name, volume in case.channels.items()
     }
     return replace(case, channels=channels)
+
+
+def outline(case):
+    return case.truth["truth"].array > 0
+
+
+def on_pet_grid(sarcoma):
+    """With T1 already on the PET grid, as it would be classified."""
+    pet, t1 = sarcoma.channels.values()
+    t1 = mrs.Volume(resample(t1.array, t1.grid, pet.grid), pet.affine)
+    return replace(sarcoma, channels={"pet": pet, "t1": t1})
+
+
+def slabs(sarcoma):
+    """The slices 10 mm or more beyond the outline, as scans of their own."""
+    slices = np.flatnonzero(outline(sarcoma).any(axis=(0, 1)))
+    for part in (slice(max(slices[0] - 3, 0)), slice(slices[-1] + 4, None)):  # 3.27 mm each
+        if np.isfinite(sarcoma.channels["t1"].array[:, :, part]).any():
+            cut = dict.fromkeys(sarcoma.channels, lambda image, part=part: image[:, :, part])
+            yield replace(changed(sarcoma, **cut), truth={})
 
 
 def painted(case, paint, classes=("normal", "tumour")):

@@ -7,30 +7,20 @@ import pytest
 from scipy import ndimage
 
 import napari_mrs as mrs
-from napari_mrs.volumes import resample, resample_labels
+from napari_mrs.volumes import resample_labels
 from napari_mrs_sfcm.regions import box_about
-from sfcm_cases import changed, dice, marked, painted, strokes
+from sfcm_cases import changed, dice, marked, on_pet_grid, outline, painted, slabs, strokes
 
 
 @pytest.fixture(scope="module")
 def sarcomas(data):
-    """With T1 already on the PET grid, as it would be classified."""
-    cases = []
-    for entry in mrs.read_cohort(data / "imaging/sarcoma/cohort.csv"):
-        case = mrs.load_case(entry)
-        pet, t1 = case.channels.values()
-        t1 = mrs.Volume(resample(t1.array, t1.grid, pet.grid), pet.affine)
-        cases.append(replace(case, channels={"pet": pet, "t1": t1}))
-    return cases
+    cohort = mrs.read_cohort(data / "imaging/sarcoma/cohort.csv")
+    return [on_pet_grid(mrs.load_case(entry)) for entry in cohort]
 
 
 @pytest.fixture(scope="module")
 def model(sarcomas):
     return mrs.train("sfcm-svm", sarcomas)
-
-
-def outline(case):
-    return case.truth["truth"].array > 0
 
 
 def test_sarcomas(sarcomas):
@@ -56,15 +46,8 @@ def test_a_mask_drawn_tightly_about_a_sarcoma_is_never_normal(sarcomas):
 
 
 def test_slabs_beyond_the_sarcomas_are_hardly_marked(sarcomas, model):
-    labels = []
-    for case in sarcomas:
-        slices = np.flatnonzero(outline(case).any(axis=(0, 1)))
-        for part in (slice(max(slices[0] - 3, 0)), slice(slices[-1] + 4, None)):  # 3.27 mm each
-            cut = dict.fromkeys(case.channels, lambda image, part=part: image[:, :, part])
-            if np.isfinite(case.channels["t1"].array[:, :, part]).any():
-                slab = replace(changed(case, **cut), truth={})
-                labels.append(mrs.apply(model, slab, allow_mismatch=True).labels.ravel())
-    labels = np.concatenate(labels)
+    results = [mrs.apply(model, s, allow_mismatch=True) for case in sarcomas for s in slabs(case)]
+    labels = np.concatenate([result.labels.ravel() for result in results])
     assert (labels[labels > 0] == 2).mean() < 0.02
 
 
