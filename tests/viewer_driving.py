@@ -43,7 +43,10 @@ def settle(viewer_or_dock):
     """Wait until no work runs in the background."""
     is_dock = isinstance(viewer_or_dock, QWidget)
     parent = viewer_or_dock if is_dock else qt_viewer(viewer_or_dock).window()
-    wait_for(lambda: not any(runner.busy for runner in parent.findChildren(Runner)))
+    QApplication.processEvents()
+    # Searching the window at every turn would keep the interpreter from the work.
+    while busy := [runner for runner in parent.findChildren(Runner) if runner.busy]:
+        wait_for(lambda: not any(runner.busy for runner in busy))
     QApplication.processEvents()
 
 
