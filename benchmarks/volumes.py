@@ -1,8 +1,4 @@
-"""Image readers, maps, resampling, registration and the lesion table, beside library scripts."""
-
-import shutil
-import tempfile
-from pathlib import Path
+"""Image maps, resampling, registration and the lesion table, beside library scripts."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -25,22 +21,6 @@ def itk_image(array, grid):
     image.SetOrigin(grid.affine[:3, 3].tolist())
     image.SetDirection((grid.affine[:3, :3] / grid.spacing).ravel().tolist())
     return image
-
-
-def reading(imaging):
-    def peer(folder):
-        files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder)
-        return sitk.GetArrayFromImage(sitk.ReadImage(files))
-
-    for what, archive, inner in (
-        ("T2, 19 slices", "prostate/ProstateX0000/dicom/t2.zip", ""),
-        ("PET to SUV, 20 slices", "suv/DRO_0_0.zip", "PT"),
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            shutil.unpack_archive(imaging / archive, folder)
-            path = Path(folder, inner)
-            ours, theirs = (seconds(lambda f=f, path=path: f(path), 7) for f in (mrs.read, peer))
-        yield Row(f"Read DICOM: {what}", ours, theirs, "SimpleITK", "2×")
 
 
 def diffusion():
@@ -149,7 +129,6 @@ def registration(imaging):
 def run():
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
     imaging = data_folder() / "imaging"
-    yield from reading(imaging)
     yield from diffusion()
     yield from perfusion(imaging)
     yield from resampling()

@@ -39,7 +39,7 @@ def fill_contours(polygons: Sequence[Array], grid: Grid, spacing_mm: float | Non
     axes = np.array([flat / (flat @ flat), np.cross(normal, flat), normal])
     firsts = np.indices([1 if a == along else n for a, n in enumerate(grid.shape)]).reshape(3, -1)
     x, y, z = axes @ grid.to_ras(firsts.T).T
-    offsets = np.ravel_multi_index(firsts, grid.shape, order="F")
+    offsets = np.asarray(np.ravel_multi_index(firsts, grid.shape, order="F"))
     count, stride = grid.shape[along], prod(grid.shape[:along])
     lowest, highest = np.sort([z, z + rise * (count - 1)], axis=0)
 

@@ -7,17 +7,11 @@ import pytest
 
 import napari_mrs as mrs
 from napari_mrs.workflow.annotating import annotations as store
+from napari_mrs.workflow.annotating.classes import blank_labels, class_names, with_classes
+from napari_mrs.workflow.annotating.filling import filled_between
 from napari_mrs.workflow.annotating.folders import cohort_in
-from napari_mrs.workflow.annotating.painting import (
-    FeatureCache,
-    blank_labels,
-    class_names,
-    filled_between,
-    fit_to_paint,
-    preview,
-    slab_at,
-    with_classes,
-)
+from napari_mrs.workflow.annotating.painting import FeatureCache, fit_to_paint
+from napari_mrs.workflow.annotating.preview import preview, slab_at
 from napari_mrs.workflow.annotating.reviewing import accepted, next_to_label, uncertainty
 from napari_mrs.workflow.steps.classifying import classify
 from napari_mrs.workflow.steps.sampling import draw

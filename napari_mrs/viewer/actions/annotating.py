@@ -18,12 +18,9 @@ from napari_mrs.viewer.layers.looks import labels_content
 from napari_mrs.viewer.layers.placing import anatomy_among, set_visible, size_brush
 from napari_mrs.viewer.state.workspace import Workspace, workspace
 from napari_mrs.workflow.annotating.annotations import Kind, kept
-from napari_mrs.workflow.annotating.painting import (
-    axis_along,
-    blank_labels,
-    filled_between,
-    with_classes,
-)
+from napari_mrs.workflow.annotating.classes import blank_labels, with_classes
+from napari_mrs.workflow.annotating.filling import filled_between
+from napari_mrs.workflow.annotating.preview import axis_along
 from napari_mrs.workflow.annotating.reviewing import accepted, next_to_label
 
 from .gathering import strokes_of, volume_of

@@ -12,8 +12,8 @@ from napari_mrs.viewer.layers.looks import case_contents, labels_content
 from napari_mrs.viewer.layers.placing import size_brush
 from napari_mrs.viewer.state.workspace import Workspace, workspace
 from napari_mrs.workflow.annotating.annotations import Annotations
+from napari_mrs.workflow.annotating.classes import blank_labels
 from napari_mrs.workflow.annotating.origins import Origin
-from napari_mrs.workflow.annotating.painting import blank_labels
 from napari_mrs.workflow.cases.loading import load_case
 
 from .annotating import LAYER_NAMES, canvas_among, stored_contents

@@ -38,7 +38,7 @@ from napari_mrs.viewer.layers.placing import (
     size_brush,
 )
 from napari_mrs.workflow.annotating.annotations import Annotations, has_strokes
-from napari_mrs.workflow.annotating.painting import blank_labels
+from napari_mrs.workflow.annotating.classes import blank_labels
 from napari_mrs.workflow.inspecting.preparations import Preparations
 
 from .belonging import objection

@@ -11,7 +11,7 @@ from napari_mrs.volumes import lesion_table, majority_labels
 
 from ..cases.classes import ordered_classes
 from ..steps.verdict import verdict
-from .painting import class_names, with_classes
+from .classes import class_names, with_classes
 
 
 def thresholded(result: Result, probability: float) -> Result:

@@ -13,7 +13,7 @@ from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.controls import button, row, stack
 from napari_mrs.viewer.widgets.work import reported
 from napari_mrs.workflow.annotating.annotations import has_strokes
-from napari_mrs.workflow.annotating.painting import class_names
+from napari_mrs.workflow.annotating.classes import class_names
 
 _COLUMNS = 4
 

@@ -8,7 +8,8 @@ from napari_mrs.progress import checkpoint
 from napari_mrs.viewer.layers.content import Content
 from napari_mrs.viewer.layers.looks import result_contents, uncertainty_content
 from napari_mrs.viewer.state.choice import Choice
-from napari_mrs.workflow.annotating.painting import FeatureCache, fit_to_paint, preview, slab_at
+from napari_mrs.workflow.annotating.painting import FeatureCache, fit_to_paint
+from napari_mrs.workflow.annotating.preview import preview, slab_at
 from napari_mrs.workflow.annotating.reviewing import thresholded, uncertainty
 from napari_mrs.workflow.cases.channels import used_channels
 from napari_mrs.workflow.steps.classifying import classify

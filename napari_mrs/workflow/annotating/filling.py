@@ -1,0 +1,50 @@
+"""A mask drawn on a few slices, filled in between."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from napari_mrs.data import Array, Volume
+from napari_mrs.errors import InputError
+
+
+def filled_between(mask: Volume, axis: int = 2) -> Volume:
+    """The mask with the empty slices between its drawn ones filled by blending their shapes."""
+    array = mask.array.copy()
+    slices, spacing = np.moveaxis(array, axis, 0), np.delete(mask.grid.spacing, axis)
+    drawn = np.flatnonzero(slices.any(axis=(1, 2)))
+    if not (np.diff(drawn) > 1).any():
+        raise InputError("there is no gap to fill; draw the mask on two or more slices, well apart")
+    for first, last in pairwise(drawn.tolist()):
+        if last - first > 1:
+            slices[first + 1 : last] = _blend(slices[first], slices[last], last - first, spacing)
+    return replace(mask, array=array)
+
+
+def _blend(first: Array, last: Array, steps: int, spacing: Array) -> Array:
+    """The slices between two, by mixing their distance maps about a centre that moves along."""
+
+    def depth(inside: Array) -> Array:
+        if not inside.any():
+            return np.full(inside.shape, -1e3)
+        outside = ndimage.distance_transform_edt(~inside, spacing)
+        return ndimage.distance_transform_edt(inside, spacing) - outside
+
+    zones = np.union1d(first[first > 0], last[last > 0])
+    travel = np.subtract(ndimage.center_of_mass(last > 0), ndimage.center_of_mass(first > 0))
+    depths = [
+        np.stack([depth(end > 0), *(depth(end == zone) for zone in zones)]) for end in (first, last)
+    ]
+    between = []
+    for share in np.arange(1, steps) / steps:
+        mixed: Any = sum(
+            weight * ndimage.shift(end, np.r_[0, np.round(move * travel)], order=0, mode="nearest")
+            for end, weight, move in zip(
+                depths, (1 - share, share), (share, share - 1), strict=True
+            )
+        )
+        between.append(np.where(mixed[0] > 0, zones[mixed[1:].argmax(axis=0)], 0))
+    return np.array(between)
