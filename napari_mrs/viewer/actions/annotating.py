@@ -18,7 +18,7 @@ from napari_mrs.viewer.layers.looks import labels_content
 from napari_mrs.viewer.layers.placing import anatomy_among, set_visible, size_brush
 from napari_mrs.viewer.state.workspace import Workspace, workspace
 from napari_mrs.workflow.annotating.annotations import Kind, kept
-from napari_mrs.workflow.annotating.classes import blank_labels, with_classes
+from napari_mrs.workflow.annotating.classes import blank_labels, class_names, with_classes
 from napari_mrs.workflow.annotating.filling import filled_between
 from napari_mrs.workflow.annotating.preview import axis_along
 from napari_mrs.workflow.annotating.reviewing import accepted, next_to_label
@@ -42,9 +42,9 @@ def start_painting(viewer: ViewerModel, classes: Sequence[str] | str) -> Labels:
     if layer is None:
         labels = _stored(space, "truth") or blank_labels(_canvas(space), classes)
         layer = put_labels(space, "paint", labels)
-    labels = volume_of(layer)
-    if (relisted := with_classes(labels, classes)).classes != labels.classes:
-        layer = put_labels(space, "paint", relisted)
+    if class_names(classes) != getattr(space.layers()[layer].value, "classes", ()):
+        labels = volume_of(layer)
+        layer = put_labels(space, "paint", relisted := with_classes(labels, classes))
         if relisted.array.any():
             space.edits.edited(layer, before=labels.array)
     return _take_brush(space, layer)

@@ -35,22 +35,26 @@ class Resliced:
         if pixels[0].ndim > 2:  # A slice at a time, or the coordinates would dwarf the volume.
             values = np.stack([self[plane] for plane in zip(*pixels, strict=True)])
         else:
-            exact, nearest, inside = self._voxels_under(pixels)
+            exact, inside = self._voxels_under(pixels)
+            values = np.full(
+                inside.shape + self.shape[len(self._layer_shape) :],
+                np.nan if self.dtype.kind == "f" else 0,
+                self.dtype,
+            )
             if self._smooth:
-                points = np.reshape(exact, (len(exact), -1))
-                values = ndimage.map_coordinates(self.array, points, self.dtype, 1, "nearest")
-                values = values.reshape(inside.shape)
+                values[inside] = ndimage.map_coordinates(
+                    self.array, exact, self.dtype, 1, "nearest"
+                )
             else:
-                values = np.array(self.array[nearest])
-            values[~inside] = np.nan if self.dtype.kind == "f" else 0
+                values[inside] = self.array[_nearest(exact)]
         return values[(..., *key[len(self._layer_shape) :])]
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        _, nearest, inside = self._voxels_under(self._pixels(key))
+        exact, inside = self._voxels_under(self._pixels(key))
+        nearest, values = _nearest(exact), np.broadcast_to(values, inside.shape)[inside]
         # Pixels can share a voxel, so one that is written back unchanged must not undo another.
-        changed = inside & (self.array[nearest] != values)
-        voxels = tuple(index[changed] for index in nearest)
-        self.array[voxels] = np.broadcast_to(values, changed.shape)[changed]
+        changed = self.array[nearest] != values
+        self.array[tuple(index[changed] for index in nearest)] = values[changed]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)
@@ -63,13 +67,17 @@ class Resliced:
         axes: Any = np.indices(self._layer_shape, sparse=True)
         return [np.asarray(np.broadcast_to(axis, self._layer_shape)[key]) for axis in axes]
 
-    def _voxels_under(self, pixels: list[Array]) -> tuple[list[Array], tuple[Array, ...], Array]:
-        """Fractional indices, the nearest valid ones, and which pixels lie on the array."""
+    def _voxels_under(self, pixels: list[Array]) -> tuple[list[Array], Array]:
+        """The fractional indices of the pixels that lie on the array, and which those are."""
         *frames, i, j, k = pixels
-        exact = [a * i + b * j + c * k + d for a, b, c, d in self._pixel_to_voxel[:3]]
-        nearest, inside = [], np.ones(i.shape, dtype=bool)
+        inside = np.ones(i.shape, dtype=bool)
+        # A slice's indices are a row, a column and a constant, which need combining only once.
+        i, j, k = (a[tuple(slice(None if step else 1) for step in a.strides)] for a in (i, j, k))
+        exact = [a * i + d + b * j + c * k for a, b, c, d in self._pixel_to_voxel[:3]]
         for coordinate, size in zip(exact, self._voxels, strict=True):
-            index = np.floor(coordinate + 0.5).astype(np.intp)
-            inside &= (index >= 0) & (index < size)
-            nearest.append(np.clip(index, 0, size - 1))
-        return [*frames, *exact], (*frames, *nearest), inside
+            inside &= (coordinate + 0.5 >= 0) & (coordinate + 0.5 < size)
+        return [np.broadcast_to(index, inside.shape)[inside] for index in frames + exact], inside
+
+
+def _nearest(exact: list[Array]) -> tuple[Array, ...]:
+    return tuple((index + 0.5).astype(np.intp) for index in exact)
