@@ -4,9 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 import napari_mrs as mrs
 from harness import Row, command, data_folder, main
 from napari_mrs import phantoms
+
+ROUNDS = 3  # A shared machine's speed drifts by more than these ratios' margins.
 
 
 def sarcomas(times, path):
@@ -35,18 +39,26 @@ def contents(folder):
     }
 
 
+def three_runs(verb, method, small, large, options):
+    """Time and memory for the small cohort, the large one, and the large one with two jobs."""
+    with TemporaryDirectory() as folder:
+        outputs = [Path(folder, str(n)) for n in range(3)]
+        costs = [
+            command(verb, method, cohort, "-o", output, "--jobs", jobs, *options)
+            for cohort, jobs, output in zip((small, large, large), (1, 1, 2), outputs, strict=True)
+        ]
+        one, two = map(contents, outputs[1:])
+    assert not (differing := [str(p) for p in one | two if one.get(p) != two.get(p)]), differing
+    return costs
+
+
 def scaling(what, method, cohort_of, folder):
     folder.mkdir()
     small, large = (cohort_of(times, folder / f"{times}.csv") for times in (1, 10))
     command("apply", method, small, "-o", folder / "warm-up")
     for verb, options in (("apply", ()), ("evaluate", ("--folds", 5))):
-        outputs = [folder / f"{verb}-{n}" for n in range(3)]
-        few, many, shared = (
-            command(verb, method, cohort, "-o", output, "--jobs", jobs, *options)
-            for cohort, jobs, output in zip((small, large, large), (1, 1, 2), outputs, strict=True)
-        )
-        one, two = map(contents, outputs[1:])
-        assert not (differing := [str(p) for p in one | two if one.get(p) != two.get(p)]), differing
+        rounds = [three_runs(verb, method, small, large, options) for _ in range(ROUNDS)]
+        few, many, shared = np.median(rounds, axis=0)
         run = f"`{verb} {method}`, 160 {what}"
         yield Row(f"{run}, two jobs", shared[0], many[0], "one job", "1.7×")
         yield Row(f"{run}: time over that of 16", many[0] / few[0], target="11×", unit="×")

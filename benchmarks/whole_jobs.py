@@ -81,6 +81,11 @@ def imaging_script(cohort, folder):
     return np.mean(dice)
 
 
+def typical(timed):
+    """The median of five, since the peer's one long run also meets slow moments and fast."""
+    return float(np.median([timed() for _ in range(5)]))
+
+
 def spectra_rows(folder):
     training = phantoms.single_voxels(seed=SEED)
     model, paper = (mrs.train(name, training) for name in ("smm", "smm:published"))
@@ -95,8 +100,8 @@ def spectra_rows(folder):
     arguments = (scan, paper.method.models_, paper.method.preparation.ppm, folder / "peer.nii.gz")
     peer, name = seconds(lambda: spectra_script(*arguments), 1), "suspect, nmrglue and descent"
     what = "A 32 × 32 × 1,024 MRSI file to its saved map"
-    yield Row(f"{what}, in Python", seconds(ours), peer, name, "50×")
-    took, _ = command("apply", stored, scan, "-o", folder / "maps")
+    yield Row(f"{what}, in Python", typical(lambda: seconds(ours, 1)), peer, name, "50×")
+    took = typical(lambda: command("apply", stored, scan, "-o", folder / "maps", "--overwrite")[0])
     yield Row(f"{what}, by command, with start-up", took, peer, name, "50×")
 
 
@@ -110,10 +115,11 @@ def imaging_rows(folder):
         scores = mrs.evaluate("sfcm-svm", cohort, output=folder / "scores", overwrite=True)
         dice.append(scores["sfcm-svm"]["dice"])
 
-    took = seconds(ours, 2)
+    took = typical(lambda: seconds(ours, 1))
     what = f"16 sarcomas to validated maps and reports (Dice {dice[1]:.2f})"
     yield Row(f"{what}, in Python", took, peer, name, "10×")
-    took, _ = command("evaluate", "sfcm-svm", table, "-o", folder / "command")
+    arguments = ("evaluate", "sfcm-svm", table, "-o", folder / "command", "--overwrite")
+    took = typical(lambda: command(*arguments)[0])
     yield Row(f"{what}, by command, with start-up", took, peer, name, "10×")
 
 
