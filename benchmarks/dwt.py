@@ -1,4 +1,4 @@
-"""Wavelet clustering against PyWavelets with scikit-learn, and the time of its studies."""
+"""Wavelet clustering against PyWavelets with scikit-learn."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import pywt
 from sklearn.cluster import AgglomerativeClustering
 
 import napari_mrs as mrs
-from harness import Row, data_folder, main, seconds
+from harness import Row, main, seconds
 from napari_mrs import phantoms
 
 SEED = 902
@@ -44,10 +44,6 @@ def run() -> Iterator[Row]:
             "PyWavelets and scikit-learn",
             "2×",
         )
-    cohort = data_folder() / "simulated/single_without_III.csv"
-    for name in ("wavelets", "windows", "features"):
-        taken = seconds(lambda name=name: mrs.run_study(name, cohort), repeats=1)
-        yield Row(f"Study `{name}`, 127 spectra", taken, target="60 s")
 
 
 if __name__ == "__main__":

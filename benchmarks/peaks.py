@@ -68,7 +68,6 @@ def run() -> Iterator[Row]:
         "scipy",
         "2×",
     )
-    yield Row("Study `networks`, 28 biopsies", seconds(lambda: mrs.run_study("networks", cases), 1))
 
 
 if __name__ == "__main__":

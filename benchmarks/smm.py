@@ -72,9 +72,6 @@ def run():
     theirs, name = seconds(lambda: dense_convex_nmf(spectra), 1), "the published updates in NumPy"
     yield Row(f"`convex-nmf --published`, fit and apply, {what}", ours, theirs, name, "2×")
 
-    ours = seconds(lambda: mrs.run_study("mixtures", single), 1)
-    yield Row("Study `mixtures`, 1,000 repeats of 137 spectra", ours, target="about 1 min")
-
 
 if __name__ == "__main__":
     main(run)

@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,7 +14,7 @@ from qtpy.QtCore import QTimer
 from scipy import ndimage
 
 import napari_mrs as mrs
-from harness import Row, main
+from harness import Row, main, seconds
 from napari_mrs import phantoms
 from napari_mrs.viewer import open_window
 from napari_mrs.viewer.window import dock
@@ -89,6 +90,12 @@ def strokes(viewer, case, grid, voxels):
     return *np.median(times, axis=0), pulse.longest
 
 
+def scrolling(viewer, grid, voxel):
+    """Median seconds to show the next slice of every layer."""
+    space, slices = dock(viewer, "Classify").space, np.add(voxel, np.outer(range(1, 8), (0, 0, 1)))
+    return float(np.median([seconds(partial(space.go_to, grid, at, False), 1) for at in slices]))
+
+
 def cancelling(viewer):
     """The longest that the work went on after Cancel, at moments spread over a run."""
     classify, waits = dock(viewer, "Classify"), []
@@ -145,6 +152,7 @@ def run():
         heatmap, whole, block = strokes(viewer, case, grid, voxels)
         yield Row("Stroke to heatmap, visible slice of 240 × 240 × 155", heatmap, target="1 s")
         yield Row("Stroke to verdict, all of 240 × 240 × 155", whole)
+        yield Row("Next slice of the same", scrolling(viewer, grid, voxels["tumour"][0]))
         yield Row("Stroke to disk", saving(viewer, grid, voxels["normal"][-1]), target="2 s")
         yield Row("Cancel, until the work has stopped", cancelling(viewer), target="200 ms")
         yield Row("Longest block of the UI while painting", max(grid_block, block), target="100 ms")

@@ -29,7 +29,7 @@ def diffusion():
     yield Row("ADC, 256 × 256 × 30 × 3", seconds(lambda: adc(signal, b)), peer, "polyfit", "2×")
 
 
-def perfusion(imaging):
+def perfusion():
     times, fine = 3.4 * np.arange(45), np.arange(0, 155, 0.5)
     plasma = parker(fine - 30) / 0.58
 
@@ -63,12 +63,6 @@ def perfusion(imaging):
         np.testing.assert_allclose(ours()["ktrans"], np.array(peer())[:, 0], rtol=0.02)
         each = seconds(ours) / 50_000, seconds(peer, 1) / 200
         yield Row(f"Tofts fit to {what}, a voxel of 45 frames", *each, "curve_fit", "100×")
-
-    series = mrs.read(imaging / "prostate/ProstateX0002/dce.nii.gz")
-    given = {"t1_ms": 1500, "tr_ms": 3.6, "flip_deg": 14, "frame_s": 3.384}
-    yield Row(
-        "Tofts maps, 128 × 128 × 16 × 45", seconds(lambda: mrs.tofts_maps(series, **given), 2)
-    )
 
 
 def resampling():
@@ -130,7 +124,7 @@ def run():
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
     imaging = data_folder() / "imaging"
     yield from diffusion()
-    yield from perfusion(imaging)
+    yield from perfusion()
     yield from resampling()
     yield from lesions()
     yield from registration(imaging)

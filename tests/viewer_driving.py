@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QApplication, QWidget
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from napari_mrs.viewer.layers.frame import positioned
 from napari_mrs.viewer.state.workspace import workspace
 from napari_mrs.viewer.widgets.work import Runner
 
@@ -86,11 +87,13 @@ def hover(viewer, grid, voxel):
 
 
 def drag(viewer, grid, *voxels):
-    """Go to the first voxel's slice, and draw the mouse through all of them."""
+    """Go to the first voxel's slice, if it is another, and draw the mouse through all of them."""
     space, canvas = workspace(viewer), qt_viewer(viewer).canvas.native
     QApplication.processEvents()
-    space.go_to(grid, voxels[0], centre=False)
-    QApplication.processEvents()
+    point, normal = space.plane
+    if abs((positioned(grid).to_ras(voxels[0]) - point) @ normal) > 1e-3:
+        space.go_to(grid, voxels[0], centre=False)
+        QApplication.processEvents()
     points = [QPointF(*pixel_of(viewer, space.world_of(grid, voxel))) for voxel in voxels]
     kinds, nothing = QEvent.Type, Qt.MouseButton.NoButton
     events = [
