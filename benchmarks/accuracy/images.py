@@ -33,7 +33,8 @@ def cohorts(simulated):
     ):
         for name in names:
             scores = mrs.evaluate(name, cohort, **settings)[name]
-            yield f"{name}, {title}", f"Dice {scores['dice']:.3f} ({scores['dice_worst']:.2f})"
+            figures = f"Dice {scores['dice']:.3f} ({scores['dice_worst']:.2f})"
+            yield f"{name}, {title}", f"{figures}; {scores['false_lesions']:.1f} false lesions"
 
 
 def real_prostates():

@@ -10,6 +10,7 @@ from .filters import blurred
 
 SPILL_MM = 3.0  # how far a hot lesion raises the tissue beyond its edge
 IN_VIEW = 0.15  # the most of `cut_shares` in a part that counts as seen whole
+_CRUMB = 0.001  # of the volume of the lesion beside it
 
 
 def box_about(mask: Array, spacing: Array, margin_mm: float = 0) -> tuple[slice, ...]:
@@ -32,6 +33,24 @@ def attached(mask: Array, seeds: Array) -> Array:
     kept = np.zeros(count + 1, dtype=bool)
     kept[parts[seeds & mask]] = True
     return kept[parts]
+
+
+def crumbs(mask: Array, spacing: Array) -> Array:
+    """Specks at the rim of a far larger lesion, which would each be listed as a lesion."""
+    found = np.zeros_like(mask)
+    if not mask.any():
+        return found
+    whole = box_about(mask, spacing)
+    parts = ndimage.label(mask[whole], np.ones((3, 3, 3)))[0]
+    sizes = np.bincount(parts[mask[whole]])
+    reach = np.ceil(SPILL_MM / spacing).astype(int) + 1
+    for number, box in enumerate(ndimage.find_objects(parts), 1):
+        about = parts[
+            *(slice(max(s.start - r, 0), s.stop + r) for s, r in zip(box, reach, strict=True))
+        ]
+        if sizes[number] < _CRUMB * sizes.max() and sizes[number] < _CRUMB * sizes[about].max():
+            found[whole][box] |= parts[box] == number
+    return found
 
 
 def widened(mask: Array, spacing: Array, rim_mm: float) -> Array:

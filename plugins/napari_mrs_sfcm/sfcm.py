@@ -10,7 +10,7 @@ from napari_mrs import Array, Method, Plot, Prediction, Samples, Voxels
 
 from . import cmeans, doubts, evidence, paper, plots
 from .filters import smoothed
-from .regions import attached, box_about, width_mm, with_cores
+from .regions import attached, box_about, crumbs, width_mm, with_cores
 from .search import TOP, Search, search
 
 _SOFTENING = 0.1  # of the lesions' width
@@ -180,6 +180,8 @@ class Sfcm(Method):
             sigma_mm = _SOFTENING * width_mm(kept, voxels.spacing)
             blurred = smoothed(probabilities.T, voxels.mask, voxels.spacing, sigma_mm).T
             probabilities = (probabilities + blurred) / 2
+            specks = crumbs(voxels.image(probabilities.argmax(axis=1) > 0), voxels.spacing)
+            probabilities = _overruled(probabilities, specks[voxels.mask], 0)
         doubtful = columns.doubts > 0
         doubtful[doubtful] = probabilities[doubtful].argmax(axis=1) == 0
         doubt = doubts.in_words(columns.doubts[doubtful])

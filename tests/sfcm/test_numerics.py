@@ -95,6 +95,16 @@ def test_normal_tissue_is_measured_beside_much_tumour_and_some_fluid(random, sha
     assert evidence.normal_range(values) == pytest.approx((100, 10), abs=1.2)
 
 
+def test_only_a_speck_at_the_rim_of_a_far_larger_lesion_is_a_crumb():
+    marked = np.zeros((40, 40, 40), dtype=bool)
+    marked[2:18, 2:18, 2:18] = True
+    marked[19:22, 2:5, 2:5] = True  # a satellite
+    marked[35, 35, 35] = marked[35, 35, 37] = True  # small lesions far from it
+    marked[10, 19, 10] = marked[0, 0, 0] = True
+    found = regions.crumbs(marked, np.full(3, 4.0))
+    assert np.argwhere(found).tolist() == [[0, 0, 0], [10, 19, 10]]
+
+
 def test_a_core_is_filled_through_a_gap_in_its_rim_and_neighbours_stay_apart():
     x, y, z = np.indices((40, 40, 40)) * 2 - 40
     radius, spacing = np.sqrt(x**2 + y**2 + z**2), np.full(3, 2.0)

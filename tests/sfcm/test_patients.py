@@ -27,6 +27,7 @@ def test_sarcomas(sarcomas):
     scores = mrs.evaluate("sfcm-svm", sarcomas)["sfcm-svm"]
     assert scores["dice"] >= 0.78
     assert scores["dice_worst"] >= 0.5
+    assert scores["false_lesions"] <= 1.5
 
 
 def test_sarcomas_are_found_with_little_tissue_about_them(sarcomas, model):
