@@ -159,4 +159,5 @@ def _take_brush(space: Workspace, layer: Labels) -> Labels:
     space.viewer.layers.selection.active = layer
     set_visible(layer, True)
     layer.mode = "paint"
+    space.viewer.canvas.overlays["_brush_circle"].box = False  # It would hide what is under it.
     return layer
