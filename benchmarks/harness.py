@@ -6,7 +6,10 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -45,6 +48,11 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def median_seconds(act: Callable[[Any], object], values: Iterable[Any]) -> float:
+    """The median wall time of `act` on each of the values."""
+    return median(seconds(partial(act, value), 1) for value in values)
 
 
 def command(*arguments: object) -> tuple[float, float]:

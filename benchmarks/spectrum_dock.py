@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from qtpy.QtWidgets import QApplication
 
 import napari_mrs as mrs
-from harness import Row, main
+from harness import Row, main, median_seconds
 from napari_mrs import phantoms
 from napari_mrs.viewer import open_window
 from napari_mrs.viewer.actions.annotating import put_labels
@@ -38,15 +38,6 @@ def finish(window):
     while any(runner.busy for runner in window.findChildren(Runner)):
         time.sleep(0.0005)
         QApplication.processEvents()
-
-
-def median_seconds(act, values):
-    times = []
-    for value in values:
-        start = time.perf_counter()
-        act(value)
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
 
 
 def scripted_plot(viewer, prepared):

@@ -14,7 +14,7 @@ from qtpy.QtCore import QTimer
 from scipy import ndimage
 
 import napari_mrs as mrs
-from harness import Row, main, seconds
+from harness import Row, main, median_seconds
 from napari_mrs import phantoms
 from napari_mrs.viewer import open_window
 from napari_mrs.viewer.window import dock
@@ -93,7 +93,7 @@ def strokes(viewer, case, grid, voxels):
 def scrolling(viewer, grid, voxel):
     """Median seconds to show the next slice of every layer."""
     space, slices = dock(viewer, "Classify").space, np.add(voxel, np.outer(range(1, 8), (0, 0, 1)))
-    return float(np.median([seconds(partial(space.go_to, grid, at, False), 1) for at in slices]))
+    return median_seconds(partial(space.go_to, grid, centre=False), slices)
 
 
 def cancelling(viewer):

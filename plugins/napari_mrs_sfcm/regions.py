@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_mrs import Array
-from napari_mrs.volumes import bounding_box
+from napari_mrs.volumes import bounding_box, lesions
 
 from .filters import blurred
 
@@ -37,19 +37,13 @@ def attached(mask: Array, seeds: Array) -> Array:
 
 def crumbs(mask: Array, spacing: Array) -> Array:
     """Specks at the rim of a far larger lesion, which would each be listed as a lesion."""
-    found = np.zeros_like(mask)
-    if not mask.any():
-        return found
-    whole = box_about(mask, spacing)
-    parts = ndimage.label(mask[whole], np.ones((3, 3, 3)))[0]
-    sizes = np.bincount(parts[mask[whole]])
+    found, parts = np.zeros_like(mask), lesions(mask)[0]
+    sizes = np.bincount(parts[mask])
     reach = np.ceil(SPILL_MM / spacing).astype(int) + 1
-    for number, box in enumerate(ndimage.find_objects(parts), 1):
-        about = parts[
-            *(slice(max(s.start - r, 0), s.stop + r) for s, r in zip(box, reach, strict=True))
-        ]
-        if sizes[number] < _CRUMB * sizes.max() and sizes[number] < _CRUMB * sizes[about].max():
-            found[whole][box] |= parts[box] == number
+    for number, box in enumerate(ndimage.find_objects(parts)[1:], 2):  # 1 is the largest
+        about = (slice(max(s.start - r, 0), s.stop + r) for s, r in zip(box, reach, strict=True))
+        if sizes[number] < _CRUMB * sizes[parts[*about]].max():
+            found[box] |= parts[box] == number
     return found
 
 

@@ -28,7 +28,7 @@ def slab_at(grid: Grid, point: Array, normal: Array) -> tuple[slice, ...]:
 def preview(model: Model, extracted: Extracted, box: tuple[slice, ...]) -> Result:
     """A first look at one part of the grid, before the clean-up that needs all of it."""
     prepared = extracted.prepared
-    rows = prepared.image(np.arange(len(extracted.features), dtype=np.int32), -1)[box]
+    rows = prepared.row_image[box]
     left_out = prepared.left_out[box].copy()
     probabilities = np.full((*rows.shape, len(model.classes)), np.nan, dtype=np.float32)
     if (rows >= 0).any():

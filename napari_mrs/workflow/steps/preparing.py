@@ -55,10 +55,11 @@ class Prepared:
 
     def row_at(self, voxel: Sequence[int]) -> int:
         """The row behind a voxel of the result's grid, or -1 if it was left out."""
-        return int(self._row_image[tuple(voxel)])
+        return int(self.row_image[tuple(voxel)])
 
     @cached_property
-    def _row_image(self) -> Array:
+    def row_image(self) -> Array:
+        """`row_at` for every voxel."""
         return self.image(np.arange(len(self.voxels.values), dtype=np.int32), -1)
 
 
