@@ -27,7 +27,7 @@ from napari_mrs.viewer import open_window
 from napari_mrs.viewer.window import dock
 from studies import cohorts
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 import dicom_images
 import spectra_files
 from viewer_driving import drop, qt_viewer, settle

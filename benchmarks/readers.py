@@ -20,7 +20,7 @@ import reader_peers as peers
 from harness import Row, data_folder, main, seconds
 from napari_mrs.io.mrs import spectrum_table
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 import spectra_files as files
 
 SEED = 4807

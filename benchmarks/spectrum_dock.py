@@ -111,7 +111,7 @@ def rows(viewer):
 def run():
     with (
         tempfile.TemporaryDirectory() as home,
-        patch("napari_mrs.workflow.annotating.annotations.user_data_path", return_value=Path(home)),
+        patch("napari_mrs.annotation.storage.user_data_path", return_value=Path(home)),
     ):
         viewer = open_window()
         yield from rows(viewer)

@@ -16,11 +16,11 @@ from scipy import ndimage
 import napari_mrs as mrs
 from harness import Row, main, median_seconds
 from napari_mrs import phantoms
+from napari_mrs.annotation.storage import flush
 from napari_mrs.viewer import open_window
 from napari_mrs.viewer.window import dock
-from napari_mrs.workflow.annotating.annotations import flush
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from viewer_driving import click, paint, qt_viewer, settle, wait_for
 
 STROKES = 7

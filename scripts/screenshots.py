@@ -17,12 +17,12 @@ from qtpy.QtCore import Qt
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
+from napari_mrs.annotation.storage import flush
 from napari_mrs.viewer import open_window
 from napari_mrs.viewer.window import dock
-from napari_mrs.workflow.annotating.annotations import flush
 
 ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT / "tests/support"))
 from viewer_driving import click, drop, hover, paint, press, settle, stroke_inside, wait_for  # noqa: E402
 
 IMAGES = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "docs" / "images"

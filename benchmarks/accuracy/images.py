@@ -12,7 +12,7 @@ from scipy import ndimage
 import napari_mrs as mrs
 from napari_mrs import phantoms
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests/support"))
 from sfcm_cases import changed, dice, marked, on_pet_grid, outline, painted, slabs, strokes
 
 IMAGING = Path(os.environ["NAPARI_MRS_DATA"], "imaging")

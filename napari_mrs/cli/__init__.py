@@ -1,19 +1,20 @@
 """The ``napari-mrs`` command. Commands import what they need, so that ``--help`` is quick."""
 
-import atexit
-import gc
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from io import TextIOWrapper
+from typing import Any
 
 import typer
 
 from napari_mrs.errors import InputError
+from napari_mrs.progress import watching
 
-from . import looking, maps, running
-from .console import progress_bar
-from .groups import with_groups
+from . import info, maps, runs, viewing
+from .options import with_groups
 
 app = typer.Typer(
     help="Tumour tissue maps from MR spectra and PET/MRI. For research, not for diagnosis.",
@@ -24,8 +25,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(looking.demo, looking.view, looking.info, looking.methods),
-    *(running.train, running.apply, running.evaluate, running.study, running.export),
+    *(viewing.demo, viewing.view, info.info, info.methods),
+    *(runs.train, runs.apply, runs.evaluate, runs.study, runs.export),
 ):
     app.command()(with_groups(command))
 app.add_typer(maps.app, name="map")
@@ -33,10 +34,11 @@ app.add_typer(maps.app, name="map")
 
 def main() -> None:
     """Exit with 0; 1 when some cases of a cohort failed; 2 for bad usage or input."""
-    # A job uses one thread anyway, and a process with no idle ones can be copied into workers.
+    # A job uses one thread, and starting idle ones takes time.
     for library in ("OMP", "OPENBLAS"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
-    atexit.register(gc.freeze)  # Collecting the libraries on the way out would take 0.2 s.
+    # After a kill, joblib clears up behind its workers, and need not say so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     if isinstance(sys.stdout, TextIOWrapper):  # A name must not end a run on a narrow console.
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("napari_mrs").addHandler(logging.StreamHandler(sys.stdout))
@@ -44,5 +46,26 @@ def main() -> None:
         with progress_bar():
             app(prog_name="napari-mrs")
     except (InputError, OSError) as error:
-        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        message = error.worded() if isinstance(error, InputError) else str(error)
+        print(f"error: {' '.join(message.splitlines())}", file=sys.stderr)
         sys.exit(2)
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """Show checkpoints as one bar, from the first one on, and only to a person."""
+    bars: list[Any] = []
+
+    def show(task: str, done: int, total: int) -> None:
+        if not bars:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            redirect = sys.stdout.isatty()
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=redirect)
+            bars.extend((stack.enter_context(bar), bar.add_task(task)))
+        bars[0].update(bars[1], description=task, completed=done, total=total or None)
+        bars[0].update(bars[1], visible=done != total or not total, refresh=0 < done == total)
+
+    with ExitStack() as stack, watching(show if sys.stderr.isatty() else None):
+        yield

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Cohort, Grid, Model, Result, Spectra, Volume
-from napari_mrs.data.case import is_role
-from napari_mrs.workflow.opening import opened
+from napari_mrs.data import Cohort, Grid, Model, Result, Spectra, Volume, is_role
+from napari_mrs.pipeline import opened
 
 Facts = dict[str, Any]
 

@@ -10,7 +10,7 @@ import napari_mrs as mrs
 from napari_mrs.errors import InputError
 
 from . import options as o
-from .groups import with_groups
+from .options import with_groups
 
 app = Typer(
     help="Derive a map: adc, tofts, suv, peak or quality.",
@@ -154,7 +154,7 @@ def quality(
 
 
 def _prepared(path: Path, mask: Path | None, settings: o.Keywords, stated: o.Keywords) -> Any:
-    from napari_mrs.io.outline import read_outline
+    from napari_mrs.io import read_outline
 
     if not isinstance(scan := mrs.read(path, **stated), mrs.Spectra):
         raise InputError(f"{path}: expected spectra; found an image")
@@ -170,8 +170,9 @@ def _numbers(text: str | None, option: str) -> list[float] | None:
 
 
 def _check(outputs: Iterable[Path], inputs: Iterable[Path | None], overwrite: bool) -> None:
-    from napari_mrs.workflow.runs.output import check_not_inputs
-    from napari_mrs.workflow.saving import check_free, check_nifti_name
+    from napari_mrs.batch import check_not_inputs
+    from napari_mrs.io import check_free
+    from napari_mrs.pipeline import check_nifti_name
 
     check_not_inputs(outputs := list(outputs), filter(None, inputs))
     for output in outputs:

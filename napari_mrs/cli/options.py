@@ -2,7 +2,10 @@
 
 import shlex
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
+from inspect import Parameter, Signature, isfunction, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,7 +57,7 @@ def _selected(
         list[str] | None, Option(metavar="NAME=VALUE", help="Choose within a file, as in edit=0.")
     ] = None,
 ) -> Keywords:
-    from napari_mrs.io.pairs import parse_select
+    from napari_mrs.io import parse_select
 
     return {"select": parse_select(";".join(select))} if select else {}
 
@@ -92,15 +95,14 @@ def _given(**options: Any) -> Keywords:
 
 def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
     """Each NAME=VALUE of a repeatable option."""
-    from napari_mrs.io.pairs import parse_pair
+    from napari_mrs.io import parse_pair
 
     return dict(parse_pair(text, option) for text in texts or ())
 
 
 def cohort_from(path: Path, classes: str | None, stated: Keywords) -> Any:
     """The cohort, with what the options state filled in where its rows state nothing."""
-    from napari_mrs.io import read_cohort
-    from napari_mrs.io.pairs import parse_pairs
+    from napari_mrs.io import parse_pairs, read_cohort
 
     def filled(own: Keywords) -> Keywords:
         select = {**stated.get("select", {}), **own.get("select", {})}
@@ -116,3 +118,26 @@ def cohort_from(path: Path, classes: str | None, stated: Keywords) -> Any:
 
 def command_line() -> str:
     return shlex.join(["napari-mrs", *sys.argv[1:]])
+
+
+def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:
+    """`command` as typer needs it, with each ``Annotated[T, function]`` parameter spelt out.
+
+    The function's parameters become options, and the command gets what it makes of them.
+    """
+    groups: dict[str, Callable[..., Any]] = {}
+    flat: list[Parameter] = []
+    for name, parameter in signature(command).parameters.items():
+        if isfunction(group := getattr(parameter.annotation, "__metadata__", [None])[0]):
+            groups[name] = with_groups(group)
+        flat += signature(groups[name]).parameters.values() if name in groups else [parameter]
+
+    @wraps(command)
+    def run(**given: Any) -> Any:
+        for name, group in groups.items():
+            given[name] = group(**{key: given.pop(key) for key in signature(group).parameters})
+        return command(**given)
+
+    vars(run)["__signature__"] = Signature([p.replace(kind=Parameter.KEYWORD_ONLY) for p in flat])
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run

@@ -10,6 +10,7 @@ from unicodedata import normalize
 from napari_mrs.errors import InputError
 
 from .channel import Direction
+from .classes import class_name
 from .result import Result
 from .spectra import Spectra
 from .volume import Volume
@@ -99,15 +100,16 @@ class Entry:
         ]
 
 
+Source = Case | Entry  # a case, read or not
+
+
+def has_spectra(source: Source) -> bool:
+    return "spectra" in source.files if isinstance(source, Entry) else source.spectra is not None
+
+
 def plain_name(name: str) -> str:
     """A column or channel name without regard to letter case, spaces and hyphens."""
     return "_".join(normalize("NFKC", name).lower().replace("-", " ").split())
-
-
-def class_name(label: str) -> str:
-    """A class name without regard to letter case and stray spaces."""
-    name = " ".join(normalize("NFKC", str(label)).lower().split()).rstrip(".")
-    return "tumour" if name == "tumor" else name
 
 
 def patient_key(patient: str) -> str:

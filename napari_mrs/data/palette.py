@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .grid import Array
-from .result import GRADE_CLASSES, OUTLINE_CLASSES, LeftOut, Result
+from .classes import GRADE_CLASSES, OUTLINE_CLASSES
+from .result import LeftOut, Result
+from .volume import Array
 
 Colour = tuple[float, float, float]
 

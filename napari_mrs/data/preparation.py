@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_mrs.errors import InputError
 
-from .grid import Array
+from .volume import Array
 
 
 class _Preset(NamedTuple):

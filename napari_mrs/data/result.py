@@ -8,12 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from .findings import Table
-from .grid import Array, Grid
-from .volume import Volume
+from .volume import Array, Grid, Volume
 
-GRADE_CLASSES = ("normal", "low", "high")
-OUTLINE_CLASSES = ("normal", "tumour")
-KNOWN_ORDERS = (GRADE_CLASSES, OUTLINE_CLASSES)  # each from least to most severe
 UNDETERMINED = "undetermined"
 RESULT_OF = "result_of"  # in an image's header: the classes of the result that it is part of
 

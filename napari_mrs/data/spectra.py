@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from napari_mrs.errors import InputError
 
-from .grid import Array, Grid, checked_affine
+from .volume import Array, Grid, checked_affine
 
 WATER_PPM = 4.65
 

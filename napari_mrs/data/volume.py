@@ -1,15 +1,100 @@
-"""An image or label image on a grid."""
+"""Where voxels lie in the patient, and an image or label image on such a grid."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from napari_mrs.errors import InputError
 
 from .channel import Direction
-from .grid import Array, Grid, checked_affine
+
+Array = NDArray[Any]
+
+
+def checked_affine(affine: ArrayLike | None) -> Array | None:
+    """Return `affine` as floats, refusing one that could not place voxels."""
+    if affine is None:
+        return None
+    matrix = np.array(affine, dtype=float)
+    if matrix.shape != (4, 4):
+        raise InputError(f"an affine must be 4 × 4; got shape {matrix.shape}")
+    if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix[:3, :3])) < 1e-12:
+        raise InputError("the affine is singular or not finite, so voxels have no position")
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A block of voxels. `affine` maps indices to RAS mm, or is None if there is no position."""
+
+    shape: tuple[int, ...]
+    affine: Array | None = None
+
+    @property
+    def voxel_to_ras(self) -> Array:
+        """The affine, for work that cannot do without one."""
+        if self.affine is None:
+            raise InputError("this scan has no position, so it cannot be matched to another grid")
+        return self.affine
+
+    @property
+    def spacing(self) -> Array:
+        """Voxel size in mm along each array axis; ones where there is no position."""
+        return np.ones(3) if self.affine is None else np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def voxel_ml(self) -> float:
+        return float(abs(np.linalg.det(self.voxel_to_ras[:3, :3]))) / 1000
+
+    @property
+    def corners(self) -> Array:
+        """The eight outer corners in RAS mm."""
+        return self.to_ras(list(product(*[(-0.5, size - 0.5) for size in self.shape])))
+
+    def to_ras(self, indices: ArrayLike) -> Array:
+        """Positions in mm of voxel indices (..., 3)."""
+        return np.asarray(indices) @ self.voxel_to_ras[:3, :3].T + self.voxel_to_ras[:3, 3]
+
+    def to_indices(self, ras: ArrayLike) -> Array:
+        """Fractional voxel indices of positions (..., 3) in mm."""
+        ras_to_voxel = np.linalg.inv(self.voxel_to_ras)
+        return np.asarray(ras) @ ras_to_voxel[:3, :3].T + ras_to_voxel[:3, 3]
+
+    def matches(self, other: "Grid") -> bool:
+        """Whether both hold the same voxels in the same order, up to a header's rounding."""
+        if self.shape != other.shape or self.affine is None or other.affine is None:
+            return self.shape == other.shape and self.affine is other.affine
+        return bool(np.abs(self.corners - other.corners).max() < 0.01 * self.spacing.min())
+
+    def cropped(self, box: tuple[slice, ...]) -> Self:
+        """The grid of `array[box]`."""
+        kept = [range(size)[part] for size, part in zip(self.shape, box, strict=True)]
+        shape = tuple(len(indices) for indices in kept)
+        if self.affine is None:
+            return type(self)(shape)
+        return self._rescaled(shape, [k.step for k in kept], [k.start for k in kept])
+
+    def with_spacing(self, spacing_mm: float) -> Self:
+        """A grid of cubic voxels over the same block, along the same axes."""
+        step = spacing_mm / self.spacing
+        shape = np.maximum(np.round(self.shape / step), 1).astype(int)
+        start = (np.array(self.shape) - 1 - step * (shape - 1)) / 2
+        return self._rescaled(tuple(shape.tolist()), step, start)
+
+    def _rescaled(self, shape: tuple[int, ...], step: ArrayLike, start: ArrayLike) -> Self:
+        new_to_old = np.diag(np.append(step, 1.0))
+        new_to_old[:3, 3] = start
+        return type(self)(shape, self.voxel_to_ras @ new_to_old)
+
+    def __repr__(self) -> str:
+        shape = " × ".join(map(str, self.shape))
+        if self.affine is None:
+            return f"{shape} voxels with no position"
+        return f"{shape} voxels of {' × '.join(f'{size:.3g}' for size in self.spacing)} mm"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,6 +1,8 @@
-"""Files in and out: one module a format."""
+"""Files in and out: one module a format.
 
-from .cohort import read_cohort
-from .formats import read
+The names in ``__init__.pyi`` are imported on first use, so that NIfTI needs no DICOM library.
+"""
 
-__all__ = ["read", "read_cohort"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

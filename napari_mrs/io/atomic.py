@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from napari_mrs.errors import InputError
+from napari_mrs.errors import OVERWRITE, InputError
 
 PARTIAL_PREFIX = ".partial-"
 
@@ -55,3 +55,10 @@ def publish(draft: Path, folder: Path, old: Iterable[Path], last: str) -> None:
             publish(path, folder / path.name, (), last)
         else:
             path.replace(folder / path.name)
+
+
+def check_free(path: Path, overwrite: bool, taken: bool | None = None) -> None:
+    if taken is None and path.is_dir():
+        raise InputError(f"{path} is a folder; expected the name of a file")
+    if (path.exists() if taken is None else taken) and not overwrite:
+        raise InputError(f"{path} exists", OVERWRITE)

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from napari_mrs.data import Cohort, Entry
-from napari_mrs.data.case import class_name, patient_key
+from napari_mrs.data import Cohort, Entry, class_name, patient_key
 from napari_mrs.errors import InputError, about
 
 from .cohort_columns import NUMBERS, Column, find_header

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from napari_mrs.data import Channel
-from napari_mrs.data.case import is_role, means_patient, plain_name
-from napari_mrs.data.channel import Direction
+from napari_mrs.data import Channel, Direction, is_role, means_patient, plain_name
 from napari_mrs.errors import InputError
 
 from .cohort_paths import names_a_scan

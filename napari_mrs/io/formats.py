@@ -18,6 +18,7 @@ from napari_mrs.errors import Cancelled, InputError, UnstatedError
 from .mrs.selection import check_keys, selected
 from .mrs.transients import sorted_transients
 from .stated import Stated
+from .table import TABLE_SUFFIXES
 
 # Modules with `recognises(path) -> bool` and `read(path, stated) -> Spectra | Volume`, asked in
 # this order and imported only when their turn comes. One that acts on keys of `stated.select`
@@ -67,6 +68,13 @@ def format_name(path: Path) -> str:
     return module.__name__.removeprefix(f"{__package__}.") if module else ""
 
 
+def is_cohort_table(path: Path) -> bool:
+    """Whether it is a table of cases, as a table of spectra is too, and not one scan's columns."""
+    if path.suffix.lower() not in (*TABLE_SUFFIXES, ".txt", ".xls", ".ods") or not path.is_file():
+        return False
+    return format_name(path) in ("", "mrs.spectrum_table")
+
+
 def stem(path: Path) -> str:
     """The name without its suffix, where ``.nii.gz`` counts as one."""
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
@@ -106,6 +114,17 @@ def read(
         return replace(selected(scan, select, stated), name=stem(path))
 
 
+def write(scan: Spectra | Volume, path: Path) -> None:
+    """Write spectra as NIfTI-MRS, and an image as NIfTI."""
+    _module("mrs.nifti_mrs" if isinstance(scan, Spectra) else "nifti").write(scan, path)
+
+
+def narrowed(scan: Spectra, select: Mapping[str, int | str]) -> Spectra:
+    """Spectra in memory, cut down to one entry along each dimension that `select` names."""
+    check_keys(select, scan.dims)
+    return selected(scan, select, Stated())
+
+
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Turn whatever goes wrong in reading into one line that starts with the path."""
@@ -116,7 +135,7 @@ def naming(path: Path) -> Iterator[None]:
             raise InputError("the file is empty")
         yield
     except InputError as error:
-        error.args = (f"{path}: {error}",)
+        error.args = (f"{path}: {error.problem}",)
         raise
     except (Cancelled, ImportError):
         raise

@@ -12,7 +12,7 @@ import pluggy
 from napari_mrs.errors import InputError
 
 from .contract import CONTRACT_VERSION, Method
-from .parameters import parameters
+from .parameters import parameters_of
 
 GROUP = "napari_mrs"
 M = TypeVar("M", bound=type[Method])
@@ -94,7 +94,7 @@ class MethodRegistry(Registry):
         if found.labels not in ("required", "naming", "unused"):
             return 'must set labels = "required", "naming" or "unused" in its class'
         try:
-            parameters(found), found().get_params()
+            parameters_of(found), found().get_params()
         except Exception as error:
             return f"must work with no arguments, and keep each under its own name: {error!r}"
         return None
@@ -141,3 +141,21 @@ def register_method(cls: M) -> M:
         raise InputError(f"the method name {name!r} is taken by {holder.package}")
     methods().offers[name] = Offer(cls, cls.__module__)
     return cls
+
+
+def get_method(
+    method: str | Method | type[Method], published: bool = False, **settings: Any
+) -> Method:
+    """An unfitted method, by name or as given. "smm:published" means the paper's settings."""
+    if isinstance(method, str):
+        name, _, suffix = method.partition(":")
+        if suffix not in ("", "published"):
+            raise InputError(f"a method's name may end in :published; got {method!r}")
+        method, published = methods().load(name), published or bool(suffix)
+    if isinstance(method, type) and issubclass(method, Method):
+        method = method.published() if published else method()
+    elif not isinstance(method, Method):
+        raise InputError(f"expected a method or its name; got {method!r}")
+    elif published:
+        method = method.published()
+    return method.with_settings(**settings)

@@ -68,7 +68,7 @@ class Parameter:
 
 
 @cache
-def parameters(cls: Callable[..., Any]) -> dict[str, Parameter]:
+def parameters_of(cls: Callable[..., Any]) -> dict[str, Parameter]:
     """The arguments of a class or function, described by its docstring or a base class's."""
     described = {
         entry.arg_name: " ".join((entry.description or "").split())
@@ -102,18 +102,18 @@ def preparation_parameters(takes: str) -> dict[str, Parameter]:
     """The fields of `Preparation` that bear on spectra or on volumes."""
     return {
         name: parameter
-        for name, parameter in parameters(Preparation).items()
+        for name, parameter in parameters_of(Preparation).items()
         if (name in _VOLUME_SETTINGS) == (takes == "volumes")
     }
 
 
 def parameter_values(method: Any) -> dict[str, Any]:
-    return {name: getattr(method, name) for name in parameters(method.__class__)}
+    return {name: getattr(method, name) for name in parameters_of(method.__class__)}
 
 
 def preparation_values(method: Any) -> dict[str, Any]:
     """The method's preparation, without the fields that a parameter of its own stands for."""
-    own = parameters(method.__class__)
+    own = parameters_of(method.__class__)
     names = [name for name in preparation_parameters(method.takes) if name not in own]
     return {name: getattr(method.preparation, name) for name in names}
 
@@ -135,7 +135,7 @@ def checked_settings(
 def configured(method: T, settings: Mapping[str, Any]) -> T:
     """An unfitted copy of `method`, with `settings` sent to its constructor or its preparation."""
     old: Any = method
-    own = parameters(old.__class__)
+    own = parameters_of(old.__class__)
     known = own | {n: p for n, p in preparation_parameters(old.takes).items() if n not in own}
     values = parameter_values(old) | checked_settings(known, settings, old.name)
     new = type(old)(**{name: values.pop(name) for name in own})

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from napari_mrs.data import Case, Spectra
-from napari_mrs.data.spectra import WATER_PPM
+from napari_mrs.data import WATER_PPM, Case, Spectra
 
 from .scanner import complex_noise, decay
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from napari_mrs.data import Array, Spectra
-from napari_mrs.data.spectra import WATER_PPM
+from napari_mrs.data import WATER_PPM, Array, Spectra
 from napari_mrs.errors import InputError
 
 from .metabolites import LIPID, MACROMOLECULES, METABOLITES

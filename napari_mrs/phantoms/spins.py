@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from napari_mrs.data import Array
-from napari_mrs.data.spectra import WATER_PPM
+from napari_mrs.data import WATER_PPM, Array
 
 _FIRST_ECHO = 0.012  # s; scanners keep the first of the two echoes short
 

@@ -1,15 +1,17 @@
-"""A `Plot` drawn by matplotlib."""
+"""A `Plot` drawn by matplotlib, or written out as its numbers."""
 
 import base64
 import io
 from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from napari_mrs.data import Plot, Series
-from napari_mrs.data.palette import class_colours
-from napari_mrs.data.result import KNOWN_ORDERS
+from napari_mrs.data import KNOWN_ORDERS, Plot, Series, Table, class_colours
+from napari_mrs.errors import InputError
+from napari_mrs.io import check_free, replacing, write_table
 
 _STYLE: Any = {
     "font.size": 9,
@@ -18,6 +20,43 @@ _STYLE: Any = {
     "text.parse_math": False,  # A name with a dollar sign stays text.
     "svg.hashsalt": "",
 }
+
+
+def save_plot(plot: Plot, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+    """Write a plot as SVG or PNG, or its numbers as CSV, by the name's ending."""
+    path = Path(path).expanduser()
+    kind = path.suffix.lower()
+    if kind not in (".svg", ".png", ".csv"):
+        raise InputError(f"{path}: the name must end in .svg, .png or .csv")
+    check_free(path, overwrite)
+    if kind == ".csv":
+        write_table(_numbers(plot), path)
+    else:
+        with replacing(path) as draft:
+            draft.write_bytes(figure_bytes(plot, "svg" if kind == ".svg" else "png"))
+    return path
+
+
+def _numbers(plot: Plot) -> Table:
+    """A column a curve if all share their x, and otherwise a row a point."""
+    x_name, y_name = plot.x_label or "x", plot.y_label or "y"
+    curves: list[tuple[str, list[object], list[object]]] = []
+    for series in plot.series:
+        name, x, y = series.label or y_name, np.asarray(series.x), series.y
+        if series.kind == "boxes":
+            x, y = np.repeat(x, [len(box) for box in y]), np.concatenate(y)
+        named = {f"{name} lower": y[0], f"{name} upper": y[1]} if series.kind == "band" else {}
+        for label, values in (named or {name: y}).items():
+            curves.append((label, x.tolist(), np.asarray(values).tolist()))
+    names = [x_name, *(name for name, _, _ in curves)]
+    if curves and len(set(names)) == len(names) and all(x == curves[0][1] for _, x, _ in curves):
+        rows = zip(curves[0][1], *(y for _, _, y in curves), strict=True)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+    return [
+        {"series": name, x_name: x, y_name: y}
+        for name, xs, ys in curves
+        for x, y in zip(xs, ys, strict=True)
+    ]
 
 
 def figure_url(plot: Plot) -> str:

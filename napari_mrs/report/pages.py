@@ -8,8 +8,17 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from napari_mrs.data import Evaluation, Findings, LeftOut, Plot, Result, Series, Table
-from napari_mrs.data.palette import class_colours, unfamiliar_colour
+from napari_mrs.data import (
+    Evaluation,
+    Findings,
+    LeftOut,
+    Plot,
+    Result,
+    Series,
+    Table,
+    class_colours,
+    unfamiliar_colour,
+)
 
 from .figures import figure_url
 

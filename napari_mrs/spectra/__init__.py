@@ -3,6 +3,7 @@
 from .baseline import clipped_baseline, mend_first_points, remove_baseline
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
 from .ex_vivo import tissue_shift
+from .neighbours import in_groups
 from .noise import noise_level
 from .own_normal import against_own_normal, lone_naa
 from .peaks import PEAKS, peak_map, peak_window, signal_map
@@ -23,6 +24,7 @@ __all__ = [
     "combine_coils",
     "correct_eddy_currents",
     "entropy_phase",
+    "in_groups",
     "lone_naa",
     "mend_first_points",
     "noise_level",

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_mrs.data import Array, Preparation, Spectra
-from napari_mrs.data.spectra import WATER_PPM
+from napari_mrs.data import WATER_PPM, Array, Preparation, Spectra
 from napari_mrs.errors import InputError, UnstatedError
 
 _COMBINED = "coil", "dyn"

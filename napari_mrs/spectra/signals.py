@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from napari_mrs.data import Array, Preparation, Spectra
-from napari_mrs.data.spectra import WATER_PPM
+from napari_mrs.data import WATER_PPM, Array, Preparation, Spectra
 
 from .baseline import mend_first_points
 from .brain.templates import STEP_PPM

@@ -8,8 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from napari_mrs.data import Array
-from napari_mrs.data.spectra import WATER_PPM
+from napari_mrs.data import WATER_PPM, Array
 
 from .noise import noise_power
 from .transform import fast_length, phasor

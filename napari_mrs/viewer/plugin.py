@@ -10,7 +10,7 @@ from napari.layers import Layer
 
 from napari_mrs.data import Cohort, Result, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.workflow.saving import save
+from napari_mrs.pipeline import save
 
 from .actions.cohort import scan_contents
 from .actions.opening import can_open, one_a_scan, read_file

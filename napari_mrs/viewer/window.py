@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QApplication, QMainWindow
 
 from napari_mrs.data import Case, Cohort, Model
 from napari_mrs.errors import UnstatedError
-from napari_mrs.workflow.opening import Opened
+from napari_mrs.pipeline import Opened
 
 from .actions.opening import Read, one_a_scan, read_file
 from .actions.showing import show, show_contents

@@ -1,36 +1,8 @@
-"""Array functions for images. Compiled loops and SimpleITK load on first use."""
+"""Array functions for images.
 
-from .contrast import (
-    SpoiledGradientEcho,
-    before_contrast,
-    clearly_enhancing,
-    enhancement,
-    frames_before,
-    parker,
-    rise_time,
-)
-from .diffusion import adc
-from .kinetics import Tofts
-from .measures import bounding_box, lesion_table, lesions
-from .resample import LPS_TO_RAS, majority_labels, resample, resample_labels
-from .uptake import suv_factor
+The names in ``__init__.pyi`` are imported on first use, as numba and SimpleITK are slow to load.
+"""
 
-__all__ = [
-    "LPS_TO_RAS",
-    "SpoiledGradientEcho",
-    "Tofts",
-    "adc",
-    "before_contrast",
-    "bounding_box",
-    "clearly_enhancing",
-    "enhancement",
-    "frames_before",
-    "lesion_table",
-    "lesions",
-    "majority_labels",
-    "parker",
-    "resample",
-    "resample_labels",
-    "rise_time",
-    "suv_factor",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -19,7 +19,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 
 from .edges import agreement
-from .resample import resample
+from .resampling import resample
 
 _COARSE_ACROSS, _FINE_ACROSS = 32, 80  # voxels, at most
 _FEW_POINTS, _MANY_POINTS = 3000, 24_000
@@ -33,7 +33,9 @@ _SHARP, _RIDGE = 0.85, 0.98  # of it, beside the best peak
 _BLOCKS_ACROSS, _HALVINGS = 4, 5
 
 
-def rigid(moving: Array, moving_grid: Grid, fixed: Array, fixed_grid: Grid) -> tuple[Array, float]:
+def rigid_motion(
+    moving: Array, moving_grid: Grid, fixed: Array, fixed_grid: Grid
+) -> tuple[Array, float]:
     """The matrix that takes the moving image onto the fixed one, and its standard error in mm.
 
     NaN is left out, and one fixed slice keeps the motion in its plane. A match that the images

@@ -9,7 +9,7 @@ from napari_mrs.data import Array, Grid
 from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 
-from .resample import resample
+from .resampling import resample
 from .rigid import extent_of, frame_of, windowed
 
 _VOXELS_ACROSS = 100  # at the finest level, at most

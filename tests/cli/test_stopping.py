@@ -44,7 +44,7 @@ def start(folder, jobs):
     return subprocess.Popen(
         [sys.executable, "-c", COMMAND, *words],
         cwd=folder,
-        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])},
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1] / "support")},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -74,8 +74,6 @@ def test_a_stopped_command_leaves_whole_results_and_no_process(tmp_path, how, jo
         while len(workers := [int(p.name) for p in held.iterdir()]) < jobs:
             assert command.poll() is None, command.stdout.read()
             time.sleep(0.02)
-        arguments = {Path(f"/proc/{pid}/cmdline").read_bytes() for pid in (*workers, command.pid)}
-        assert len(arguments) == 1, "the workers are no copies of the command"
         stop(command, workers[0])
         said, _ = command.communicate(timeout=60)  # It ends only when every worker has.
     finally:

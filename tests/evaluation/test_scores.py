@@ -8,9 +8,9 @@ from scipy import stats
 from sklearn import metrics
 
 import napari_mrs as mrs
-from napari_mrs.workflow.evaluation import roc
-from napari_mrs.workflow.evaluation.metrics import patient_accuracy, score_sheet
-from napari_mrs.workflow.evaluation.outcomes import Outcome
+from napari_mrs.evaluation import roc
+from napari_mrs.evaluation.case_scores import Outcome
+from napari_mrs.evaluation.metrics import patient_accuracy, score_sheet
 from toys import Threshold, hot_case, hot_cohort, oblique
 
 CLASSES = ("normal", "low", "high")

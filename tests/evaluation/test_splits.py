@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import napari_mrs as mrs
-from napari_mrs.workflow.evaluation.splits import cross_validation
+from napari_mrs.evaluation.splits import cross_validation
 from toys import Neighbour, Threshold, hot_case, hot_cohort, noise_voxel
 
 

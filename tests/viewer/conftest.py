@@ -6,15 +6,13 @@ from napari.utils.notifications import notification_manager
 from npe2 import PluginManager
 
 from napari_mrs import phantoms
-from napari_mrs.workflow.annotating.annotations import flush
+from napari_mrs.annotation.storage import flush
 
 
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
     """Strokes outside a cohort are kept in the user's data folder."""
-    monkeypatch.setattr(
-        "napari_mrs.workflow.annotating.annotations.user_data_path", lambda *_, **__: tmp_path
-    )
+    monkeypatch.setattr("napari_mrs.annotation.storage.user_data_path", lambda *_, **__: tmp_path)
     yield
     flush()
 

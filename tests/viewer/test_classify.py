@@ -13,11 +13,11 @@ from qtpy.QtWidgets import QApplication
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
+from napari_mrs.annotation.storage import flush
 from napari_mrs.data.palette import heatmap as mixed
 from napari_mrs.methods import methods
 from napari_mrs.viewer import value_of
 from napari_mrs.viewer.docks.classify.dock import ClassifyDock
-from napari_mrs.workflow.annotating.annotations import flush
 from viewer_driving import click, dice, settle, stroke_inside, wait_for
 
 

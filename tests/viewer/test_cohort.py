@@ -7,10 +7,10 @@ import pytest
 from qtpy.QtWidgets import QApplication, QWidget
 
 import napari_mrs as mrs
+from napari_mrs.annotation.storage import kept
 from napari_mrs.viewer import case_of, draw_mask, open_case, start_painting, value_of
 from napari_mrs.viewer.docks.classify.dock import ClassifyDock
 from napari_mrs.viewer.docks.cohort.dock import CohortDock
-from napari_mrs.workflow.annotating.annotations import kept
 from viewer_driving import click, oblique_affine, settle
 
 SHAPE = (20, 20, 8)

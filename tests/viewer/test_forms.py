@@ -5,7 +5,7 @@ import pytest
 
 import napari_mrs as mrs
 from napari_mrs.errors import UnstatedError
-from napari_mrs.methods.parameters import parameters
+from napari_mrs.methods.parameters import parameters_of
 from napari_mrs.viewer.widgets.forms import ParameterForm
 from napari_mrs.viewer.widgets.questions import Questions
 
@@ -19,7 +19,7 @@ def test_a_form_comes_from_the_signature_and_reports_only_changes(qtbot):
         peaks: tuple[float, ...] = (1.3, 2.0)
         width: Annotated[float | None, {"max": 3}] = None
 
-    qtbot.addWidget(form := ParameterForm(parameters(Settings), vars(Settings())))
+    qtbot.addWidget(form := ParameterForm(parameters_of(Settings), vars(Settings())))
     assert [form.fields[name].value for name in ("tolerance", "rounds")] == [1e-7, 5000]
     assert form.settings() == {}
     form.fields["kind"].value, form.fields["peaks"].value = "b", "0.9, 3.2"

@@ -99,8 +99,9 @@ def work_until_killed(table):
 def test_a_cohort_with_a_kill_in_the_middle(viewer, tmp_path, notices, monkeypatch):
     table = mrs.save(phantoms.prostate_cohort(3), tmp_path / "cohort.csv")
     cohort, here = mrs.read_cohort(table), Path(__file__).parent
+    folders = [str(here), str(here.parent / "support")]
     start = (
-        f"import sys; sys.path[:0] = {[str(here), str(here.parent)]}; import test_jobs; "
+        f"import sys; sys.path[:0] = {folders}; import test_jobs; "
         f"test_jobs.work_until_killed(test_jobs.Path({str(table)!r}))"
     )
     with subprocess.Popen([sys.executable, "-c", start], stdout=subprocess.PIPE) as first_half:

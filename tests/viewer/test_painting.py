@@ -6,15 +6,13 @@ import numpy as np
 import pytest
 
 import napari_mrs as mrs
-from napari_mrs.workflow.annotating import annotations as store
-from napari_mrs.workflow.annotating.classes import blank_labels, class_names, with_classes
-from napari_mrs.workflow.annotating.filling import filled_between
-from napari_mrs.workflow.annotating.folders import cohort_in
-from napari_mrs.workflow.annotating.painting import FeatureCache, fit_to_paint
-from napari_mrs.workflow.annotating.preview import preview, slab_at
-from napari_mrs.workflow.annotating.reviewing import accepted, next_to_label, uncertainty
-from napari_mrs.workflow.steps.classifying import classify
-from napari_mrs.workflow.steps.sampling import draw
+from napari_mrs.annotation import storage as store
+from napari_mrs.annotation.editing import blank_labels, class_names, filled_between, with_classes
+from napari_mrs.annotation.learning import FeatureCache, fit_to_paint, preview, slab_at
+from napari_mrs.annotation.reviewing import accepted, next_to_label, uncertainty
+from napari_mrs.batch.folders import cohort_in
+from napari_mrs.pipeline.applying import classify
+from napari_mrs.pipeline.training import draw
 from viewer_driving import dice, oblique_affine
 
 

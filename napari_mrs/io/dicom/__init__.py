@@ -1,7 +1,9 @@
 """DICOM images and outlines, from a folder, a zip or one file of a series."""
 
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from napari_mrs.data import Volume
 
@@ -21,3 +23,11 @@ def read(path: Path, stated: Stated) -> Volume:
     from .reading import read_volume
 
     return read_volume(path, stated.select)
+
+
+def read_suv(path: Path, select: Mapping[str, int | str], **injection: Any) -> Volume | None:
+    """PET as SUV, where the fields of `Injection` overrule the headers. None if it is not DICOM."""
+    from .pet import Injection
+    from .reading import read_volume
+
+    return read_volume(path, select, given=Injection(**injection)) if recognises(path) else None

@@ -10,13 +10,12 @@ import numpy as np
 from pydicom import Dataset, dcmread
 from pydicom.sr.codedict import codes
 
-from napari_mrs.data import Array, Grid, Result, Volume
+from napari_mrs.data import MAX_CLASSES, Array, Grid, Result, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.volumes import resample_labels
 
 from ..atomic import replacing
 from ..formats import naming
-from ..limits import MAX_CLASSES
 from .instances import quiet
 from .series import is_outline, open_series
 from .stack import Stack, stack

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Array, Volume
-from napari_mrs.data.channel import Channel
+from napari_mrs.data import Array, Channel, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_mrs.data import Volume
 from napari_mrs.errors import InputError
-from napari_mrs.volumes.uptake import BODY_SIZES, body_size, mean_count_delay, suv_factor
+from napari_mrs.volumes import BODY_SIZES, body_size, mean_count_delay, suv_factor
 
 from .frames import DAY_S, Frame, clock_difference
 from .images import image_volume, rescale

@@ -11,8 +11,7 @@ import numpy as np
 from napari_mrs.data import Array, Grid, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
-from napari_mrs.volumes import LPS_TO_RAS
-from napari_mrs.volumes.contours import fill_contours, plane_spacing
+from napari_mrs.volumes import LPS_TO_RAS, fill_contours, plane_spacing
 
 from ..limits import check_size
 from .choices import Option, Select, choose

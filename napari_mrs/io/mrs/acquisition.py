@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Array, Spectra
-from napari_mrs.data.spectra import WATER_PPM
+from napari_mrs.data import WATER_PPM, Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..limits import MAX_POINTS, check_size

@@ -68,7 +68,7 @@ def read(path: Path, stated: Stated) -> Spectra:
                     instances.append(_instance(file, kind, any_echo, parsed))
                 except InputError as error:
                     if (name := Path(file.name).name) != path.name:
-                        error.args = (f"{name}: {error}",)
+                        error.args = (f"{name}: {error.problem}",)
                     raise
             check_size([values := values + prod(instances[-1][2].shape)], 8)
     groups: list[tuple[Any, list[Spectra]]] = []

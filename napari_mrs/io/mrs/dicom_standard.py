@@ -7,8 +7,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.tag import Tag
 
-from napari_mrs.data import Array, Spectra
-from napari_mrs.data.spectra import WATER_PPM
+from napari_mrs.data import WATER_PPM, Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from napari_mrs.data import Array, Entry, Spectra
-from napari_mrs.data.case import means_patient
+from napari_mrs.data import Array, Entry, Spectra, means_patient
 from napari_mrs.errors import InputError
 
 from ..formats import naming, stem

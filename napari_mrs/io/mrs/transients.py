@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Spectra
-from napari_mrs.data.spectra import WATER_PPM
+from napari_mrs.data import WATER_PPM, Spectra
 
 from .acquisition import water_reference
 from .editing import edit_steps

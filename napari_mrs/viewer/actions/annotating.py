@@ -10,6 +10,17 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
 
+from napari_mrs.annotation import (
+    Kind,
+    accepted,
+    axis_along,
+    blank_labels,
+    class_names,
+    filled_between,
+    kept,
+    next_to_label,
+    with_classes,
+)
 from napari_mrs.data import Array, Spectra, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.viewer.layers.content import Content, Role
@@ -17,11 +28,6 @@ from napari_mrs.viewer.layers.frame import positioned
 from napari_mrs.viewer.layers.looks import labels_content
 from napari_mrs.viewer.layers.placing import anatomy_among, set_visible, size_brush
 from napari_mrs.viewer.state.workspace import Workspace, workspace
-from napari_mrs.workflow.annotating.annotations import Kind, kept
-from napari_mrs.workflow.annotating.classes import blank_labels, class_names, with_classes
-from napari_mrs.workflow.annotating.filling import filled_between
-from napari_mrs.workflow.annotating.preview import axis_along
-from napari_mrs.workflow.annotating.reviewing import accepted, next_to_label
 
 from .gathering import strokes_of, volume_of
 from .showing import current_result

@@ -6,15 +6,13 @@ from dataclasses import replace
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from napari_mrs.annotation import Annotations, blank_labels
 from napari_mrs.data import Entry
+from napari_mrs.pipeline import Origin, load_case
 from napari_mrs.viewer.layers.content import Content, visiting
 from napari_mrs.viewer.layers.looks import case_contents, labels_content
 from napari_mrs.viewer.layers.placing import size_brush
 from napari_mrs.viewer.state.workspace import Workspace, workspace
-from napari_mrs.workflow.annotating.annotations import Annotations
-from napari_mrs.workflow.annotating.classes import blank_labels
-from napari_mrs.workflow.annotating.origins import Origin
-from napari_mrs.workflow.cases.loading import load_case
 
 from .annotating import LAYER_NAMES, canvas_among, stored_contents
 from .gathering import strokes_of

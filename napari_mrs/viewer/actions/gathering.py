@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-from napari_mrs.data import Case, Channel, Volume
-from napari_mrs.data.case import plain_name
+from napari_mrs.data import Case, Channel, Volume, plain_name
 from napari_mrs.errors import InputError
 from napari_mrs.viewer.layers.content import Content, value_of
 from napari_mrs.viewer.state.workspace import Workspace, workspace

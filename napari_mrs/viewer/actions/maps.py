@@ -9,12 +9,12 @@ from napari.layers import Labels, Layer
 
 from napari_mrs.data import Volume
 from napari_mrs.errors import InputError
+from napari_mrs.pipeline import Origin
 from napari_mrs.viewer.layers.content import KEY, Content, content_of
 from napari_mrs.viewer.layers.looks import image_content, labels_content, map_content
 from napari_mrs.viewer.layers.placing import set_visible
 from napari_mrs.viewer.state.belonging import objection
 from napari_mrs.viewer.state.workspace import Workspace, workspace
-from napari_mrs.workflow.annotating.origins import Origin
 
 ARTERY = "artery"
 _DERIVED_KEY = f"{KEY} derived"

@@ -6,13 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from napari_mrs.data import Cohort, Model
-from napari_mrs.io.formats import format_name, format_of
-from napari_mrs.io.model_file import is_model_file
-from napari_mrs.io.result_folder import read_summary
+from napari_mrs.io import format_name, format_of, is_cohort_table, is_model_file, read_summary
+from napari_mrs.pipeline import Origin, opened
 from napari_mrs.viewer.layers.content import Content
 from napari_mrs.viewer.layers.looks import contents
-from napari_mrs.workflow.annotating.origins import Origin
-from napari_mrs.workflow.opening import is_cohort_table, opened
 
 Read = Cohort | Model | list[Content]
 

@@ -6,14 +6,13 @@ from dataclasses import replace
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-from napari_mrs.data import Case, Model, Result, Spectra, Volume
-from napari_mrs.data.palette import heatmap
+from napari_mrs.annotation import uncertainty
+from napari_mrs.data import Case, Model, Result, Spectra, Volume, heatmap
 from napari_mrs.errors import InputError
 from napari_mrs.viewer.layers.content import RESULT_ROLES, SCAN_ROLES, Content
 from napari_mrs.viewer.layers.looks import contents, uncertainty_content
 from napari_mrs.viewer.layers.placing import set_visible
 from napari_mrs.viewer.state.workspace import Workspace, workspace
-from napari_mrs.workflow.annotating.reviewing import uncertainty
 
 
 def show(viewer: ViewerModel, value: Spectra | Volume | Case | Result) -> list[Layer]:

@@ -12,12 +12,13 @@ from napari.utils.colormaps import Colormap
 
 from napari_mrs.data import Grid, Plot, Spectra, Volume
 from napari_mrs.errors import InputError
+from napari_mrs.inspection import Inspection, curve_plot, scatter_plot, why_plot
+from napari_mrs.pipeline import checked_voxel
+from napari_mrs.pipeline import correct as with_correction
 from napari_mrs.viewer.grid_overlay.drawing import LEGIBLE_PIXELS, Drawing
 from napari_mrs.viewer.layers.frame import positioned
 from napari_mrs.viewer.layers.looks import map_content
 from napari_mrs.viewer.state.workspace import Workspace, workspace
-from napari_mrs.workflow.cases import corrections
-from napari_mrs.workflow.inspecting import Inspection, curve_plot, scatter_plot, why_plot
 
 VoxelPlot = Callable[[Sequence[int]], Plot]
 # One colour for all reasons, and none that a class has.
@@ -31,7 +32,7 @@ def spectra_of(viewer: ViewerModel) -> Spectra:
 
 def correct(viewer: ViewerModel, voxel: Sequence[int] | None = None, **correction: Any) -> None:
     """Correct the open spectra as `napari_mrs.correct` does, and save that for the next time."""
-    corrected = corrections.correct(spectra_of(viewer), voxel, **correction)
+    corrected = with_correction(spectra_of(viewer), voxel, **correction)
     _choose(viewer, corrections=corrected.corrections)
 
 
@@ -105,7 +106,7 @@ def voxel_plot(viewer: ViewerModel, voxel: Sequence[int], view: str = "why") -> 
     ("scatter"); or a voxel of the open series over its frames, with any Tofts fit ("curve").
     """
     grid, plot = plotter(workspace(viewer), view)
-    return plot(corrections.checked_voxel(voxel, grid))
+    return plot(checked_voxel(voxel, grid))
 
 
 def plotter(space: Workspace, view: str) -> tuple[Grid, VoxelPlot]:

@@ -11,8 +11,7 @@ from napari.layers import Labels, Layer
 
 from napari_mrs.data import Array, Channel, Model, Result, Spectra, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.workflow.annotating.origins import Origin
-from napari_mrs.workflow.steps.preparing import Extracted
+from napari_mrs.pipeline import Extracted, Origin
 
 from .frame import SCANNER, Frame, Placement
 

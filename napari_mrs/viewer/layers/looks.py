@@ -7,14 +7,22 @@ from typing import Any
 import numpy as np
 from napari.utils.colormaps import Colormap, CyclicLabelColormap
 
-from napari_mrs.data import Array, Case, Channel, Result, Spectra, Volume
-from napari_mrs.data.palette import class_colours, heatmap
-from napari_mrs.data.result import RESULT_OF
+from napari_mrs.data import (
+    MAX_CLASSES,
+    RESULT_OF,
+    Array,
+    Case,
+    Channel,
+    Result,
+    Spectra,
+    Volume,
+    class_colours,
+    heatmap,
+    is_normal,
+)
 from napari_mrs.errors import InputError
-from napari_mrs.io.limits import MAX_CLASSES
+from napari_mrs.pipeline import holds_labels, whole_numbers
 from napari_mrs.spectra import signal_map
-from napari_mrs.workflow.cases.classes import is_benign
-from napari_mrs.workflow.cases.labels import holds_labels, whole_numbers
 
 from .content import Content, Role, is_pet, visiting
 
@@ -128,7 +136,7 @@ def class_colormap(
 ) -> CyclicLabelColormap:
     """In outline, normal tissue is not drawn: its line would only double the others."""
     colours = zip(classes, class_colours(classes, colour_blind).tolist(), strict=True)
-    named = [_CLEAR if outlined and is_benign(name) else (*rgb, 1) for name, rgb in colours]
+    named = [_CLEAR if outlined and is_normal(name) else (*rgb, 1) for name, rgb in colours]
     return _label_colormap(named, _UNNAMED_COLOUR)
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from napari_mrs.data import Grid
 from napari_mrs.errors import InputError
+from napari_mrs.pipeline import Origin
 from napari_mrs.viewer.layers.content import SCAN_ROLES, Content
-from napari_mrs.workflow.annotating.origins import Origin
 
 from .survey import Survey
 

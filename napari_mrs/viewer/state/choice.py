@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from napari_mrs.methods import Method
-from napari_mrs.workflow.training import get_method
+from napari_mrs.methods import Method, get_method
 
 from .script import call_code
 

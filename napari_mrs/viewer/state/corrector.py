@@ -8,11 +8,11 @@ from pathlib import Path
 from napari.layers import Layer
 from napari.utils.notifications import show_info, show_warning
 
+from napari_mrs.annotation import recovery_folder
 from napari_mrs.data import Spectra
 from napari_mrs.errors import InputError
+from napari_mrs.pipeline import CORRECTIONS_FILE, Choices, read_choices, write_choices
 from napari_mrs.viewer.layers.content import Content, content_of
-from napari_mrs.workflow.annotating.annotations import recovery_folder
-from napari_mrs.workflow.cases.corrections import FILE, Choices, read_choices, write_choices
 
 from .survey import Survey
 
@@ -47,7 +47,7 @@ class Corrector:
         if scan.file in self._unread:
             self._unread.remove(scan.file)
             with suppress(FileNotFoundError):
-                scan.file.replace(scan.file.with_name(f"earlier_{FILE}"))
+                scan.file.replace(scan.file.with_name(f"earlier_{CORRECTIONS_FILE}"))
         write_choices(choices, scan.file, scan.opened)
 
     def restore(self) -> None:
@@ -58,7 +58,7 @@ class Corrector:
         if spectra is None or (content := self._latest()[1]).serial in self._scans:
             return
         folder = (content.visit and content.visit.folder) or recovery_folder(spectra)
-        scan = Corrected(spectra, Choices(spectra.corrections), spectra, folder / FILE)
+        scan = Corrected(spectra, Choices(spectra.corrections), spectra, folder / CORRECTIONS_FILE)
         self._scans[content.serial] = scan
         if scan.file.exists():
             try:

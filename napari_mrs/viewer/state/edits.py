@@ -9,9 +9,9 @@ import numpy as np
 from napari.layers import Layer
 from napari.utils.notifications import show_error, show_info
 
+from napari_mrs.annotation import Kind, keep, set_aside
 from napari_mrs.data import Array, Volume
 from napari_mrs.viewer.layers.content import Content, content_of, value_of
-from napari_mrs.workflow.annotating.annotations import Kind, keep, set_aside
 
 from .survey import Survey
 

@@ -9,8 +9,7 @@ from napari.components.overlays import TextOverlay
 from napari.layers import Layer
 from napari.utils.color import ColorValue
 
-from napari_mrs.data import LeftOut, Result
-from napari_mrs.data.palette import class_colours, unfamiliar_colour
+from napari_mrs.data import LeftOut, Result, class_colours, unfamiliar_colour
 from napari_mrs.viewer.layers.content import KEY, RESULT_ROLES, Content
 
 _ENDS = ("IS", "AP", "RL")  # of each world axis, low then high

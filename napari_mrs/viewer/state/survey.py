@@ -8,7 +8,9 @@ from typing import Any
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from napari_mrs.annotation import recovery_folder
 from napari_mrs.data import Model, Result, Spectra, Volume
+from napari_mrs.pipeline import Extracted
 from napari_mrs.viewer.layers.content import (
     RESULT_ROLES,
     SCAN_ROLES,
@@ -18,8 +20,6 @@ from napari_mrs.viewer.layers.content import (
     content_of,
 )
 from napari_mrs.viewer.layers.placing import anatomy_among
-from napari_mrs.workflow.annotating.annotations import recovery_folder
-from napari_mrs.workflow.steps.preparing import Extracted
 
 
 class Survey:

@@ -12,9 +12,10 @@ from napari.layers import Labels, Layer
 from napari.utils.notifications import show_info
 from psygnal import Signal
 
-from napari_mrs.data import Model, Volume
-from napari_mrs.data.result import GRADE_CLASSES, OUTLINE_CLASSES
+from napari_mrs.annotation import Annotations, blank_labels, has_strokes
+from napari_mrs.data import GRADE_CLASSES, OUTLINE_CLASSES, Model, Volume
 from napari_mrs.errors import InputError
+from napari_mrs.inspection import Preparations
 from napari_mrs.viewer.layers.content import (
     FRAME_KEY,
     KEY,
@@ -37,9 +38,6 @@ from napari_mrs.viewer.layers.placing import (
     set_content,
     size_brush,
 )
-from napari_mrs.workflow.annotating.annotations import Annotations, has_strokes
-from napari_mrs.workflow.annotating.classes import blank_labels
-from napari_mrs.workflow.inspecting.preparations import Preparations
 
 from .belonging import objection
 from .choice import Choice

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_origin
 from magicgui.widgets import LineEdit, create_widget
 from qtpy.QtWidgets import QFormLayout, QWidget
 
-from napari_mrs.methods.parameters import Parameter
+from napari_mrs.methods import Parameter
 
 _UNLIMITED = {"min": -(10**9), "max": 10**9}
 

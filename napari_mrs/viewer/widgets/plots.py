@@ -10,8 +10,7 @@ import pyqtgraph as pg
 from napari.utils.theme import get_theme
 from qtpy.QtGui import QColor
 
-from napari_mrs.data import Plot, Series
-from napari_mrs.data.palette import class_colours
+from napari_mrs.data import Plot, Series, class_colours
 from napari_mrs.viewer.state.workspace import Workspace
 
 OTHER_COLOURS = ("#e69f00", "#56b4e9", "#cc79a7", "#009e73", "#d55e00", "#999999")

@@ -24,7 +24,7 @@ _OPENINGS = ("the ", "there ", "this ", "no ", "nothing ", "open ", "paint ", "n
 
 def sentence(error: InputError) -> str:
     """The message with a capital, unless it starts with a name or a path."""
-    text = str(error)
+    text = error.problem
     return text.capitalize()[:1] + text[1:] if text.startswith(_OPENINGS) else text
 
 

@@ -7,13 +7,12 @@ from qtpy.QtCore import Signal
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 
-from napari_mrs.data.palette import class_colours
+from napari_mrs.annotation import class_names, has_strokes
+from napari_mrs.data import class_colours
 from napari_mrs.viewer.actions.annotating import restore_strokes, start_painting
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.controls import button, row, stack
 from napari_mrs.viewer.widgets.work import reported
-from napari_mrs.workflow.annotating.annotations import has_strokes
-from napari_mrs.workflow.annotating.classes import class_names
 
 _COLUMNS = 4
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import napari.viewer
 from qtpy.QtWidgets import QCheckBox
 
+from napari_mrs.annotation import FeatureCache
 from napari_mrs.data import Case, Model
 from napari_mrs.errors import InputError
 from napari_mrs.viewer.layers.content import SCAN_ROLES
@@ -24,7 +25,6 @@ from napari_mrs.viewer.widgets.controls import (
     words,
 )
 from napari_mrs.viewer.widgets.work import Progress, Runner, report, reported, sentence
-from napari_mrs.workflow.annotating.painting import FeatureCache
 
 from .brushes import Brushes
 from .inputs import Inputs
@@ -110,7 +110,7 @@ class ClassifyDock(Dock):
         def told(error: BaseException) -> None:
             failed(error)
             if isinstance(error, InputError):  # A notification shows only its first words.
-                self._say(f"{sentence(error).partition('--allow-mismatch')[0].rstrip('. ')}.")
+                self._say(f"{sentence(error).rstrip('.')}.")
 
         self.runner.run(work, then, told)
 

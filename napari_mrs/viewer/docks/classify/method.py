@@ -4,14 +4,19 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QWidget
 
 from napari_mrs.errors import InputError
-from napari_mrs.methods import Method, methods
-from napari_mrs.methods.parameters import parameters, preparation_parameters, preparation_values
+from napari_mrs.methods import (
+    Method,
+    get_method,
+    methods,
+    parameters_of,
+    preparation_parameters,
+    preparation_values,
+)
 from napari_mrs.viewer.state.choice import Choice
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.controls import button, combo, row, stack
 from napari_mrs.viewer.widgets.forms import ParameterForm
 from napari_mrs.viewer.widgets.work import Runner, report, reported
-from napari_mrs.workflow.training import get_method
 
 _IN_VIVO_MHZ = 300
 
@@ -92,7 +97,7 @@ class MethodChooser(QWidget):
             self.form = None
         if self.current:
             method = get_method(type(self.current), self.published.isChecked())
-            own = parameters(method.__class__)
+            own = parameters_of(method.__class__)
             fields = own | {
                 name: field
                 for name, field in preparation_parameters(method.takes).items()

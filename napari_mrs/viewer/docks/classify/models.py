@@ -8,7 +8,9 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QMenu, QPushButton, QTabWidget, QWidget
 
 from napari_mrs.data import Model
-from napari_mrs.errors import InputError
+from napari_mrs.errors import ALLOW_MISMATCH, InputError
+from napari_mrs.methods import plugin_errors
+from napari_mrs.pipeline import Cases, load_model, save, train
 from napari_mrs.viewer.actions.cohort import code_for
 from napari_mrs.viewer.state.choice import Choice
 from napari_mrs.viewer.state.workspace import Workspace
@@ -22,11 +24,6 @@ from napari_mrs.viewer.widgets.controls import (
     stack,
 )
 from napari_mrs.viewer.widgets.work import Runner, report, reported
-from napari_mrs.workflow.cases.sources import Cases
-from napari_mrs.workflow.models import load_model
-from napari_mrs.workflow.saving import save
-from napari_mrs.workflow.steps.guarded import blaming
-from napari_mrs.workflow.training import train
 
 _MODELS = "Models (*.mrsmodel)"
 
@@ -78,11 +75,10 @@ class Models(QWidget):
             self.arrived.emit()
 
     def refused(self, error: BaseException) -> None:
-        """Offer the tick box where the message offers the command line's option."""
-        reason, option, _ = str(error).partition("--allow-mismatch")
-        if option:
+        """Offer the tick box if that is the way out."""
+        if isinstance(error, InputError) and error.remedy == ALLOW_MISMATCH:
             self.mismatch.show()
-        report(InputError(reason.strip()) if option else error)
+        report(error)
 
     def choose_latest(self) -> None:
         self.names.setCurrentIndex(self.names.count() - 1)
@@ -125,7 +121,7 @@ class Models(QWidget):
 
     def _show_plots(self) -> None:
         model, _ = self.chosen()
-        with blaming(model.method, "plots"):
+        with plugin_errors(model.method, "plots"):
             plots = model.method.plots(model.column_names)
         if not plots:
             raise InputError(f"{model.method.name} has no plots of what it learnt")

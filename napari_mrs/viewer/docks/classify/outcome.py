@@ -17,8 +17,10 @@ from qtpy.QtWidgets import (
 )
 from superqt import QLabeledDoubleSlider
 
+from napari_mrs.annotation import class_volumes, next_to_label
 from napari_mrs.data import Result
-from napari_mrs.io.result_folder import result_files, safe_name
+from napari_mrs.io import result_files, safe_name
+from napari_mrs.pipeline import save
 from napari_mrs.viewer.actions import showing
 from napari_mrs.viewer.actions.annotating import accepting
 from napari_mrs.viewer.actions.gathering import strokes_of
@@ -26,8 +28,6 @@ from napari_mrs.viewer.layers.content import Content
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.controls import button, folder_to_use, may_replace, row, stack, words
 from napari_mrs.viewer.widgets.work import Runner, reported
-from napari_mrs.workflow.annotating.reviewing import class_volumes, next_to_label
-from napari_mrs.workflow.saving import save
 
 from .runs import USUAL_THRESHOLD, View, is_preview
 

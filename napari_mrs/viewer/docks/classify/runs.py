@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from napari_mrs.annotation import (
+    FeatureCache,
+    fit_to_paint,
+    preview,
+    slab_at,
+    thresholded,
+    uncertainty,
+)
 from napari_mrs.data import Array, Case, Model, Result, Volume
+from napari_mrs.pipeline import Extracted, classify, compare_signatures, used_channels, with_tables
 from napari_mrs.progress import checkpoint
 from napari_mrs.viewer.layers.content import Content
 from napari_mrs.viewer.layers.looks import result_contents, uncertainty_content
 from napari_mrs.viewer.state.choice import Choice
-from napari_mrs.workflow.annotating.painting import FeatureCache, fit_to_paint
-from napari_mrs.workflow.annotating.preview import preview, slab_at
-from napari_mrs.workflow.annotating.reviewing import thresholded, uncertainty
-from napari_mrs.workflow.cases.channels import used_channels
-from napari_mrs.workflow.steps.classifying import classify
-from napari_mrs.workflow.steps.compatibility import compare
-from napari_mrs.workflow.steps.preparing import Extracted
-from napari_mrs.workflow.steps.tables import with_tables
 
 USUAL_THRESHOLD = 0.5
 _PREVIEW_FROM_ROWS = 300_000
@@ -68,7 +69,7 @@ def applying(
     names = used_channels(model.method, [case], model.channels)
     case = replace(case, channels={name: case.channels[name] for name in names})
     extracted = cache.extracted(case, model.method)
-    if not compare(model.trained_on, extracted.prepared.signature, "the model")[0]:
+    if not compare_signatures(model.trained_on, extracted.prepared.signature, "the model")[0]:
         yield from _previews(model, extracted, view)
     yield view.contents(classify(model, extracted, allow_mismatch), (model, extracted))
 

@@ -8,6 +8,8 @@ import napari.viewer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget
 
+from napari_mrs.annotation import Annotations
+from napari_mrs.batch import cohort_in
 from napari_mrs.data import Cohort
 from napari_mrs.errors import InputError
 from napari_mrs.io import read_cohort
@@ -28,8 +30,6 @@ from napari_mrs.viewer.widgets.controls import (
     words,
 )
 from napari_mrs.viewer.widgets.work import Progress, Runner, report, reported
-from napari_mrs.workflow.annotating.annotations import Annotations
-from napari_mrs.workflow.annotating.folders import cohort_in
 
 from .scoring import Scoring
 

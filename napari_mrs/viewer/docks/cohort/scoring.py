@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_mrs.data import Cohort
 from napari_mrs.errors import InputError
-from napari_mrs.io.result_folder import REPORT, safe_name
+from napari_mrs.io import REPORT, safe_name
 from napari_mrs.methods import methods, studies
 from napari_mrs.viewer.actions.cohort import code_for
 from napari_mrs.viewer.state.choice import Choice
@@ -92,14 +92,14 @@ class Scoring(QWidget):
 def _evaluate(
     choice: Choice, cohort: Callable[[], Cohort], order: tuple[str, ...], folder: Path
 ) -> Path:
-    from napari_mrs.workflow.evaluation.run import evaluate
+    from napari_mrs.evaluation import evaluate
 
     evaluate(choice.method(), cohort(), channels=choice.channels, order=order, output=folder)
     return folder
 
 
 def _study(name: str, cohort: Callable[[], Cohort], folder: Path) -> Path:
-    from napari_mrs.workflow.evaluation.study import run_study
+    from napari_mrs.evaluation import run_study
 
     run_study(name, cohort(), folder)
     return folder

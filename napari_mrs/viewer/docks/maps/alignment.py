@@ -6,13 +6,12 @@ from superqt.utils import signals_blocked
 
 from napari_mrs.data import Volume
 from napari_mrs.errors import InputError
+from napari_mrs.maps import motion_of, register, unregistered
 from napari_mrs.viewer.actions.maps import replace_image, show_only
 from napari_mrs.viewer.layers.content import Content
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.controls import button, row, stack, words
 from napari_mrs.viewer.widgets.work import Runner, reported
-from napari_mrs.workflow.maps import register
-from napari_mrs.workflow.maps.motion import motion_of, unregistered
 
 from .page import Page, call
 from .picking import LayerChoice, is_image, is_outline, layer_code

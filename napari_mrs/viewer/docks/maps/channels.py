@@ -11,13 +11,13 @@ from qtpy.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from napari_mrs.data import Volume
 from napari_mrs.errors import InputError
-from napari_mrs.methods.parameters import Parameter
+from napari_mrs.maps import adc_map, suv_map, tofts_maps
+from napari_mrs.methods import Parameter
 from napari_mrs.viewer.actions.maps import paint_artery, show_derived, show_derived_from
 from napari_mrs.viewer.layers.content import Content
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.controls import TABLES, button, file_to_open, row, stack, words
 from napari_mrs.viewer.widgets.work import Runner, reported
-from napari_mrs.workflow.maps import adc_map, suv_map, tofts_maps
 
 from .page import Page, call
 from .picking import LayerChoice, Numbers, SeriesPath, is_image, is_outline, layer_code, volume_of

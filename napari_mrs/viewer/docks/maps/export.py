@@ -14,9 +14,9 @@ from .picking import LayerChoice, SeriesPath
 
 def export_seg(*arguments: Any, **keywords: Any) -> None:
     """Imported on use, off the UI thread: highdicom takes a second."""
-    from napari_mrs.io.dicom import export
+    from napari_mrs.io import export_seg
 
-    export.export_seg(*arguments, **keywords)
+    export_seg(*arguments, **keywords)
 
 
 class SegPage(Page):

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QComboBox, QSizePolicy, QWidget
 
 from napari_mrs.data import Volume
 from napari_mrs.errors import InputError
-from napari_mrs.methods.parameters import parameters
+from napari_mrs.methods import parameters_of
 from napari_mrs.viewer.layers.content import Content, value_of
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.controls import (
@@ -124,7 +124,7 @@ class Numbers(ParameterForm):
     """Some keywords of a function. `labels` gives each its label, and its text while empty."""
 
     def __init__(self, function: Callable[..., Any], labels: Mapping[str, tuple[str, str]]) -> None:
-        super().__init__({name: parameters(function)[name] for name in labels}, {})
+        super().__init__({name: parameters_of(function)[name] for name in labels}, {})
         form: Any = self.layout()
         for name, (label, unset) in labels.items():
             form.labelForField(self.fields[name].native).setText(label)

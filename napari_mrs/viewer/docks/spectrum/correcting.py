@@ -13,12 +13,12 @@ from superqt.utils import signals_blocked
 
 from napari_mrs.data import Spectra
 from napari_mrs.errors import InputError
+from napari_mrs.pipeline import Choices, correct, corrections_of, open_dimensions
 from napari_mrs.viewer.actions import spectra as actions
 from napari_mrs.viewer.state.belonging import refuse_stranger
 from napari_mrs.viewer.state.script import call_code
 from napari_mrs.viewer.widgets.controls import button, combo, file_to_open, row, stack, words
 from napari_mrs.viewer.widgets.work import Runner, reported
-from napari_mrs.workflow.cases.corrections import Choices, correct, corrections_of, open_dimensions
 
 from .pointer import Pointer, Voxel
 from .source import Source

@@ -11,6 +11,9 @@ from qtpy.QtWidgets import QCheckBox, QFileDialog, QGridLayout, QTabWidget, QWid
 
 from napari_mrs.data import Grid
 from napari_mrs.errors import InputError
+from napari_mrs.inspection import Part, Stage
+from napari_mrs.pipeline import open_dimensions
+from napari_mrs.report import save_plot
 from napari_mrs.viewer.actions.spectra import latest_series, plotter, zoom_to_spectra
 from napari_mrs.viewer.grid_overlay.drawing import Drawing
 from napari_mrs.viewer.grid_overlay.visual import put_drawing
@@ -18,9 +21,6 @@ from napari_mrs.viewer.state.workspace import workspace
 from napari_mrs.viewer.widgets.controls import Dock, button, combo, copy_python_button, row, stack
 from napari_mrs.viewer.widgets.plots import OTHER_COLOURS
 from napari_mrs.viewer.widgets.work import Progress, Runner
-from napari_mrs.workflow.cases.corrections import open_dimensions
-from napari_mrs.workflow.inspecting import save_plot
-from napari_mrs.workflow.inspecting.spectra import Part, Stage
 
 from .correcting import Acquisition, Correcting
 from .mapping import Mapping

@@ -9,10 +9,10 @@ from qtpy.QtWidgets import QComboBox, QWidget
 
 from napari_mrs.data import Volume
 from napari_mrs.errors import InputError
+from napari_mrs.inspection import QUALITY
 from napari_mrs.viewer.actions.spectra import show_map
 from napari_mrs.viewer.widgets.controls import button, combo, row, stack, words
 from napari_mrs.viewer.widgets.work import reported
-from napari_mrs.workflow.inspecting import QUALITY
 
 from .source import Source
 from .view import Range

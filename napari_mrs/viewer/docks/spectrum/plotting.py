@@ -10,15 +10,13 @@ import numpy as np
 from qtpy.QtCore import QObject, Qt
 from qtpy.QtWidgets import QLineEdit
 
-from napari_mrs.data import Plot, Series, Volume
-from napari_mrs.data.spectra import WATER_PPM
+from napari_mrs.data import WATER_PPM, Plot, Series, Volume
 from napari_mrs.errors import InputError
+from napari_mrs.inspection import Inspection, Part, Stage, class_words, voxel_name
+from napari_mrs.pipeline import open_dimensions
 from napari_mrs.viewer.actions.gathering import strokes_of
 from napari_mrs.viewer.actions.spectra import plotter
 from napari_mrs.viewer.widgets.work import Runner, report, sentence
-from napari_mrs.workflow.cases.corrections import open_dimensions
-from napari_mrs.workflow.inspecting import Inspection, class_words
-from napari_mrs.workflow.inspecting.spectra import Part, Stage, voxel_name
 
 from .pointer import Pointer
 from .source import Source

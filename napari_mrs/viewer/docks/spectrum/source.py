@@ -8,12 +8,12 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_mrs.data import Preparation, Spectra
 from napari_mrs.errors import InputError
-from napari_mrs.methods.parameters import preparation_parameters
+from napari_mrs.inspection import Inspection
+from napari_mrs.methods import preparation_parameters
 from napari_mrs.viewer.state.choice import Choice
 from napari_mrs.viewer.state.script import call_code
 from napari_mrs.viewer.state.workspace import Workspace
 from napari_mrs.viewer.widgets.work import Runner
-from napari_mrs.workflow.inspecting import Inspection
 
 Settings = dict[str, Any]
 

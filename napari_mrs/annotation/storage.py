@@ -1,0 +1,164 @@
+"""What has been painted on the cases of a cohort, kept in a folder as it is painted."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from platformdirs import user_data_path
+
+from napari_mrs.data import Array, Cohort, Entry, Spectra, Volume, is_truth
+from napari_mrs.errors import InputError
+from napari_mrs.io import read, replacing, safe_name, write
+from napari_mrs.pipeline import CORRECTIONS_FILE
+
+Kind = Literal["truth", "mask"]
+
+_DONE = "done"
+_writer = ThreadPoolExecutor(1, "napari-mrs autosave")  # Python waits for it on the way out.
+_versions: dict[Path, int] = {}
+
+
+def keep(volume: Volume, folder: Path, kind: Kind, failed: Callable[[Exception], object]) -> None:
+    """Save in the background. Of the versions that wait for one file, only the last is written."""
+    path = _file(folder, kind)
+    version = _versions[path] = _versions.get(path, 0) + 1
+
+    def save() -> None:
+        try:
+            if version == _versions[path]:
+                write(volume, path)
+        except Exception as error:
+            failed(error)
+
+    _writer.submit(save)
+
+
+def set_aside(
+    folder: Path, kind: Kind, continued: Array | None, told: Callable[[Path], object]
+) -> None:
+    """Move what is kept out of the way of `keep`, unless it is blank or what is being continued."""
+
+    def move() -> None:
+        if not (path := _file(folder, kind)).exists():
+            return
+        with suppress(InputError):  # A damaged file may still be worth something.
+            labels = getattr(read(path), "array", np.ones(1))
+            if not labels.any() or (continued is not None and np.array_equal(labels, continued)):
+                return
+        names = (path.with_name(f"earlier_{number}_{path.name}") for number in count(1))
+        told(path.rename(next(name for name in names if not name.exists())))
+
+    _writer.submit(move)
+
+
+def kept(folder: Path, kind: Kind) -> Volume | None:
+    """The last version that was given to `keep`, in this process or an earlier one."""
+    flush()
+    if not _file(folder, kind).exists():
+        return None
+    volume = read(_file(folder, kind))
+    assert isinstance(volume, Volume)
+    return volume
+
+
+def has_strokes(folder: Path) -> bool:
+    files = _file(folder, "truth"), _file(folder, "mask")
+    return any(file in _versions or file.exists() for file in files)
+
+
+def flush() -> None:
+    """Wait until all that was given to `keep` is on disk."""
+    _writer.submit(lambda: None).result()
+
+
+def recovery_folder(scan: Spectra | Volume) -> Path:
+    """Where strokes on a scan outside any cohort are kept, under a name made from its values."""
+    values = (
+        scan.array if isinstance(scan, Volume) else scan.spectrum if scan.fid is None else scan.fid
+    )
+    sample = values[tuple(slice(None, None, 1 + size // 24) for size in values.shape)]
+    digest = sha256(np.ascontiguousarray(sample).tobytes() + repr(scan.grid).encode())
+    return user_data_path("napari-mrs", appauthor=False) / "strokes" / digest.hexdigest()[:24]
+
+
+def _file(folder: Path, kind: Kind) -> Path:
+    return folder / f"{kind}.nii.gz"
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """A cohort's annotations: in `folder`, a subfolder a case. The cohort's files never change."""
+
+    cohort: Cohort
+    folder: Path
+
+    @classmethod
+    def of(cls, cohort: Cohort, folder: str | PathLike[str] | None = None) -> Self:
+        """By default the folder is beside the table: ``cohort_annotations`` for ``cohort.csv``."""
+        if folder is None:
+            if cohort.path is None:
+                raise InputError("this cohort has no table, so name a folder for its annotations")
+            folder = cohort.path.with_name(f"{cohort.path.stem}_annotations")
+        return cls(cohort, Path(folder).expanduser().absolute())
+
+    @property
+    def writable(self) -> bool:
+        existing = next(path for path in (self.folder, *self.folder.parents) if path.exists())
+        return existing.is_dir() and os.access(existing, os.W_OK)
+
+    def classes(self) -> tuple[str, ...]:
+        """Those of the case painted last, so that the work goes on under the same names."""
+        files = sorted(self.folder.glob("*/truth.nii.gz"), key=lambda file: file.stat().st_mtime)
+        last = kept(files[-1].parent, "truth") if files else None
+        return last.classes if last else ()
+
+    def folder_of(self, case: str) -> Path:
+        return self.folder / safe_name(case)
+
+    def is_started(self, case: str) -> bool:
+        return has_strokes(self.folder_of(case))
+
+    def is_done(self, case: str) -> bool:
+        return (self.folder_of(case) / _DONE).exists()
+
+    def mark(self, case: str, done: bool = True) -> None:
+        marker = self.folder_of(case) / _DONE
+        if done:
+            with replacing(marker) as draft:
+                draft.touch()
+        else:
+            marker.unlink(missing_ok=True)
+
+    def corrected(self) -> Cohort:
+        """The cohort with the corrections that were made by hand to its spectra."""
+        entries = []
+        for entry in self.cohort:
+            file = self.folder_of(entry.name) / CORRECTIONS_FILE
+            entries.append(_with_files(entry, {"corrections": file}))
+        return replace(self.cohort, entries=tuple(entries))
+
+    def painted(self) -> Cohort:
+        """The cases painted so far, with that as their only truth, and any mask that was drawn."""
+        entries = []
+        for entry in self.corrected():
+            folder = self.folder_of(entry.name)
+            if (strokes := kept(folder, "truth")) and strokes.array.any():
+                files = {name: path for name, path in entry.files.items() if not is_truth(name)}
+                drawn = {"truth": _file(folder, "truth"), "mask": _file(folder, "mask")}
+                entries.append(_with_files(replace(entry, files=files, outline_classes={}), drawn))
+        if not entries:
+            raise InputError("no case of the cohort has been painted yet")
+        return Cohort(tuple(entries))
+
+
+def _with_files(entry: Entry, files: dict[str, Path]) -> Entry:
+    found = {column: file for column, file in files.items() if file.exists()}
+    return replace(entry, files={**entry.files, **found})

@@ -1,0 +1,244 @@
+"""Mapping a whole cohort into a folder, case by case, in a run that can be resumed."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from napari_mrs.data import Case, Entry, Model, Names, Source, Table, Volume, is_truth
+from napari_mrs.errors import OVERWRITE, InputError
+from napari_mrs.io import (
+    fingerprint,
+    is_whole,
+    read_rows,
+    read_summary,
+    remove_result,
+    result_files,
+    safe_name,
+    write_result,
+    write_table,
+)
+from napari_mrs.methods import Method, get_method
+from napari_mrs.parallel import Failure, Workers, attempt, start_workers
+from napari_mrs.pipeline import (
+    Cases,
+    Draw,
+    Extracted,
+    as_sources,
+    check_distinct,
+    check_no_settings,
+    classify,
+    draw,
+    extract,
+    fit,
+    load_case,
+    model_state,
+    recipe_of,
+    scan_columns,
+    training_columns,
+    used_channels,
+    with_tables,
+)
+from napari_mrs.report import backdrop, case_picture, case_report
+
+from .output import Cache, Cached, check_not_inputs, input_files, writing_to
+
+log = logging.getLogger("napari_mrs")
+
+Ready = tuple[Extracted, Volume | None]  # a case's features, and the image to draw it on
+
+CASES_TABLE = "cases.csv"
+
+
+def apply_cohort(
+    model: Model | str | Method | type[Method],
+    cohort: Cases,
+    output: str | PathLike[str],
+    *,
+    overwrite: bool = False,
+    allow_mismatch: bool = False,
+    published: bool = False,
+    channels: Names = None,
+    order: Names = None,
+    seed: int = 0,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> Table:
+    """Map every case into `output`, and return the rows of its ``cases.csv``.
+
+    A method is first fitted once, on all the cases. A case that fails is reported in its row
+    while the rest go on. Results already there are kept if their input and model are unchanged;
+    otherwise the run is refused, unless `overwrite` is set, which maps every case again.
+    """
+    output, sources = Path(output).expanduser().absolute(), as_sources(cohort)
+    check_distinct(sources)
+    if isinstance(model, Model):
+        check_no_settings(published, channels, order, settings)
+        method, channels = model.method, model.channels
+    else:
+        method = get_method(model, published, **settings)
+    names = used_channels(method, sources, channels)
+    inputs = [fingerprint(_what_counts(source, method, names)) for source in sources]
+    fitted = model_state(model) if isinstance(model, Model) else (order, seed)
+    kind = fingerprint(recipe_of(method), names, fitted)
+    recipe = kind if isinstance(model, Model) else fingerprint(kind, inputs)
+    stamps = [
+        {"fingerprint": fingerprint(recipe, own), "model_fingerprint": kind} for own in inputs
+    ]
+    folders = [output / safe_name(source.name) for source in sources]
+
+    with writing_to(output, recipe) as cache, start_workers(jobs, scheduler) as workers:
+        todo = _unfinished(folders, stamps, overwrite, allow_mismatch)
+        earlier = earlier_rows(output, sources, kind, overwrite)
+        if kept := len(sources) - len(todo):
+            log.warning("Keeping %d finished results whose input and model are unchanged.", kept)
+        replaced = [output / CASES_TABLE, *(f for i in todo for f in result_files(folders[i]))]
+        check_not_inputs(replaced, input_files(cohort, sources))
+        ready: Sequence[Source | Cached[Ready] | Failure] = sources
+        if todo and not isinstance(model, Model):
+            draws, ready = _read_all(method, sources, names, seed, cache, workers)
+            model = fit(method, draws, order, seed, allow_mismatch)
+        tasks = [(_map_case, model, ready[i], folders[i], stamps[i], allow_mismatch) for i in todo]
+        outcomes = dict(zip(todo, workers.map(attempt, tasks, "Mapping cases"), strict=True))
+        failures = {index: failure for index, failure in outcomes.items() if failure}
+        if len(failures) == len(sources):
+            raise failures[0].of(sources[0].name)
+        for index in failures:
+            if not _is_current(folders[index], stamps[index], allow_mismatch):
+                remove_result(folders[index])  # It must not pass for this run's.
+        table = [
+            case_row(source, folder, failures.get(index))
+            for index, (source, folder) in enumerate(zip(sources, folders, strict=True))
+        ]
+        write_table(merged(earlier, table), output / CASES_TABLE)
+    return table
+
+
+def _what_counts(source: Source, method: Method, channels: Sequence[str]) -> Any:
+    """The parts of a case on which its result depends."""
+    if isinstance(source, Case):
+        return source
+    columns = training_columns(method, channels) | {"anatomy", "corrections"}
+    files = {c: f for c, f in source.files.items() if ("truth" if is_truth(c) else c) in columns}
+    label = None if method.labels == "unused" else source.label
+    return replace(source, files=files, label=label, notes={})
+
+
+def _is_current(folder: Path, stamp: Mapping[str, str], allow_mismatch: bool) -> bool:
+    summary = read_summary(folder) or {}
+    return stamp.items() <= summary.items() and (allow_mismatch or not summary["mismatches"])
+
+
+def _unfinished(
+    folders: Sequence[Path],
+    stamps: Sequence[Mapping[str, str]],
+    overwrite: bool,
+    allow_mismatch: bool,
+) -> list[int]:
+    """Which cases to map. Refuses, before any work, a run that would replace something unasked."""
+    todo = []
+    for index, (folder, stamp) in enumerate(zip(folders, stamps, strict=True)):
+        current = _is_current(folder, stamp, allow_mismatch)
+        if not (overwrite or current) and result_files(folder):
+            raise InputError(f"{folder} holds a result of another input or model", OVERWRITE)
+        if overwrite or not current or not is_whole(folder):
+            todo.append(index)
+    return todo
+
+
+def _read_all(
+    method: Method,
+    sources: Sequence[Source],
+    channels: Sequence[str],
+    seed: int,
+    cache: Cache,
+    workers: Workers,
+) -> tuple[list[Draw], list[Cached[Ready] | Failure]]:
+    tasks = [
+        (_read_case, source, method, channels, len(sources), seed, cache) for source in sources
+    ]
+    outcomes = cache.map(workers, attempt, tasks, "Reading cases")
+    draws = [outcome[0] for outcome in outcomes if not isinstance(outcome, Failure)]
+    if not draws:
+        raise outcomes[0].of(sources[0].name)
+    return draws, [o if isinstance(o, Failure) else o[1] for o in outcomes]
+
+
+def _read_case(
+    source: Source, method: Method, channels: Sequence[str], cases: int, seed: int, cache: Cache
+) -> tuple[Draw, Cached[Ready]]:
+    case = load_case(source, training_columns(method, channels) | {"anatomy"})
+    extracted = extract(case, method, channels)
+    ready = cache.keep((extracted, backdrop(case)), cases)
+    return draw(case, extracted, method, cases, seed), ready
+
+
+def _map_case(
+    model: Model,
+    ready: Source | Cached[Ready] | Failure,
+    folder: Path,
+    stamp: Mapping[str, str],
+    allow_mismatch: bool,
+) -> Failure | None:
+    if isinstance(ready, Failure):
+        return ready
+    if isinstance(ready, Case | Entry):
+        case = load_case(ready, scan_columns(model.method, model.channels) | {"anatomy"})
+        extracted, anatomy = extract(case, model.method, model.channels), backdrop(case)
+    else:
+        extracted, anatomy = ready.get()
+    result = with_tables(classify(model, extracted, allow_mismatch), extracted.prepared)
+    result = replace(result, provenance={**result.provenance, **stamp})
+    picture = case_picture(result, anatomy, extracted.prepared.voxels)
+    write_result(result, folder, case_report(result, picture))
+    return None
+
+
+def case_row(source: Source, folder: Path, failure: Failure | None) -> dict[str, Any]:
+    summary = {} if failure else read_summary(folder) or {}
+    simulated = ["model trained on simulated data"] if summary.get("simulated") else []
+    row = {
+        "case": source.name,
+        "verdict": summary.get("verdict"),
+        "status": "failed" if failure else "ok",
+        "message": failure.message if failure else summary.get("grounds"),
+        "remarks": "; ".join([*summary.get("mismatches", ()), *simulated]),
+        "patient": source.patient,
+        "label": source.label,
+        "folder": None if failure else folder.name,
+    }
+    return row | {f"note_{k}" if k in row else k: note for k, note in source.notes.items()}
+
+
+def earlier_rows(output: Path, sources: Sequence[Source], model: str, overwrite: bool) -> Table:
+    """The rows to keep: those of other cases that the same model mapped into `output`.
+
+    Unless all is done anew, those of `sources` are among them, as the user may have added to them.
+    """
+    if not (path := output / CASES_TABLE).exists():
+        return []
+    header, *cells = read_rows(path)
+    if not {"case", "verdict", "status"} <= set(header):
+        raise InputError(f"{path} is not a table of results; choose another output folder")
+    ours, rows = {safe_name(source.name) for source in sources}, []
+    for row in (dict(zip(header, row, strict=False)) for row in cells):
+        folder = row.get("folder") or safe_name(row.get("case", ""))
+        if folder in ours:
+            rows += [] if overwrite else [row]
+        elif summary := read_summary(output / folder):
+            if summary.get("model_fingerprint") == model:
+                rows.append(row)
+            elif not overwrite:
+                raise InputError(f"{path} lists results of another model", OVERWRITE)
+    return rows
+
+
+def merged(earlier: Table, table: Table) -> Table:
+    """The rows of other cases, and then `table` with the columns that only `earlier` has."""
+    by_case = {row["case"]: row for row in earlier}
+    written = {column: None for row in table for column in row}
+    own = [by_case.pop(row["case"], {}) | written | row for row in table]
+    return [*by_case.values(), *own]

@@ -1,0 +1,89 @@
+"""Making a cohort table from a folder of scans."""
+
+import logging
+import re
+from os import PathLike
+from pathlib import Path
+
+from napari_mrs.data import Cohort, Entry, Spectra, Volume, is_role, plain_name
+from napari_mrs.errors import InputError
+from napari_mrs.io import format_of, read, read_cohort, stem, write_cohort
+from napari_mrs.pipeline import holds_labels
+from napari_mrs.progress import checkpoint
+
+log = logging.getLogger("napari_mrs")
+
+_WATER = re.compile(r"(^|_)(water|wref|ref|h2o|w)(_|$)")
+
+
+def cohort_in(folder: Path) -> Cohort:
+    """The folder's ``cohort.csv``, which is first written from its scans if there is none."""
+    table = folder / "cohort.csv"
+    if not table.exists():
+        write_cohort(find_cohort(folder), table)
+    return read_cohort(table)
+
+
+def find_cohort(folder: str | PathLike[str]) -> Cohort:
+    """The cases in a folder: one a subfolder, or else one a file of spectra.
+
+    A file's name, less that of its case, is its column: ``p01/p01_t2.nii.gz`` is ``t2``. A label
+    image is taken only if it is named mask, truth or histology, as it could be any of them.
+    """
+    folder = Path(folder).expanduser().absolute()
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    cases = {
+        sub.name: scans for sub in _listed(folder) if _holds_a_case(sub) and (scans := _scans(sub))
+    }
+    if not cases:
+        cases = {stem(scan): [scan] for scan in _scans(folder)}
+    kinds: dict[str, str] = {}
+    entries = []
+    for done, (name, scans) in enumerate(cases.items()):
+        checkpoint("Looking at the files", done, len(cases))
+        entry = _entry(name, scans, kinds)
+        entries += [entry] if "spectra" in entry.files or entry.channels else []
+    if not entries:
+        raise InputError(f"{folder}: expected a subfolder of scans for each case; found none")
+    if unclear := [column for column, kind in kinds.items() if kind == "labels"]:
+        log.warning("Left out %s: name a label image mask or truth to use it.", ", ".join(unclear))
+    return Cohort(tuple(entries))
+
+
+def _listed(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+
+
+def _holds_a_case(path: Path) -> bool:
+    return path.is_dir() and not path.name.endswith("_annotations")
+
+
+def _scans(folder: Path) -> list[Path]:
+    """One path a scan, where a header and its data share a stem."""
+    return list({stem(path): path for path in _listed(folder) if format_of(path)}.values())
+
+
+def _entry(name: str, scans: list[Path], kinds: dict[str, str]) -> Entry:
+    """`kinds` remembers what each column holds, so that only its first file is read."""
+    found: dict[str, dict[str, Path]] = {"spectra": {}, "image": {}, "labels": {}, "role": {}}
+    case_name = re.compile(rf"^{re.escape(name)}([\W_]+|$)|[\W_]+{re.escape(name)}$", re.I)
+    for path in scans:
+        column = plain_name(case_name.sub("", stem(path)) or "image")
+        if column not in kinds:
+            kinds[column] = "role" if is_role(column) else _kind(read(path))
+        found[kinds[column]][column] = path
+    water = [path for column, path in found["spectra"].items() if _WATER.search(column)]
+    spectra = [path for path in found["spectra"].values() if path not in water]
+    files = found["image"] | found["role"]
+    if len(spectra) + ("spectra" in files) > 1:
+        names = ", ".join(path.name for path in spectra)
+        raise InputError(f"{name} holds several sets of spectra ({names}); write a table to choose")
+    files |= {"spectra": spectra[0]} if spectra else {}
+    if "spectra" in files and len(found["image"]) == 1 and "anatomy" not in files:
+        files["anatomy"] = files.pop(*found["image"])
+    return Entry(name, name, files, stated={"water": water[0]} if len(water) == 1 else {})
+
+
+def _kind(scan: Spectra | Volume) -> str:
+    return "spectra" if isinstance(scan, Spectra) else "labels" if holds_labels(scan) else "image"

@@ -1,0 +1,291 @@
+"""The work of an evaluation: fitting and scoring variants on splits of the cases."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from napari_mrs.batch import Cache, Cached
+from napari_mrs.data import Case, Model, Names, Source, Volume, given_order
+from napari_mrs.io import fingerprint, safe_name, write_result
+from napari_mrs.methods import features_of
+from napari_mrs.parallel import Failure, Workers, attempt
+from napari_mrs.pipeline import (
+    Draw,
+    Extracted,
+    classify,
+    draw,
+    fit,
+    load_case,
+    prepare_case,
+    scan_columns,
+    with_tables,
+)
+from napari_mrs.report import backdrop, case_picture, case_report
+
+from .case_scores import (
+    Outcome,
+    Reference,
+    abnormal,
+    as_class,
+    contradicts,
+    missed,
+    outcome,
+    reference,
+)
+from .splits import Split
+from .variants import Variant
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One variant on one split, and the folder for its results if they are to be written."""
+
+    variant: Variant
+    split: Split
+    folder: Path | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class CaseRecord:
+    """What one variant needs of one case."""
+
+    prepared: Cached  # with its Reference; shared by the variants that prepare alike
+    features: Cached
+    draw: Cached[Draw]
+    anatomy: Cached[Volume | None]
+    scan: str  # a hash of the values, equal for copies
+    diagnosis: str | None
+    contradicted: bool  # whether the label and the outlines disagree
+    simulated: bool
+
+
+@dataclass
+class Experiment:
+    """Cases that have been read for some variants, ready for any number of trials."""
+
+    sources: Sequence[Source]
+    variants: Sequence[Variant]
+    order: Names
+    seed: int
+    allow_mismatch: bool
+    cache: Cache
+    workers: Workers
+    records: list[list[CaseRecord | Failure]] = field(
+        default_factory=list
+    )  # by case, then by variant
+    pictures: dict[int, Cached[str]] = field(
+        default_factory=dict
+    )  # of the written results, by case
+    misses: dict[int, Outcome] = field(default_factory=dict)  # of the cases that failed
+
+    def read(self, training_cases: int, with_anatomy: bool) -> None:
+        shared = (training_cases, len(self.sources), self.seed, with_anatomy, self.cache)
+        tasks = [(source, self.variants, *shared) for source in self.sources]
+        self.records = self.cache.map(self.workers, read_case, tasks, "Reading cases")
+        if not self.usable:
+            raise self.failures[0].of(self.sources[0].name)
+
+    @property
+    def failures(self) -> dict[int, Failure]:
+        """The cases that some variant could not use."""
+        return {
+            c: p
+            for c, records in enumerate(self.records)
+            for p in records
+            if isinstance(p, Failure)
+        }
+
+    @property
+    def usable(self) -> list[tuple[int, CaseRecord]]:
+        """Every variant's records, each with its case."""
+        return [
+            (c, p)
+            for c, records in enumerate(self.records)
+            for p in records
+            if isinstance(p, CaseRecord)
+        ]
+
+    def draws(self, variant: Variant) -> list[Draw]:
+        return [record.draw.get() for record in self._records(variant).values()]
+
+    def run(self, trials: Sequence[Trial], stage: str = "") -> list[dict[int, Outcome]]:
+        """Each trial's outcomes by case. A case that could not be mapped counts as wrong."""
+        records = {variant: self._records(variant) for variant in self.variants}
+        tested = {case for trial in trials for case in trial.split.test}
+        labels = {record.diagnosis for c, record in self.usable if c in tested and record.diagnosis}
+        options = (self.order, self.seed, self.allow_mismatch, self.cache, len(trials))
+        # Patients may have been joined since the draw, and a method may tune itself by patient.
+        draws = {
+            variant: {c: (record.draw, self.sources[c].patient) for c, record in own.items()}
+            for variant, own in records.items()
+        }
+        fits = [
+            (_fit, t.variant, [own[c] for c in t.split.train if c in own], *options)
+            for t in trials
+            for own in [draws[t.variant]]
+        ]
+        models = self.cache.map(self.workers, attempt, fits, f"Fitting{stage}")
+
+        # Light cases go to a worker together, and heavy ones alone so that the load is even.
+        batches = []
+        for number, trial in enumerate(trials):
+            own = records[trial.variant]
+            cases = [case for case in trial.split.test if case in own]
+            heavy = trial.folder or any(own[case].prepared.file for case in cases)
+            batches += [(number, batch) for batch in ([[c] for c in cases] if heavy else [cases])]
+        shared = (labels, self.allow_mismatch, self.cache, len(self.sources))
+        tasks = [
+            (models[n], [records[trials[n].variant][c] for c in cases], trials[n].folder, *shared)
+            for n, cases in batches
+        ]
+        scored = self.cache.map(self.workers, _score_all, tasks, f"Scoring{stage}")
+
+        answers: list[dict[int, tuple[Outcome, Cached[str] | None] | Failure]] = [
+            {} for _ in trials
+        ]
+        for (number, cases), batch in zip(batches, scored, strict=True):
+            answers[number].update(zip(cases, batch, strict=True))
+        for trial, given in zip(trials, answers, strict=True):
+            at = self.variants.index(trial.variant)
+            given |= {
+                c: p for c in trial.split.test if isinstance(p := self.records[c][at], Failure)
+            }
+        outcomes = [{c: self._settled(c, own[c]) for c in sorted(own)} for own in answers]
+        return self._with_labels_as_classes(trials, outcomes)
+
+    def _with_labels_as_classes(
+        self, trials: Sequence[Trial], outcomes: Sequence[dict[int, Outcome]]
+    ) -> list[dict[int, Outcome]]:
+        """By the classes of all a variant's folds, as one fold may lack a class."""
+        order, classes = given_order(self.order), {t.variant: dict[str, None]() for t in trials}
+        for trial, own in zip(trials, outcomes, strict=True):
+            classes[trial.variant] |= dict.fromkeys(c for o in own.values() for c in o.classes)
+        return [
+            {
+                case: replace(o, label=as_class(o.label, o.outlined, [*classes[t.variant]], order))
+                for case, o in own.items()
+            }
+            for t, own in zip(trials, outcomes, strict=True)
+        ]
+
+    def _records(self, variant: Variant) -> dict[int, CaseRecord]:
+        at = self.variants.index(variant)
+        return {
+            c: p
+            for c, records in enumerate(self.records)
+            if isinstance(p := records[at], CaseRecord)
+        }
+
+    def _settled(self, case: int, answer: tuple[Outcome, Cached[str] | None] | Failure) -> Outcome:
+        if not isinstance(answer, Failure):
+            if answer[1]:
+                self.pictures.setdefault(case, answer[1])
+            return answer[0]
+        if case not in self.misses:
+            self.misses[case] = missed(self.sources[case])
+        return replace(self.misses[case], grounds=answer.message)
+
+
+def read_case(
+    source: Source,
+    variants: Sequence[Variant],
+    training_cases: int,
+    cases: int,
+    seed: int,
+    with_anatomy: bool,
+    cache: Cache,
+) -> list[CaseRecord | Failure]:
+    """A variant that fails on the case fails alone, or its rivals' scores would suffer too."""
+    alike: dict[object, list[Variant]] = {}
+    for v in variants:
+        alike.setdefault((v.method.takes, v.method.preparation, v.channels), []).append(v)
+
+    def loaded(users: Sequence[Variant]) -> Case:
+        columns = {column for v in users for column in scan_columns(v.method, v.channels)}
+        return load_case(source, columns | {"truth", "histology", *["anatomy"] * with_anatomy})
+
+    @functools.cache
+    def of_all(case: Case) -> tuple[Cached[Volume | None], str]:
+        return cache.keep(backdrop(case) if with_anatomy else None, cases), _scan_hash(case)
+
+    def records(group: Sequence[Variant]) -> list[CaseRecord | Failure]:
+        case = loaded(group) if isinstance(whole, Failure) else whole
+        prepared = prepare_case(case, group[0].method, group[0].channels)
+        known = reference(case, prepared.grid, vote=prepared.voxels.ppm is not None)
+        shared = cache.keep((prepared, known), cases * len(alike))
+        facts = (known.label or known.outlined, contradicts(known.label, known.outlined))
+
+        def record(variant: Variant) -> CaseRecord:
+            features = features_of(variant.method, prepared.voxels)
+            drawn = draw(case, Extracted(prepared, features), variant.method, training_cases, seed)
+            own = cache.keep(features, cases * len(variants))
+            rows = cache.keep(drawn, cases * len(variants))
+            return CaseRecord(
+                shared, own, rows, *of_all(case), *facts, prepared.signature.simulated
+            )
+
+        return [attempt(record, variant) for variant in group]
+
+    whole, found = attempt(loaded, variants), dict[Variant, CaseRecord | Failure]()
+    for group in alike.values():
+        made = attempt(records, group)
+        found |= (
+            dict.fromkeys(group, made)
+            if isinstance(made, Failure)
+            else zip(group, made, strict=True)
+        )
+    return [found[variant] for variant in variants]
+
+
+def _scan_hash(case: Case) -> str:
+    # Transposed, since images lie that way in memory and so need no copy.
+    arrays = [volume.array.T for _, volume in sorted(case.channels.items())]
+    if spectra := case.spectra:
+        arrays.append(spectra.spectrum if spectra.fid is None else spectra.fid)
+    return fingerprint(arrays)
+
+
+def _fit(
+    variant: Variant,
+    draws: Sequence[tuple[Cached[Draw], str]],
+    order: Names,
+    seed: int,
+    allow_mismatch: bool,
+    cache: Cache,
+    models: int,
+) -> Cached[Model]:
+    rows = [replace(kept.get(), patient=patient) for kept, patient in draws]
+    model = fit(variant.method, rows, order, seed, allow_mismatch, with_scatter=False)
+    return cache.keep(model, models)
+
+
+def _score_all(
+    kept: Cached[Model] | Failure,
+    records: Sequence[CaseRecord],
+    folder: Path | None,
+    labels: set[str],
+    allow_mismatch: bool,
+    cache: Cache,
+    cases: int,
+) -> list[tuple[Outcome, Cached[str] | None] | Failure]:
+    if isinstance(kept, Failure):
+        return [kept] * len(records)
+    model = kept.get()
+
+    def score(record: CaseRecord) -> tuple[Outcome, Cached[str] | None]:
+        known: Reference
+        prepared, known = record.prepared.get()
+        if not model.graded:  # It gives no grade, and outlines ask for none.
+            known = replace(known, outlined=None)
+        result = classify(model, Extracted(prepared, record.features.get()), allow_mismatch)
+        if folder is None:
+            return outcome(result, known, labels), None
+        result = with_tables(result, prepared)
+        result = replace(result, provenance={**result.provenance, "out_of_sample": True})
+        truth = abnormal(known.readers[0], result.classes[0]) if known.readers else None
+        picture = case_picture(result, record.anatomy.get(), prepared.voxels, truth)
+        write_result(result, folder / safe_name(result.name), case_report(result, picture))
+        return outcome(result, known, labels), cache.keep(picture, cases)
+
+    return [attempt(score, record) for record in records]

@@ -1,0 +1,178 @@
+"""`evaluate`, and the folder that it writes."""
+
+import json
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from napari_mrs.batch import CASES_TABLE, case_row, check_not_inputs, input_files, writing_to
+from napari_mrs.data import Evaluation, Names, Source
+from napari_mrs.errors import OVERWRITE, InputError
+from napari_mrs.io import (
+    REPORT,
+    SUMMARY,
+    fingerprint,
+    publish,
+    result_files,
+    safe_name,
+    write_json,
+    write_table,
+)
+from napari_mrs.methods import Method
+from napari_mrs.parallel import Failure, start_workers
+from napari_mrs.pipeline import Cases, as_sources, check_distinct, recipe_of
+from napari_mrs.report import evaluation_report
+
+from .case_scores import LESION_RULE
+from .comparison import compare_methods
+from .splits import Scans, Split, cross_validation, outside_test, with_patients_joined
+from .trials import Experiment
+from .variants import candidates_by_name
+
+log = logging.getLogger("napari_mrs")
+
+FORMAT_VERSION = 1
+METRICS = "metrics.json"
+_TABLES = ("metrics", "cases", "confusion", "roc", "calibration", "comparisons", "sweeps")
+_WORST_PICTURED = 6
+
+
+def evaluate(
+    method: str | Method | type[Method] | Mapping[str, Any],
+    cohort: Cases,
+    *,
+    folds: int | str = "patient",
+    repeats: int = 1,
+    test: Cases | None = None,
+    against: Sequence[str | Method] | str = (),
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    output: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    published: bool = False,
+    channels: Names = None,
+    order: Names = None,
+    allow_mismatch: bool = False,
+    seed: int = 0,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    command: str = "",
+    **settings: Any,
+) -> Evaluation:
+    """Score a method out of sample, split by patient.
+
+    `method` may map names to several methods or `Variant`s, which are scored on the same folds,
+    as are those `against`. `sweep` gives values of parameters to choose among within each fold;
+    so does a name that maps to a dict of methods. `folds` is "patient" or a number, unless
+    `test` gives an outside cohort. With `output`, the report, tables and out-of-sample results
+    are written there, and the report quotes `command`. Other keywords are those of `train`.
+    """
+    sources = as_sources(cohort)
+    training_cases = len(sources)
+    check_distinct(sources)
+    if test is not None:
+        if folds != "patient" or repeats != 1:
+            raise InputError("an outside test cohort takes the place of folds and repeats")
+        check_distinct(tested := as_sources(test))
+        sources += tested
+
+    def designed(sources: Sequence[Source], scans: Scans = ()) -> tuple[list[Split], str]:
+        if test is None:
+            return cross_validation(sources, folds, repeats, seed)
+        return outside_test(sources, training_cases, scans)
+
+    _, design = designed(sources)  # What cannot work is refused before any case is read.
+    rivals = candidates_by_name(
+        method, against, sweep or {}, sources, channels, published, settings
+    )
+    variants = [variant for candidates in rivals.values() for variant in candidates.values()]
+
+    folder, recipe = None if output is None else Path(output).expanduser().absolute(), ""
+    predictions = {n: "predictions" + f"_{n}" * (n > 1) for n in range(1, repeats + 1) if folder}
+    if folder:
+        methods = [(recipe_of(v.method), v.channels) for v in variants]
+        recipe = fingerprint(list(rivals), methods, sources, design, order, seed, allow_mismatch)
+        if not overwrite and (finished := _finished(folder, recipe)):
+            log.warning("%s holds this very evaluation, so it is kept.", folder)
+            return finished
+        old = _evaluation_files(folder)
+        check_not_inputs(old, input_files(cohort, test, sources))
+        if old and not overwrite:
+            raise InputError(f"{old[0]} is from another run", OVERWRITE)
+
+    with writing_to(folder, recipe) as cache, start_workers(jobs, scheduler) as workers:
+        draft = cache.folder / "output"
+        drafts = {repeat: draft / name for repeat, name in predictions.items()}
+        experiment = Experiment(sources, variants, order, seed, allow_mismatch, cache, workers)
+        experiment.read(training_cases, with_anatomy=folder is not None)
+        scans = [(case, record.scan) for case, record in experiment.usable]
+        if test is None:
+            # A copy of a scan gives its labels away, but only to a method that sees labels.
+            learning = any(variant.method.labels != "unused" for variant in variants)
+            experiment.sources = with_patients_joined(sources, scans if learning else ())
+        evaluation = compare_methods(
+            experiment, rivals, *designed(experiment.sources, scans), drafts
+        )
+        facts = {"command": command, "lesion_rule": LESION_RULE, "fingerprint": recipe}
+        evaluation = replace(evaluation, provenance={**evaluation.provenance, **facts})
+        if folder:
+            _write(evaluation, experiment, draft, drafts)
+            publish(draft, folder, old, last=METRICS)
+    return evaluation
+
+
+def _evaluation_files(folder: Path) -> list[Path]:
+    """What an earlier evaluation wrote there, and nothing that the user has put beside it."""
+    files = [folder / name for name in (METRICS, REPORT, *(f"{name}.csv" for name in _TABLES))]
+    for inner in folder.glob("predictions*"):
+        if re.fullmatch(r"predictions(_\d+)?", inner.name):
+            files.append(inner / CASES_TABLE)
+            files += [f for done in inner.glob(f"*/{SUMMARY}") for f in result_files(done.parent)]
+    return [file for file in files if file.exists()]
+
+
+def _finished(folder: Path, recipe: str) -> Evaluation | None:
+    """The evaluation in `folder`, if it is this very one."""
+    try:
+        stored = json.loads((folder / METRICS).read_bytes())
+        if stored["provenance"]["fingerprint"] == recipe:
+            return Evaluation(**{field.name: stored[field.name] for field in fields(Evaluation)})
+    except (OSError, ValueError, KeyError, TypeError):
+        pass
+    return None
+
+
+def _write(
+    evaluation: Evaluation, experiment: Experiment, folder: Path, drafts: Mapping[int, Path]
+) -> None:
+    main = next(iter(evaluation.scores))
+    rows = [row for row in evaluation.cases if row["variant"] == main]
+    index = {source.name: case for case, source in enumerate(experiment.sources)}
+    for repeat, draft in drafts.items():
+        table = [
+            case_row(
+                experiment.sources[index[row["case"]]],
+                draft / safe_name(row["case"]),
+                Failure(row["message"]) if row["status"] == "failed" else None,
+            )
+            for row in rows
+            if row["repeat"] == repeat
+        ]
+        write_table(table, draft / CASES_TABLE)
+    for name in _TABLES:
+        if table := getattr(evaluation, name):
+            write_table(table, folder / f"{name}.csv")
+
+    def badness(row: dict[str, Any]) -> tuple[float, ...]:
+        outline = row.get(evaluation.headline, 1 - bool(row.get("false_lesions")))
+        return outline, row["correct"] != 0, row.get(f"p_{row['label']}", 1)
+
+    shown = sorted((r for r in rows if r["repeat"] == 1 and r["status"] == "ok"), key=badness)
+    pictures = {
+        r["case"]: experiment.pictures[index[r["case"]]].get() for r in shown[:_WORST_PICTURED]
+    }
+    (folder / REPORT).write_text(evaluation_report(evaluation, pictures), encoding="utf-8")
+    write_json({"format_version": FORMAT_VERSION, **vars(evaluation)}, folder / METRICS)

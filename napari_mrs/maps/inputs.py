@@ -1,0 +1,81 @@
+"""Images and numbers as the functions for maps and alignment take them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from napari_mrs.data import Array, Grid, Volume
+from napari_mrs.errors import InputError
+from napari_mrs.io import read, read_outline
+from napari_mrs.pipeline import whole_numbers
+from napari_mrs.volumes import resample, resample_labels
+
+Image = Volume | str | PathLike[str]
+Select = Mapping[str, int | str]
+
+
+def as_volume(image: Image, select: Select | None = None) -> Volume:
+    if not isinstance(image, str | PathLike | Volume):
+        raise InputError(f"expected an image or its path; got {type(image).__name__}")
+    if not isinstance(
+        volume := image if isinstance(image, Volume) else read(image, select=select), Volume
+    ):
+        raise InputError(f"{image}: expected an image; found spectra")
+    return volume
+
+
+def as_outline(outline: Image, grid: Grid) -> Volume:
+    return outline if isinstance(outline, Volume) else read_outline(outline, grid)
+
+
+def mask_on(outline: Image, grid: Grid, role: str) -> Array:
+    volume = as_outline(outline, grid)
+    if not (mask := resample_labels(whole_numbers(volume), volume.grid, grid) > 0).any():
+        raise InputError(f"the {role} {volume.name} marks no voxel of the image")
+    return mask
+
+
+def frames_on(volume: Volume, grid: Grid) -> Array:
+    """(x, y, z, frames) on the grid, with the values as they are if it is the volume's own."""
+    frames = volume.array if volume.array.ndim == 4 else volume.array[..., None]
+    if volume.grid.matches(grid):
+        return frames
+    return np.stack([resample(f, volume.grid, grid).T for f in np.moveaxis(frames, 3, 0)]).T
+
+
+def as_series(images: Image | Sequence[Image], select: Select | None) -> Volume:
+    """Join images along a fourth axis on the first one's grid. It keeps what all of them state."""
+    single = isinstance(images, Volume | str | PathLike)
+    volumes = [as_volume(image, select) for image in ([images] if single else images)]  # type: ignore
+    if not volumes:
+        raise InputError("there are no images")
+    first = volumes[0]
+    parts = [frames_on(volume, first.grid) for volume in volumes]
+    if len(parts) == 1:
+        return replace(first, array=parts[0])
+    for volume, part in zip(volumes, parts, strict=True):
+        if np.isnan(part).all():
+            raise InputError(f"{volume.name} has no data where {first.name} lies")
+    clock: list[Any] = [volume.header.get("time_of_day_s") for volume in volumes]
+    b_values = [b for volume in volumes for b in volume.b_values]
+    return replace(
+        first,
+        array=np.concatenate([part.T for part in parts]).T,
+        b_values=tuple(b_values) if all(volume.b_values for volume in volumes) else (),
+        times=() if None in clock else tuple((t - clock[0]) % 86400 for t in clock),
+        header={
+            k: v for k, v in first.header.items() if all(o.header.get(k) == v for o in volumes)
+        },
+        simulated=any(volume.simulated for volume in volumes),
+    )
+
+
+def check_ranges(ranges: Mapping[str, tuple[float, float]], **values: float | None) -> None:
+    """Refuse a value outside its range, which most often means that it is in another unit."""
+    for name, value in values.items():
+        low, high = ranges[name]
+        if value is not None and not low <= value <= high:
+            raise InputError(f"{name} must lie between {low:g} and {high:g}; got {value:g}")

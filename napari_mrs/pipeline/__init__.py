@@ -1,0 +1,85 @@
+"""From a case to a model or a map: prepare, extract features, fit, classify, give the verdict."""
+
+from .applying import apply, check_no_settings, class_probabilities, classify, explain, with_tables
+from .cases import Cases, as_sources, check_distinct, load_case, lone_scan
+from .channels import scan_columns, training_columns, used_channels
+from .corrections import (
+    CORRECTIONS_FILE,
+    Choices,
+    checked_voxel,
+    correct,
+    corrections_of,
+    open_dimensions,
+    read_choices,
+    write_choices,
+)
+from .features import Extracted, Prepare, extract, prepare_case
+from .files import Opened, check_nifti_name, load_result, opened, save
+from .labels import holds_labels, labels_on, mask_zones, whole_numbers
+from .models import (
+    core_versions,
+    describe_method,
+    load_model,
+    model_state,
+    recipe_of,
+    restored_model,
+)
+from .out_of_distribution import compare_signatures
+from .patient_identity import Origin
+from .training import Draw, draw, fit, found_classes, pooled, projected, samples, train
+from .verdict import verdict_on
+
+__all__ = [
+    "CORRECTIONS_FILE",
+    "Cases",
+    "Choices",
+    "Draw",
+    "Extracted",
+    "Opened",
+    "Origin",
+    "Prepare",
+    "apply",
+    "as_sources",
+    "check_distinct",
+    "check_nifti_name",
+    "check_no_settings",
+    "checked_voxel",
+    "class_probabilities",
+    "classify",
+    "compare_signatures",
+    "core_versions",
+    "correct",
+    "corrections_of",
+    "describe_method",
+    "draw",
+    "explain",
+    "extract",
+    "fit",
+    "found_classes",
+    "holds_labels",
+    "labels_on",
+    "load_case",
+    "load_model",
+    "load_result",
+    "lone_scan",
+    "mask_zones",
+    "model_state",
+    "open_dimensions",
+    "opened",
+    "pooled",
+    "prepare_case",
+    "projected",
+    "read_choices",
+    "recipe_of",
+    "restored_model",
+    "samples",
+    "save",
+    "scan_columns",
+    "train",
+    "training_columns",
+    "used_channels",
+    "verdict_on",
+    "whole_numbers",
+    "with_tables",
+    "write_choices",
+]

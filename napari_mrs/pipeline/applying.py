@@ -1,0 +1,167 @@
+"""Applying a model to one case: its map, its verdict and its table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_mrs.data import (
+    Array,
+    Case,
+    LeftOut,
+    Model,
+    Names,
+    Plot,
+    Prediction,
+    Result,
+    Table,
+    Volume,
+    is_normal,
+)
+from napari_mrs.errors import ALLOW_MISMATCH, InputError, about
+from napari_mrs.methods import Method, get_method, plugin_errors, predict_rows, refined
+from napari_mrs.progress import checkpoint
+from napari_mrs.volumes import lesion_table
+
+from .cases import Scan, as_source, load_case
+from .channels import channel_name, scan_columns, training_columns, used_channels
+from .features import Extracted, Prepared, extract
+from .models import provenance
+from .out_of_distribution import compare_signatures, flag_unseen_tissue
+from .training import draw, fit
+from .verdict import verdict_on
+
+
+def apply(
+    model: Model | str | Method | type[Method],
+    scan: Scan,
+    *,
+    allow_mismatch: bool = False,
+    published: bool = False,
+    channels: Names = None,
+    order: Names = None,
+    seed: int = 0,
+    **settings: Any,
+) -> Result:
+    """Map one scan or case with a model, or with a method, which is first fitted to that case.
+
+    A model refuses a scan unlike its training data unless `allow_mismatch` is set. The other
+    keywords are those of `train`, and go only with a method.
+    """
+    source = as_source(scan)
+    if isinstance(model, Model):
+        check_no_settings(published, channels, order, settings)
+        method, channels = model.method, model.channels
+        if isinstance(scan, Volume):
+            source = Case(scan.name, channels={channel_name(scan, model): scan})
+    else:
+        method = get_method(model, published, **settings)
+    names = used_channels(method, [source], channels)
+    with about(source.name):
+        columns = scan_columns if isinstance(model, Model) else training_columns
+        case = load_case(source, columns(method, names))
+        extracted = extract(case, method, names)
+        if not isinstance(model, Model):
+            model = fit(method, [draw(case, extracted, method, seed=seed)], order, seed)
+        return with_tables(classify(model, extracted, allow_mismatch), extracted.prepared)
+
+
+def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -> Result:
+    """The quick steps: predict, refine, and put the answer on the grid. It has no tables yet."""
+    prepared = extracted.prepared
+    mismatches, unchecked = compare_signatures(model.trained_on, prepared.signature, "the model")
+    if mismatches and not allow_mismatch:
+        raise InputError("; ".join(mismatches), ALLOW_MISMATCH)
+
+    prediction = Prediction(np.zeros((0, len(model.columns)), dtype=np.float32))
+    if len(extracted.features):
+        prediction = predict_rows(model.method, extracted.features)
+        prediction = flag_unseen_tissue(prediction, model.classes, prepared)
+        voxels = replace(prepared.voxels, values=extracted.features)
+        prediction = refined(model.method, prediction, voxels)
+    probabilities = class_probabilities(model, prediction)
+    labels = probabilities.argmax(axis=1).astype(np.uint8) + np.uint8(1)
+    left_out = prepared.left_out
+    if prediction.unfamiliar is not None and prediction.unfamiliar.any():
+        labels[prediction.unfamiliar], probabilities[prediction.unfamiliar] = 0, np.nan
+        left_out = np.where(prepared.image(labels == 0), np.uint8(LeftOut.UNFAMILIAR), left_out)
+
+    checkpoint("Mapping")
+    image = prepared.image(labels)
+    decision, grounds = verdict_on(image, left_out, model.classes, model.graded, prediction.doubt)
+    checkpoint("Mapping")
+    maps = {name: prepared.image(rows, np.nan) for name, rows in prediction.maps.items()}
+    return Result(
+        name=prepared.name,
+        classes=model.classes,
+        labels=image,
+        probabilities=prepared.image(probabilities, np.nan),
+        left_out=left_out,
+        affine=prepared.grid.affine,
+        verdict=decision,
+        grounds=grounds,
+        maps={**prepared.maps, **maps},
+        simulated=model.trained_on.simulated,
+        mismatches=tuple(mismatches),
+        unchecked=tuple(unchecked),
+        provenance=provenance(model),
+    )
+
+
+def class_probabilities(model: Model, prediction: Prediction) -> Array:
+    """The method's columns summed into the model's classes."""
+    with plugin_errors(model.method, "predict"):
+        if (found := prediction.probabilities.shape[1]) != len(model.columns):
+            raise ValueError(f"expected {len(model.columns)} columns of probabilities; got {found}")
+    column_to_class = np.eye(len(model.classes), dtype=np.float32)[list(model.columns)]
+    return np.clip(prediction.probabilities @ column_to_class, 0, 1)
+
+
+def with_tables(result: Result, prepared: Prepared) -> Result:
+    voxels = prepared.voxels
+    if voxels.ppm is not None:
+        return replace(result, voxels=_voxel_table(result))
+    if result.affine is None or not is_normal(result.classes[0]):
+        return result  # Without a size or a normal class there is no telling what a lesion is.
+    channels = {
+        channel: prepared.image(values, np.nan)
+        for channel, values in zip(voxels.channels, voxels.values.T, strict=True)
+    }
+    lesions = lesion_table(result.labels, result.classes, result.grid, channels)
+    return replace(result, lesions=lesions)
+
+
+def _voxel_table(result: Result) -> Table:
+    indices = np.indices(result.labels.shape).reshape(3, -1)
+    columns: dict[str, Array] = dict(zip("ijk", indices, strict=True))
+    if result.affine is not None:
+        ras = result.grid.to_ras(indices.T).T.round(2)
+        columns |= dict(zip(("r_mm", "a_mm", "s_mm"), ras, strict=True))
+    columns["class"] = np.array(["", *result.classes])[result.labels]
+    for index, name in enumerate(result.classes):
+        columns[f"p_{name}"] = result.probabilities[..., index].astype(float).round(5)
+    for name, values in result.maps.items():
+        rounded = values.astype(float).round(5) if values.dtype.kind == "f" else values.astype(int)
+        columns.setdefault(name, rounded)
+    reasons = np.array([code.words if code else "" for code in LeftOut])
+    columns["left_out"] = reasons[result.left_out]
+    rows = zip(*(column.ravel().tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def explain(model: Model, extracted: Extracted, voxel: Sequence[int]) -> Plot | None:
+    """The method's account of one voxel of the result's grid; None if it has none to give."""
+    prepared = extracted.prepared
+    if (row := prepared.row_at(voxel)) < 0:
+        return None
+    with plugin_errors(model.method, "explain"):
+        values, features = prepared.voxels.values[row], extracted.features[row]
+        return model.method.explain(values, features, model.column_names)
+
+
+def check_no_settings(*settings: Any) -> None:
+    if any(settings):
+        raise InputError(
+            "a trained model's parameters, channels and order are set when it is trained"
+        )

@@ -1,0 +1,114 @@
+"""From what a user gives (a table, cases, a scan) to cases in memory."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from napari_mrs.data import Case, Cohort, Entry, Grid, Model, Source, Spectra, Volume, is_truth
+from napari_mrs.errors import InputError
+from napari_mrs.io import read, read_cohort, read_outline, stem
+from napari_mrs.methods import Method
+
+from .channels import channel_name
+from .corrections import read_choices
+from .labels import named_outline
+
+Scan = Case | Entry | Spectra | Volume
+Cases = Cohort | Iterable[Scan] | Scan | str | PathLike[str]
+
+
+def as_source(scan: Scan) -> Source:
+    if isinstance(scan, Spectra):
+        return Case(scan.name, spectra=scan)
+    if isinstance(scan, Volume):
+        return Case(scan.name, channels={scan.name: scan})
+    if isinstance(scan, Case | Entry):
+        return scan
+    raise InputError(f"expected Spectra, a Volume or a Case; got {type(scan).__name__}")
+
+
+def as_sources(cases: Cases) -> list[Source]:
+    if isinstance(cases, str | PathLike):
+        cases = read_cohort(cases)
+    sources = [as_source(scan) for scan in (cases if isinstance(cases, Iterable) else [cases])]
+    if not sources:
+        raise InputError("there are no cases")
+    return sources
+
+
+def check_distinct(sources: Sequence[Source]) -> None:
+    counts = Counter(source.name.casefold() for source in sources)
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise InputError(f"each case needs a name of its own; several are named {twice[0]!r}")
+
+
+def load_case(source: Source, columns: Collection[str] | None = None) -> Case:
+    """Read a cohort's entry: all of it, or just some columns, where "truth" is every reader's."""
+    if isinstance(source, Case):
+        return source
+
+    def wanted(column: str) -> bool:
+        kind = "truth" if is_truth(column) else column
+        return column in source.files and (columns is None or kind in columns)
+
+    spectra = _spectra(source) if wanted("spectra") else None
+    anatomy = _image(source, "anatomy") if wanted("anatomy") else None
+    channels = {name: _image(source, name) for name in source.channels if wanted(name)}
+    # Contours have no grid of their own, so they are drawn on that of the case's first image.
+    scan = next(filter(None, (*channels.values(), anatomy, spectra)), None)
+
+    def outline(column: str) -> Volume:
+        grid = scan.grid if scan else Grid((1, 1, 1))
+        volume = read_outline(source.files[column], grid, source.stated_for(column)["select"])
+        volume = replace(volume, name=column)
+        return volume if column == "mask" else named_outline(volume, source.outline_classes)
+
+    return Case(
+        name=source.name,
+        patient=source.patient,
+        spectra=spectra,
+        channels=channels,
+        anatomy=anatomy,
+        mask=outline("mask") if wanted("mask") else None,
+        truth={c: outline(c) for c in source.files if is_truth(c) and wanted(c)},
+        histology=outline("histology") if wanted("histology") else None,
+        label=source.label,
+        notes=source.notes,
+    )
+
+
+def _spectra(entry: Entry) -> Spectra:
+    scan = read(entry.files["spectra"], **entry.stated_for("spectra"))
+    if not isinstance(scan, Spectra):
+        raise InputError(f"{entry.files['spectra']}: expected spectra; found an image")
+    if path := entry.files.get("corrections"):
+        scan = read_choices(path, scan).applied_to(scan)
+    return replace(scan, name=entry.name)
+
+
+def _image(entry: Entry, column: str) -> Volume:
+    path: Path = entry.files[column]
+    scan = read(path, **entry.stated_for(column))
+    if not isinstance(scan, Volume):
+        raise InputError(f"{path}: expected an image as {column}; found spectra")
+    # A unit in the file was written for those very values, so it wins over the table's.
+    unit = scan.unit or entry.units.get(column)
+    direction = entry.directions.get(column, scan.direction)
+    return replace(scan, name=column, unit=unit, direction=direction)
+
+
+def lone_scan(
+    path: Path, user: Model | Method, stated: Mapping[str, Any], others: Mapping[str, Path | None]
+) -> Entry:
+    """One file as a case for a model or method. An image's channel is named as the file is."""
+    method = user.method if isinstance(user, Model) else user
+    column = "spectra"
+    if method.takes == "volumes":
+        if not isinstance(image := read(path, **stated), Volume):
+            raise InputError(f"{path}: {method.name} takes images; found spectra")
+        column = channel_name(image, user)
+    files = {column: path} | {role: file for role, file in others.items() if file}
+    return Entry(stem(path), stem(path), {c: f.absolute() for c, f in files.items()}, stated=stated)

@@ -1,0 +1,104 @@
+"""Opening and saving any value: a scan, a cohort, a model or a result."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from napari_mrs.data import Case, Cohort, Entry, Model, Result, Spectra, Volume
+from napari_mrs.errors import InputError
+from napari_mrs.io import (
+    check_free,
+    format_of,
+    is_cohort_table,
+    is_model_file,
+    read,
+    read_cohort,
+    read_result,
+    read_summary,
+    result_files,
+    safe_name,
+    write,
+    write_cohort,
+    write_result,
+    write_state,
+)
+from napari_mrs.report import case_picture, case_report
+
+from .cases import check_distinct
+from .models import load_model, model_state
+
+Opened = Spectra | Volume | Cohort | Model | Result
+
+
+def opened(path: Path, **stated: Any) -> Opened:
+    """A table of spectra opens as spectra. The keywords are those of `read`."""
+    if is_model_file(path):
+        return load_model(path)
+    if read_summary(path):
+        return read_result(path)
+    if is_cohort_table(path) and format_of(path) is None:
+        return read_cohort(path)
+    return read(path, **stated)
+
+
+def save(
+    value: Result | Model | Spectra | Volume | Cohort | list[Case],
+    path: str | PathLike[str],
+    *,
+    overwrite: bool = False,
+) -> Path:
+    """Write a value whole or not at all. Replacing what is there needs `overwrite`.
+
+    A result goes into the folder `path`, a model into a model file, spectra into NIfTI-MRS, an
+    image into NIfTI and a cohort into a CSV table. Cases go into files beside their table.
+    """
+    path = Path(path).expanduser()
+    if isinstance(value, Result):
+        check_free(path, overwrite, taken=bool(result_files(path)))
+        write_result(value, path, case_report(value, case_picture(value)))
+        return path
+    check_free(path, overwrite)
+    if isinstance(value, Cohort | list) and path.suffix.lower() != ".csv":
+        raise InputError(f"{path}: the name of a cohort's table must end in .csv")
+    if isinstance(value, Model):
+        write_state(model_state(value), path)
+    elif isinstance(value, Spectra | Volume):
+        check_nifti_name(path)
+        write(value, path)
+    elif isinstance(value, Cohort):
+        write_cohort(value, path)
+    elif isinstance(value, list) and all(isinstance(case, Case) for case in value):
+        check_distinct(value)
+        entries = (_save_case(case, path.with_suffix(""), overwrite) for case in value)
+        write_cohort(Cohort(tuple(entries)), path)
+    else:
+        raise InputError(f"cannot save a {type(value).__name__}")
+    return path
+
+
+def load_result(folder: str | PathLike[str]) -> Result:
+    """Read a result back from the folder that `save` or ``napari-mrs apply`` wrote."""
+    return read_result(Path(folder).expanduser())
+
+
+def check_nifti_name(path: Path) -> None:
+    if not path.name.endswith((".nii", ".nii.gz")):
+        raise InputError(f"{path}: the name must end in .nii or .nii.gz")
+
+
+def _save_case(case: Case, folder: Path, overwrite: bool) -> Entry:
+    parts = {
+        "spectra": case.spectra,
+        "anatomy": case.anatomy,
+        **case.channels,
+        "mask": case.mask,
+        **case.truth,
+        "histology": case.histology,
+    }
+    folder /= safe_name(case.name)
+    files = {
+        column: save(part, folder / f"{safe_name(column)}.nii.gz", overwrite=overwrite)
+        for column, part in parts.items()
+        if part is not None
+    }
+    return Entry(case.name, case.patient, files, case.label, notes=case.notes)

@@ -1,0 +1,107 @@
+"""A model as plain state, and back through the installed methods."""
+
+import inspect
+import platform
+import sys
+from functools import cache
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from napari_mrs.data import Model, Signature
+from napari_mrs.errors import InputError, about
+from napari_mrs.io import fingerprint, read_state
+from napari_mrs.methods import Method, methods, package_of, plugin_errors, preparation_values
+
+
+@cache
+def core_versions() -> dict[str, str]:
+    packages = {name: version(name) for name in ("napari-mrs", "numpy", "scipy")}
+    return {**packages, "python": platform.python_version()}
+
+
+def describe_method(method: Method) -> dict[str, Any]:
+    """All that it takes to make the same unfitted method again."""
+    package, package_version = package_of(method)
+    return {
+        "method": method.name,
+        "package": package,
+        "parameters": method.get_params(),
+        "preparation": preparation_values(method),
+        "versions": core_versions() | {package: package_version},
+    }
+
+
+def recipe_of(method: Method) -> str:
+    """A hash that changes with a method's settings, versions or code."""
+    return fingerprint(describe_method(method), _code_of(type(method)))
+
+
+def _code_of(cls: type) -> list[Any]:
+    """What a method is made of, since its author changes that without changing its version."""
+    parts: list[Any] = [cls.__doc__]  # A wrapped estimator is spelt out there.
+    for base in cls.__mro__:
+        top = sys.modules.get(base.__module__.partition(".")[0])
+        if top and top.__name__ in ("napari_mrs", *sys.stdlib_module_names):
+            continue
+        sources = [
+            file for folder in getattr(top, "__path__", ()) for file in Path(folder).rglob("*.py")
+        ]
+        parts += sorted(fingerprint(file.read_bytes()) for file in sources)
+        # A notebook has no file, and a script's file holds much else.
+        codes = [f.__code__ for f in vars(base).values() if inspect.isfunction(f)]
+        parts += [
+            (c.co_code, c.co_names, [k for k in c.co_consts if isinstance(k, int | float | str)])
+            for c in codes
+        ]
+    return parts
+
+
+def provenance(model: Model) -> dict[str, Any]:
+    facts = {"channels": model.channels, "seed": model.seed, "training_cases": model.cases}
+    return describe_method(model.method) | facts
+
+
+def model_state(model: Model) -> dict[str, Any]:
+    with plugin_errors(model.method, "state"):
+        fitted = model.method.state()
+    return describe_method(model.method) | {
+        "state_version": model.method.state_version,
+        "classes": model.classes,
+        "graded": model.graded,
+        "columns": model.columns,
+        "trained_on": vars(model.trained_on),
+        "cases": model.cases,
+        "seed": model.seed,
+        "scatter": model.scatter,
+        "fitted": fitted,
+    }
+
+
+def load_model(path: str | PathLike[str]) -> Model:
+    """Read a model file. It can name an installed method, and never brings code of its own."""
+    path = Path(path).expanduser()
+    with about(path):
+        state = read_state(path)
+        try:
+            name = state["method"]
+            if name not in methods().offers:
+                raise InputError(
+                    f"needs the method {name}; install {state['package']} or register it"
+                )
+            return restored_model(methods().load(name), state)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"the model file is damaged ({error!r})") from error
+
+
+def restored_model(cls: type[Method], state: dict[str, Any]) -> Model:
+    if state["state_version"] > cls.state_version:
+        raise InputError(f"was trained by a newer {cls.name}; upgrade {state['package']}")
+    method = cls().with_settings(**state["parameters"]).with_settings(**state["preparation"])
+    with plugin_errors(method, "restore"):
+        method.restore(state["fitted"], state["state_version"])
+    fields = {
+        name: state[name] for name in ("classes", "graded", "columns", "cases", "seed", "scatter")
+    }
+    return Model(method, trained_on=Signature(**state["trained_on"]), **fields)

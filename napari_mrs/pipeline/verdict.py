@@ -1,0 +1,116 @@
+"""One rule, for every method, from a map to the verdict on its case."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from napari_mrs.data import UNDETERMINED, Array, LeftOut, is_tumour
+
+MIN_USABLE_SHARE = 0.5
+MIN_USABLE_VOXELS = 16  # a 4 × 4 box, the smallest grid in use
+
+_UNEXPLAINED = [LeftOut.UNFAMILIAR, LeftOut.UNRECOGNISED_SPECTRUM]
+_NOT_SEARCHED = [LeftOut.OUTSIDE_MASK, LeftOut.OUTSIDE_EXCITED_BOX, LeftOut.EDGE_OF_EXCITED_BOX]
+
+MAX_UNSEEN_SHARE = 0.1
+MIN_HOLE_VOXELS = 8
+
+SPOILED = [LeftOut.LOW_SNR, LeftOut.BROAD_LINES, LeftOut.RESIDUAL_WATER, LeftOut.LIPID_FROM_OUTSIDE]
+
+
+def verdict_on(
+    labels: Array, left_out: Array, classes: Sequence[str], graded: bool, doubt: str = ""
+) -> tuple[str, str]:
+    """The verdict, and what it rests on as a sentence. `doubt` is that of the `Prediction`."""
+    if labels.size == 1:
+        if labels.item():
+            return classes[labels.item() - 1], "It is the most probable class of the one voxel."
+        why = LeftOut(left_out.item())
+        detail = f" Such voxels {doubt}." if doubt and why == LeftOut.UNFAMILIAR else ""
+        return UNDETERMINED, f"The one voxel was left out: {why.words}.{detail}"
+
+    counts = np.bincount(left_out.ravel("K"), minlength=len(LeftOut))
+    usable, searched = counts[LeftOut.NO], labels.size - counts[_NOT_SEARCHED].sum()
+    # Padding is no failure, nor is the part of one image that another does not reach, unless a
+    # mask says that the organ is there.
+    padding = counts[LeftOut.EMPTY] + counts[LeftOut.NO_DATA] * (not counts[LeftOut.OUTSIDE_MASK])
+    unfamiliar = counts[LeftOut.UNFAMILIAR]
+    doubted = f" {unfamiliar} voxels {doubt}." if doubt and unfamiliar else ""
+    for among, least in (
+        (searched - padding, max(MIN_USABLE_SHARE * (searched - padding), 1)),
+        (searched, min(MIN_USABLE_VOXELS, MIN_USABLE_SHARE * searched)),
+    ):
+        if usable < least:
+            return UNDETERMINED, f"Only {usable} of {among} voxels could be classified.{doubted}"
+    if not graded:
+        return UNDETERMINED, "The classes have no order of severity, so there is no grade."
+
+    grade = next((k for k in range(len(classes), 1, -1) if _has_group(labels >= k)), 1)
+    if grade < len(classes):
+        rest = f"The highest grade among the rest is {classes[grade - 1]}."
+        unexplained = counts[_UNEXPLAINED].sum()
+        if unexplained and _has_group(np.isin(left_out, _UNEXPLAINED)):
+            usual = f"{unexplained} voxels of good quality, some adjoining, fit no class."
+            return UNDETERMINED, f"{doubted.strip() or usual} {rest}"
+        if missing_data_could(left_out, counts):
+            missing = f"{counts[LeftOut.NO_DATA]} voxels have no data"
+            return UNDETERMINED, f"{missing}, and could hide a lesion. {rest}"
+        if spoiled_spectra_could(labels, left_out, counts):
+            spoiled = f"{counts[SPOILED].sum()} spectra failed the checks"
+            return UNDETERMINED, f"{spoiled}, and a patch of them could hide a lesion. {rest}"
+    name, found = classes[grade - 1], np.count_nonzero(labels == grade)
+    if not found:
+        return UNDETERMINED, "No two adjoining voxels agree on a grade."
+    grounds = f"{found} of the {usable} classified voxels are {name}"
+    if strays := np.count_nonzero(labels > grade):
+        grounds += f"; the {strays} of a higher grade each stand alone"
+    if unseen := counts[LeftOut.NO_DATA]:
+        grounds += f"; {unseen} more have no data"
+    if is_tumour(classes[0]):
+        grounds += ". The model knows no normal tissue"
+    return name, f"{grounds}.{doubted}"
+
+
+def _has_group(mask: Array) -> bool:
+    """Whether two voxels share a face, so that neither is a stray."""
+    along = (np.moveaxis(mask, axis, 0) for axis in range(3))
+    return any((planes[1:] & planes[:-1]).any() for planes in along)
+
+
+def missing_data_could(left_out: Array, counts: Array) -> bool:
+    """Whether data are missing in much of a masked organ, or in a hole amid classified voxels."""
+    if not counts[LeftOut.NO_DATA]:
+        return False
+    from scipy import ndimage
+
+    masked = left_out.size - counts[LeftOut.OUTSIDE_MASK]
+    if masked < left_out.size and counts[LeftOut.NO_DATA] > MAX_UNSEEN_SHARE * masked:
+        return True
+    gaps, count = ndimage.label(np.squeeze(left_out != LeftOut.NO))
+    sizes = np.bincount(gaps[np.squeeze(left_out == LeftOut.NO_DATA)], minlength=count + 1)
+    for axis in range(gaps.ndim):
+        sizes[gaps.take([0, -1], axis)] = 0
+    return sizes.max() >= MIN_HOLE_VOXELS
+
+
+def spoiled_spectra_could(labels: Array, left_out: Array, counts: Array) -> bool:
+    """Whether spectra failed in a large patch, or are too faint in a group that touches tumour.
+
+    Tumour gives less signal than brain, and its core least, so it is the first to sink into noise.
+    Air and scalp fail too, but do not lie between classified voxels.
+    """
+    if counts[SPOILED].sum() < 2:
+        return False
+    from napari_mrs.spectra import in_groups
+
+    amid = np.zeros(labels.shape, bool)
+    for axis in range(3):
+        passed = np.cumsum(labels > 0, axis)
+        amid |= (passed > 0) & (passed < passed.take([-1], axis))
+    if not (spoiled := in_groups(amid & np.isin(left_out, SPOILED))).any():
+        return False
+    from scipy import ndimage
+
+    faint = in_groups(spoiled & (left_out == LeftOut.LOW_SNR))
+    largest = np.bincount(ndimage.label(spoiled)[0][spoiled]).max()
+    return largest >= MIN_HOLE_VOXELS or ndimage.binary_dilation(labels > 1)[faint].any()

@@ -1,1 +1,0 @@
-"""Preparing, training, applying and scoring: the steps that join the layers below."""

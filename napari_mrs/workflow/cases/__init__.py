@@ -1,1 +1,0 @@
-"""What is known of each case: its files, channels, labels and corrections."""

@@ -1,1 +1,0 @@
-"""Validation by patient: one path for every method, comparison, sweep and study."""

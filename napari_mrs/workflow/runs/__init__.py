@@ -1,1 +1,0 @@
-"""Runs over many cases: workers, what they keep, and the folder that they write."""
