@@ -28,7 +28,9 @@ def thresholded(result: Result, probability: float) -> Result:
     labels[classified] = scores.argmax(axis=1) + 1
     # Only a verdict tells that classes of the user's own were given in order of severity.
     graded = result.verdict in result.classes or ordered_classes(result.classes)[1]
-    decision, grounds = verdict_on(labels, result.left_out, result.classes, graded)
+    decision, grounds = verdict_on(
+        labels, result.left_out, result.classes, graded, roles=result.roles
+    )
     names = np.array(["", *result.classes])[labels.ravel()] if result.voxels else ()
     return replace(
         result,

@@ -97,7 +97,10 @@ def _model(model: Model) -> Facts:
     data = model.trained_on
     return {
         "content": f"a model of {model.method.name}",
-        "classes": ", ".join(model.classes),
+        "classes": ", ".join(
+            name if role in (name, None) else f"{name} ({role})"
+            for name, role in zip(model.classes, model.roles, strict=True)
+        ),
         "trained on": f"{model.cases} {'simulated ' * data.simulated}cases",
         **(_acquisition(data) if data.nucleus else {}),
         "channels": ", ".join(c.name + f" [{c.unit}]" * bool(c.unit) for c in data.channels),

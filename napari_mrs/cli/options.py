@@ -41,7 +41,8 @@ def _run(
         str | None, Option(metavar="A,B", help="The channels; by default those of every case.")
     ] = None,
     order: Annotated[
-        str | None, Option(metavar="A,B", help="The classes, least severe first.")
+        str | None,
+        Option(metavar="A,B", help="The classes, least severe first; A=ROLE states a role."),
     ] = None,
     seed: Annotated[int, Option(min=0, max=2**31, help="Seeds every random draw.")] = 0,
     jobs: Annotated[int, Option(help="Cases to work on at once; -1 for one a core.")] = 1,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .channel import Channel
+from .classes import Roles, class_roles
 from .volume import Array
 
 
@@ -89,6 +90,10 @@ class Model:
     cases: int  # how many it learnt from
     seed: int = 0
     scatter: Mapping[str, Any] = field(default_factory=dict)  # some training rows, in 2-D
+    roles: Roles = ()  # by default, what the names and their order imply
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "roles", self.roles or class_roles(self.classes, self.graded))
 
     @property
     def channels(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .classes import Roles, class_roles
 from .findings import Table
 from .volume import Array, Grid, Volume
 
@@ -55,6 +56,10 @@ class Result:
     mismatches: tuple[str, ...] = ()  # how the scan differs from the model, if that was allowed
     unchecked: tuple[str, ...] = ()  # what could not be compared, because a file did not state it
     provenance: Mapping[str, Any] = field(default_factory=dict)  # method, parameters, versions
+    roles: Roles = ()  # by default, what the classes' names imply
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "roles", self.roles or class_roles(self.classes, graded=False))
 
     @property
     def grid(self) -> Grid:

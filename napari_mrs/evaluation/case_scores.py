@@ -266,7 +266,7 @@ def as_class(
     if name is None or name in classes or not classes:
         return name
     meanings = tuple(map(meaning, classes))
-    meant = meaning(name)
+    meant: str | None = meaning(name)
     if meanings == OUTLINE_CLASSES:
         meant = _normal_or_tumour(name, order) or outlined
     if meant and meanings.count(meant) == 1:

@@ -138,11 +138,7 @@ def _absent_class(trial: _Trial) -> bool:
     if trial.method.labels != "required" or len(classes) < 3:
         return True
     kept = [[name != classes[1] for name in (*d.classes, "")] for d in trial.draws]
-    draws = [
-        replace(d, features=d.features[rows], labels=d.labels[rows], weights=d.weights[rows])
-        for d, keep in zip(trial.draws, kept, strict=True)
-        for rows in [np.array(keep)[d.labels]]
-    ]
+    draws = [d.only(np.array(keep)[d.labels]) for d, keep in zip(trial.draws, kept, strict=True)]
     return len(classify(fit(trial.method, draws), trial.extracted[0]).classes) == len(classes) - 1
 
 

@@ -31,7 +31,6 @@ QUALITY = {
     "unexplained share": "unexplained",
 }
 _PARTS: dict[str, Any] = {"real": np.real, "imaginary": np.imag, "magnitude": np.abs}
-_EX_VIVO_MHZ = 300
 _MOST_ENTRIES = 7
 
 _KEPT = 4  # enough for a method and a model, each with a mask and without
@@ -66,8 +65,7 @@ class Inspection:
     def prepared_with(self, settings: Mapping[str, Any], prepare: Prepare = steps.prepare) -> Self:
         scan = self.scan
         settings = checked_settings(preparation_parameters("spectra"), settings, "inspect")
-        if (scan.mhz or 0) >= _EX_VIVO_MHZ:
-            settings = {"preset": "ex-vivo", **settings}
+        settings = {"preset": steps.preset_for(scan).name, **settings}
         try:
             prepared = prepare(scan, steps.within_scan(Preparation(**settings), scan), None)
         except InputError as error:

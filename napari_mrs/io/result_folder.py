@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Array, Result, Volume
+from napari_mrs.data import Array, Result, Volume, class_roles
 from napari_mrs.errors import InputError, about
 
 from . import nifti
@@ -111,6 +111,8 @@ def _write_files(result: Result, folder: Path, report: str) -> None:
         "unchecked": result.unchecked,
         "maps": list(result.maps),
     }
+    if result.roles != class_roles(result.classes, graded=False):
+        summary["roles"] = result.roles
     write_json(summary | dict(result.provenance), folder / SUMMARY)
 
 
@@ -144,6 +146,7 @@ def read_result(folder: Path) -> Result:
         simulated=summary.pop("simulated"),
         mismatches=tuple(summary.pop("mismatches")),
         unchecked=tuple(summary.pop("unchecked")),
+        roles=tuple(summary.pop("roles", ())),
         provenance=summary,
     )
 

@@ -17,7 +17,6 @@ from napari_mrs.data import (
     Result,
     Table,
     Volume,
-    is_normal,
 )
 from napari_mrs.errors import ALLOW_MISMATCH, InputError, about
 from napari_mrs.methods import Method, get_method, plugin_errors, predict_rows, refined
@@ -77,7 +76,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     prediction = Prediction(np.zeros((0, len(model.columns)), dtype=np.float32))
     if len(extracted.features):
         prediction = predict_rows(model.method, extracted.features)
-        prediction = flag_unseen_tissue(prediction, model.classes, prepared)
+        prediction = flag_unseen_tissue(prediction, model, prepared)
         voxels = replace(prepared.voxels, values=extracted.features)
         prediction = refined(model.method, prediction, voxels)
     probabilities = class_probabilities(model, prediction)
@@ -89,7 +88,9 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
 
     checkpoint("Mapping")
     image = prepared.image(labels)
-    decision, grounds = verdict_on(image, left_out, model.classes, model.graded, prediction.doubt)
+    decision, grounds = verdict_on(
+        image, left_out, model.classes, model.graded, prediction.doubt, model.roles
+    )
     checkpoint("Mapping")
     maps = {name: prepared.image(rows, np.nan) for name, rows in prediction.maps.items()}
     return Result(
@@ -106,6 +107,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
         mismatches=tuple(mismatches),
         unchecked=tuple(unchecked),
         provenance=provenance(model),
+        roles=model.roles,
     )
 
 
@@ -122,7 +124,7 @@ def with_tables(result: Result, prepared: Prepared) -> Result:
     voxels = prepared.voxels
     if voxels.ppm is not None:
         return replace(result, voxels=_voxel_table(result))
-    if result.affine is None or not is_normal(result.classes[0]):
+    if result.affine is None or result.roles[0] != "normal":
         return result  # Without a size or a normal class there is no telling what a lesion is.
     channels = {
         channel: prepared.image(values, np.nan)

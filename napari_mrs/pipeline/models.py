@@ -70,6 +70,7 @@ def model_state(model: Model) -> dict[str, Any]:
         "state_version": model.method.state_version,
         "classes": model.classes,
         "graded": model.graded,
+        "roles": model.roles,
         "columns": model.columns,
         "trained_on": vars(model.trained_on),
         "cases": model.cases,
@@ -104,4 +105,5 @@ def restored_model(cls: type[Method], state: dict[str, Any]) -> Model:
     fields = {
         name: state[name] for name in ("classes", "graded", "columns", "cases", "seed", "scatter")
     }
-    return Model(method, trained_on=Signature(**state["trained_on"]), **fields)
+    trained_on, roles = Signature(**state["trained_on"]), state.get("roles", ())
+    return Model(method, trained_on=trained_on, roles=roles, **fields)

@@ -5,7 +5,9 @@ from dataclasses import replace
 from statistics import median_low
 from typing import Any
 
-from napari_mrs.data import Channel, Prediction, Signature, meaning
+from napari_mrs.data import Array, Channel, Model, Prediction, Signature
+from napari_mrs.methods import Method
+from napari_mrs.spectra import PRESETS, Landmark
 
 from .features import Prepared
 
@@ -13,16 +15,6 @@ MHZ_TOLERANCE = 0.10
 ECHO_TOLERANCE_S = 0.015
 # A unit is off by a power of ten, and patients differ too, so the line lies a little under ten.
 TYPICAL_RATIO = 8
-
-# The map that is over 1 in the tissue, the classes that cannot hold it, and the doubt.
-_TISSUES = (
-    (
-        "naa_ratio",
-        {"low", "high", "tumour"},
-        "look like healthy brain, for which there is no class",
-    ),
-    ("lipid_ratio", {"normal", "low"}, "look like necrosis, for which there is no class"),
-)
 
 
 def common_signature(signatures: Sequence[Signature]) -> Signature:
@@ -104,11 +96,22 @@ def compare_signatures(
     return mismatches, unchecked
 
 
-def flag_unseen_tissue(found: Prediction, classes: Sequence[str], prepared: Prepared) -> Prediction:
-    for ratio, without_it, doubt in _TISSUES:
-        if ratio in prepared.maps and without_it.issuperset(map(meaning, classes)):
-            rows = prepared.maps[ratio][prepared.voxels.mask] > 1
-            if rows.any():
-                known = False if found.unfamiliar is None else found.unfamiliar
-                found = replace(found, unfamiliar=rows | known, doubt=doubt)
-    return found
+def landmark_rows(method: Method, prepared: Prepared) -> dict[Landmark, Array]:
+    """Which rows plainly show each tissue that the method's preset knows, such as necrosis."""
+    if method.takes != "spectra":
+        return {}
+    landmarks = [m for m in PRESETS[method.preparation.preset].landmarks if m.map in prepared.maps]
+    return {mark: prepared.maps[mark.map][prepared.voxels.mask] > 1 for mark in landmarks}
+
+
+def flag_unseen_tissue(prediction: Prediction, model: Model, prepared: Prepared) -> Prediction:
+    """Leave unclassified a tissue for which the model has no class, and which it would misname."""
+    if None in model.roles:
+        return prediction
+    for landmark, rows in landmark_rows(model.method, prepared).items():
+        holders = {landmark.role} if landmark.role == "normal" else {landmark.role, "tumour"}
+        if holders.isdisjoint(model.roles) and rows.any():
+            flagged = False if prediction.unfamiliar is None else prediction.unfamiliar
+            doubt = f"look like {landmark.name}, for which there is no class"
+            prediction = replace(prediction, unfamiliar=rows | flagged, doubt=doubt)
+    return prediction

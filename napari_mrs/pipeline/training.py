@@ -15,21 +15,25 @@ from napari_mrs.data import (
     Case,
     Model,
     Names,
+    Role,
     Samples,
     Signature,
     Source,
-    is_tumour,
+    class_roles,
+    given_roles,
+    meaning,
     ordered_classes,
 )
 from napari_mrs.errors import InputError, Remedy, about
 from napari_mrs.methods import Method, get_method, plugin_errors, predict_rows, read_only
 from napari_mrs.parallel import Workers, start_workers
+from napari_mrs.spectra import Landmark
 
 from .cases import Cases, as_sources, load_case
 from .channels import training_columns, used_channels
 from .features import Extracted, Prepared, extract
 from .labels import check_placed, labels_on
-from .out_of_distribution import common_signature, compare_signatures
+from .out_of_distribution import common_signature, compare_signatures, landmark_rows
 
 log = logging.getLogger("napari_mrs")
 
@@ -51,6 +55,16 @@ class Draw:
     classes: tuple[str, ...]
     weights: Array  # sum to 1
     signature: Signature
+    landmarks: Mapping[Landmark, Array]  # which rows plainly show each tissue
+
+    def only(self, rows: Array) -> "Draw":
+        return replace(
+            self,
+            features=self.features[rows],
+            labels=self.labels[rows],
+            weights=self.weights[rows],
+            landmarks={mark: shown[rows] for mark, shown in self.landmarks.items()},
+        )
 
 
 def train(
@@ -79,7 +93,7 @@ def train(
     if not model.graded and method.labels == "required":
         classes = ", ".join(model.classes)
         log.warning("The classes %s have no order, so grids get no grade; see --order.", classes)
-    if is_tumour(model.classes[0]):
+    if model.roles[0] not in ("normal", None):
         log.warning("No class is normal, so this model is only for tissue known to be tumour.")
     return model
 
@@ -148,14 +162,16 @@ def draw(case: Case, extracted: Extracted, method: Method, cases: int = 1, seed:
         weights.append(np.full(count, len(group) / count / total))
     chosen = np.concatenate(rows)
     order = np.argsort(chosen)
+    chosen = chosen[order]
     return Draw(
         case.name,
         case.patient,
-        features[chosen[order]],
-        labels[chosen[order]],
+        features[chosen],
+        labels[chosen],
         classes,
         np.concatenate(weights)[order],
         extracted.prepared.signature,
+        {mark: shown[chosen] for mark, shown in landmark_rows(method, extracted.prepared).items()},
     )
 
 
@@ -219,7 +235,9 @@ def fit(
         columns, names = _cluster_names(clusters, rows)
         classes, graded = names, graded and names == classes
     scatter = _scatter(rows) if with_scatter else {}
-    return Model(method, classes, graded, columns, signature, len(draws), seed, scatter)
+    seen = _roles_seen(draws, rows) if graded and classes == rows.classes else {}
+    roles = class_roles(classes, graded, seen | given_roles(order))
+    return Model(method, classes, graded, columns, signature, len(draws), seed, scatter, roles)
 
 
 def found_classes(draws: Sequence[Draw]) -> set[str]:
@@ -244,6 +262,17 @@ def pooled(draws: Sequence[Draw], classes: tuple[str, ...], method: Method, seed
         channels=draws[0].signature.channels,
         seed=seed,
     )
+
+
+def _roles_seen(draws: Sequence[Draw], rows: Samples) -> dict[str, Role]:
+    """The roles of classes whose names imply none, from the tissue that their spectra show."""
+    shown = {m: np.concatenate([d.landmarks[m] for d in draws]) for m in draws[0].landmarks}
+    roles: dict[str, Role] = {}
+    for label, name in enumerate(rows.classes):
+        if shown and meaning(name) is None:
+            held = (m.role for m, on in shown.items() if on[rows.labels == label].mean() > m.share)
+            roles[name] = next(held, "low")
+    return roles
 
 
 def _cluster_names(memberships: Array, rows: Samples) -> tuple[tuple[int, ...], tuple[str, ...]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_mrs.data import UNDETERMINED, Array, LeftOut, is_tumour
+from napari_mrs.data import UNDETERMINED, Array, LeftOut, Roles
 
 MIN_USABLE_SHARE = 0.5
 MIN_USABLE_VOXELS = 16  # a 4 × 4 box, the smallest grid in use
@@ -19,7 +19,12 @@ SPOILED = [LeftOut.LOW_SNR, LeftOut.BROAD_LINES, LeftOut.RESIDUAL_WATER, LeftOut
 
 
 def verdict_on(
-    labels: Array, left_out: Array, classes: Sequence[str], graded: bool, doubt: str = ""
+    labels: Array,
+    left_out: Array,
+    classes: Sequence[str],
+    graded: bool,
+    doubt: str = "",
+    roles: Roles = (),
 ) -> tuple[str, str]:
     """The verdict, and what it rests on as a sentence. `doubt` is that of the `Prediction`."""
     if labels.size == 1:
@@ -66,7 +71,7 @@ def verdict_on(
         grounds += f"; the {strays} of a higher grade each stand alone"
     if unseen := counts[LeftOut.NO_DATA]:
         grounds += f"; {unseen} more have no data"
-    if is_tumour(classes[0]):
+    if roles and roles[0] != "normal":
         grounds += ". The model knows no normal tissue"
     return name, f"{grounds}.{doubted}"
 

@@ -1,20 +1,31 @@
 """Array functions that clean and check spectra, each over any leading shape."""
 
 from .baseline import clipped_baseline, mend_first_points, remove_baseline
+from .brain.own_normal import against_own_normal, lone_naa
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
 from .ex_vivo import tissue_shift
 from .neighbours import in_groups
 from .noise import noise_level
-from .own_normal import against_own_normal, lone_naa
 from .peaks import PEAKS, peak_map, peak_window, signal_map
-from .phase import absorption_phase, entropy_phase
-from .pipeline import prepare
-from .refusals import within_scan
-from .transform import apodise, rephase, resample, shift, tilt_phase, to_spectrum, with_dispersion
+from .preparation import PRESETS, prepare, preset_for, within_scan
+from .preset import Landmark
+from .transform import (
+    absorption_phase,
+    apodise,
+    entropy_phase,
+    rephase,
+    resample,
+    shift,
+    tilt_phase,
+    to_spectrum,
+    with_dispersion,
+)
 from .water import remove_water
 
 __all__ = [
     "PEAKS",
+    "PRESETS",
+    "Landmark",
     "absorption_phase",
     "against_own_normal",
     "apodise",
@@ -31,6 +42,7 @@ __all__ = [
     "peak_map",
     "peak_window",
     "prepare",
+    "preset_for",
     "remove_baseline",
     "remove_water",
     "rephase",

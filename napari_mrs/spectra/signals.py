@@ -1,19 +1,25 @@
 """A batch of voxels, as one clean signal each that can be read out on any ppm axis."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from napari_mrs.data import WATER_PPM, Array, Preparation, Spectra
 
 from .baseline import mend_first_points
-from .brain.templates import STEP_PPM
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
 from .noise import floored_noise
 from .transform import apodise, resample, shift, to_spectrum, with_dispersion
 from .water import remove_water
 
-# Ex vivo the water is narrow, and the lipid at 5.3 ppm must stay.
-_WATER_HALF_WIDTH_PPM = {"brain": 0.45, "ex-vivo": 0.25}
-_SIGNAL_PPM = {"brain": (0.0, 5.8), "ex-vivo": (-0.3, 9.5)}
+STEP_PPM = 0.025  # the resolution at which noise is measured, about that of a line in vivo
+
+
+class Suppression(NamedTuple):
+    """Where a tissue's water lies, and where its signal does."""
+
+    water_half_width_ppm: float
+    signal_ppm: tuple[float, float]
 
 
 def gather(spectra: Spectra, voxels: tuple[Array, ...]) -> Array:
@@ -37,11 +43,16 @@ class Fids:
     """
 
     def __init__(
-        self, fid: Array, scan: Spectra, voxels: tuple[Array, ...], preparation: Preparation
+        self,
+        fid: Array,
+        scan: Spectra,
+        voxels: tuple[Array, ...],
+        preparation: Preparation,
+        suppression: Suppression | None,
     ) -> None:
         assert scan.dwell and scan.mhz
         self.dwell, self.mhz, self.centre_ppm = scan.dwell, scan.mhz, scan.centre_ppm
-        self.preparation = preparation
+        self.preparation, self.suppression = preparation, suppression
         self.maps: dict[str, Array] = {}
         measured = np.flatnonzero(fid.any((0, 1, 2)))[-1] + 1  # zeros after that were filled in
         fid = fid[..., : max(measured, 64)]
@@ -49,12 +60,12 @@ class Fids:
         # Noise is measured over a fixed time, so that a longer record does not lower the SNR.
         self.early = min(max(round(1 / (STEP_PPM * self.dwell * self.mhz)), 64), fid.shape[-1])
         self.water = np.zeros(len(fid))
-        if preparation.preset != "none":
+        if suppression:
             dry = self._without_water(self.fid)
             wet = self.fid - dry
             self.water = np.abs(np.fft.fft(wet[:, : self.early])).max(-1) * self.dwell
             self.dry = mend_first_points(
-                dry, self.dwell, self.mhz, self.centre_ppm, _SIGNAL_PPM[preparation.preset]
+                dry, self.dwell, self.mhz, self.centre_ppm, suppression.signal_ppm
             )
             self.fid = self.dry if preparation.remove_water else wet + self.dry
         else:
@@ -62,7 +73,7 @@ class Fids:
         self.noise = floored_noise(np.fft.fft(self.dry[:, : self.early]) * self.dwell)
 
     def coarse(self, ppm: Array) -> Array:
-        """The spectra without water or a window, at a resolution that suits brain."""
+        """The spectra without water or a window, at a resolution that suits a fit."""
         return to_spectrum(self.dry[:, : self.early], self.dwell, self.mhz, ppm, self.centre_ppm)
 
     def spectrum(self, ppm: Array, shift_ppm: Array, *, dry: bool = False) -> Array:
@@ -77,7 +88,7 @@ class Fids:
         return self.noise * np.sqrt(window @ window / self.early)
 
     def _without_water(self, fid: Array) -> Array:
-        half_width = _WATER_HALF_WIDTH_PPM.get(self.preparation.preset, 0.25)
+        half_width = self.suppression.water_half_width_ppm if self.suppression else 0.25
         return remove_water(fid, self.dwell, self.mhz, self.centre_ppm, half_width)
 
     def _combined(self, fid: Array, reference: Spectra | None, voxels: tuple[Array, ...]) -> Array:
@@ -96,7 +107,7 @@ class Fids:
             self.maps["dropped_transients"] = (~kept).sum(-1)
         else:
             fid = fid[:, 0]
-        if reference is None or water is None or self.preparation.preset == "none":
+        if reference is None or water is None or self.suppression is None:
             return fid
         return correct_eddy_currents(fid, self._water_phase(water, reference, fid.shape[-1]))
 
@@ -131,6 +142,9 @@ class Processed:
 
     def spectrum(self, ppm: Array, shift_ppm: Array, *, dry: bool = False) -> Array:
         return resample(self.points, self.ppm, ppm - shift_ppm[:, None])
+
+
+Signals = Fids | Processed
 
 
 def _unit_sized(points: Array) -> Array:

@@ -316,3 +316,13 @@ def test_beyond_a_cropped_outline_all_is_normal(names, vote):
     assert np.bincount(labels_on(outline, grid, vote)[0].ravel()).tolist() == [0, 208, 8]
     with pytest.raises(mrs.InputError, match="lies outside the scan"):
         labels_on(outline, mrs.Grid(grid.shape, oblique(origin=(500, 0, 0))), vote)
+
+
+def test_the_first_class_of_an_order_is_normal_so_the_rest_are_lesions():
+    case = hot_case()
+    painted = replace(
+        case.truth["truth"], array=(case.truth["truth"].array > 0) + 1, classes=("muscle", "gtv")
+    )
+    result = mrs.apply("svm", replace(case, truth={"truth": painted}), order="muscle,gtv")
+    assert result.roles == ("normal", "tumour")
+    assert {row["class"] for row in result.lesions} == {"gtv"}

@@ -95,6 +95,35 @@ def test_a_model_without_high_grade_does_not_call_necrosis_low(method, cohort):
     assert "look like necrosis" in result.grounds
 
 
+def renamed(cases, **names):
+    return [replace(case, label=names[case.label]) for case in cases]
+
+
+@pytest.mark.parametrize(
+    ("kept", "order"),
+    [
+        (slice(12), "nawm,grade2"),
+        (slice(6, None), "grade2,grade4"),
+        (slice(None), "nawm,grade2,grade4"),
+    ],
+)
+def test_no_map_depends_on_how_the_classes_are_spelt(cohort, kept, order, tmp_path):
+    own = renamed(cohort[kept], normal="nawm", low="grade2", high="grade4")
+    known = mrs.train("smm", cohort[kept])
+    model = mrs.load_model(mrs.save(mrs.train("smm", own, order=order), tmp_path / "m.mrsmodel"))
+    assert model.roles == known.classes
+    scan = phantoms.brain(grade="high").spectra
+    result = mrs.load_result(mrs.save(mrs.apply(model, scan), tmp_path / "result"))
+    assert result.roles == known.classes
+    assert np.array_equal(result.left_out, mrs.apply(known, scan).left_out)
+
+
+def test_the_order_can_state_a_role(cohort):
+    own = renamed(cohort[:12], normal="a", low="b")
+    model = mrs.train("smm", own, order="A = Normal, b=tumour")
+    assert (model.classes, model.roles) == (("a", "b"), ("normal", "tumour"))
+
+
 def test_one_spectrum_is_refused(method, cohort):
     with pytest.raises(mrs.InputError, match=r"found (1|normal)"):
         mrs.train(method, cohort[:1])

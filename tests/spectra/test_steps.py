@@ -5,7 +5,7 @@ import pytest
 
 from napari_mrs import spectra as steps
 from napari_mrs.errors import InputError
-from napari_mrs.spectra.brain.components import NAMES, component_fids
+from napari_mrs.spectra.brain.basis import NAMES, component_fids
 from planted_spectra import FAT, HEALTHY, INVERTED_LACTATE, WATER, Scanner, angle_between
 
 PPM = np.linspace(0.2, 4, 381)

@@ -1,1 +1,1 @@
-"""Phase, shift and line width of brain spectra, by matching a model of them."""
+"""All that is known of brain spectra: their model, their checks, and what is normal in them."""

@@ -1,12 +1,18 @@
-"""Telling the lipid of necrosis from that of the scalp."""
+"""The checks on brain spectra: line width, the excited box's rim, and lipid from the scalp."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from napari_mrs.data import Array, Preparation
+from napari_mrs.data import Array, LeftOut, Preparation
 
 from ..neighbours import neighbour_max, neighbour_sum
+
+_MOST_UNEXPLAINED = 0.3
+_TIMES_USUAL_WIDTH = 2
+_FADED = 0.75  # NAA over choline, as a share of that just inside
+_RISEN = 1.2
+
 
 _SEEN = 5  # deviations of noise, for a peak to be reasoned from
 _GLIMPSED = 2.5
@@ -17,6 +23,61 @@ _OVER_INTACT_NAA = 1.5
 _OVER_TYPICAL_NAA = 15
 _ODD_PHASE_DEG, _ODD_SHIFT_PPM = 45, 0.12
 _FEWEST_HEALTHY = 5  # voxels, to say what is typical of a grid
+
+
+def brain_faults(
+    found: Mapping[str, Array], general: dict[LeftOut, Array], limits: Preparation
+) -> dict[LeftOut, Array]:
+    """The voxels (x, y, z) that fail each check, in the order in which the reasons are given."""
+    failing = dict(general)
+    # Brain that has NAA has creatine or choline too; a lone line near 2 ppm is something else.
+    is_lone = found["naa"] > 8 * np.maximum(found["cr"], found["cho"]).clip(2)
+    is_lone &= found["naa"] > found["lipid"]
+    # Lipid is tallest at 1.3 ppm. Only macromolecules or amino acids are tallest at 0.9.
+    is_methyl = (found["tallest_ppm"] < 1.05) & (found["snr"] > 2 * found["cr"].clip(5))
+    is_odd = is_lone | is_methyl | (found["unexplained"] > _MOST_UNEXPLAINED)
+    has_lipid = found["outside_lipid"] > limits.max_lipid
+    # Where there is nothing but lipid from outside, that is the reason to give.
+    failing[LeftOut.LOW_SNR] &= ~(has_lipid & (found["stray_lipid"] > limits.min_snr))
+    failing |= {
+        LeftOut.LIPID_FROM_OUTSIDE: has_lipid,
+        LeftOut.BROAD_LINES: _is_broad(found, limits),
+        LeftOut.UNRECOGNISED_SPECTRUM: is_odd,
+    }
+    is_prepared = np.isfinite(found["snr"])
+    if limits.edge_margin and LeftOut.OUTSIDE_EXCITED_BOX not in failing and not is_prepared.all():
+        naa, cho = (found[name] * found["unit"] for name in ("naa", "cho"))
+        failing[LeftOut.EDGE_OF_EXCITED_BOX] = _displaced_rim(is_prepared, naa, cho)
+    return failing
+
+
+def _is_broad(found: Mapping[str, Array], limits: Preparation) -> Array:
+    """Past the limit; or near it and far past the rest of the grid, where the shim has failed."""
+    width = found["linewidth_ppm"]
+    # Without singlets the width is that of lipid, which is broad by nature.
+    is_measured = np.maximum(found["naa"], found["cho"]) > np.maximum(
+        found["lipid"], limits.min_snr
+    )
+    usual = np.median(width[is_measured]) if is_measured.any() else np.inf
+    is_odd = is_measured & (
+        width > max(_TIMES_USUAL_WIDTH * usual, limits.max_linewidth_ppm * 2 / 3)
+    )
+    return (width > limits.max_linewidth_ppm) | is_odd
+
+
+def _displaced_rim(region: Array, naa: Array, cho: Array) -> Array:
+    """The voxels on the rim of `region` (x, y, z) that show chemical-shift displacement.
+
+    Each resonance is excited in a slightly different box, so on one side NAA fades before choline
+    does, and healthy brain looks like tumour.
+
+    A mask may be the excited box or any other region, so its rim is judged by the signal: against
+    the voxels just inside, NAA has faded more than choline, and choline has not risen.
+    """
+    is_inner = region & (neighbour_sum(~region) == 0)
+    inner_naa, inner_cho = (neighbour_sum(np.where(is_inner, peak, 0)) for peak in (naa, cho))
+    has_faded = naa * inner_cho < _FADED * cho * inner_naa
+    return region & ~is_inner & has_faded & (cho * neighbour_sum(is_inner) < _RISEN * inner_cho)
 
 
 def outside_lipid(found: Mapping[str, Array], limits: Preparation) -> Array:

@@ -11,8 +11,8 @@ import numpy as np
 
 from napari_mrs.data import Array, Prediction, Voxels
 
-from .neighbours import in_groups, neighbour_sum
-from .peaks import PEAKS
+from ..neighbours import in_groups, neighbour_sum
+from ..peaks import PEAKS
 
 _FEWEST_VOXELS = 16
 _FEWEST_TO_ALARM = 4  # about one voxel: more than lie in a line, as along the edge of a box

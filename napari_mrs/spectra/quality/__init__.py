@@ -1,1 +1,0 @@
-"""Which voxels can be trusted, and why the others cannot."""
