@@ -14,7 +14,7 @@ import numpy as np
 from napari_mrs.data import Spectra
 
 from ..stated import Stated
-from .nifti_mrs_json import from_standard
+from .nifti_mrs import from_standard
 from .placement import localised
 from .selection import chosen
 from .transients import sorted_transients

@@ -1,29 +1,63 @@
-"""NIfTI-MRS, the field's standard for spectra, and dcm2niix's NIfTI with its JSON beside it."""
+"""NIfTI-MRS, the field's standard for spectra, and dcm2niix's NIfTI with its JSON beside it.
+
+nibabel reads and writes the file. It is imported on first use, since this format is asked about
+every file. What the standard has no field for (the water reference, quality maps, corrections and
+the ppm of processed spectra) goes in a second extension, which other programs pass over.
+"""
 
 import json
+import logging
 import re
+import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from io import BytesIO
+from itertools import product
+from math import prod
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
-from napari_mrs.data import Spectra
+from napari_mrs.data import Array, Corrections, Spectra
 from napari_mrs.errors import InputError
+from napari_mrs.progress import checkpoint
 
 from ..atomic import replacing
-from ..nifti_file import check_claim, is_nifti, most_bytes, opened, write_values
-from ..nifti_header import header_bytes, read_header
+from ..limits import check_size
+from ..nifti_file import is_nifti, most_bytes, opened
+from ..nifti_header import NOT_LOCALISED_MM
 from ..stated import Stated, unstated
-from . import nifti_mrs_extras as extras
+from .acquisition import (
+    HEADER_KEYS,
+    acquired,
+    allowed,
+    check_points,
+    nucleus_named,
+    usual_centre,
+)
 from .header_text import header_file, partner
-from .nifti_mrs_json import UNKNOWN_DIMS, from_standard, to_standard
-from .nifti_stream import read_signal
 from .placement import localised
 
-_EXTENSION_CODE = 44
-_FEWEST_POINTS = 64
+_MRS_CODE = 44
+_EXTRAS_CODE = 0  # NIfTI's "ignore"
+_EXTRAS_MARK = b"napari-mrs "
+_EXTRAS_START = _EXTRAS_MARK + b"1\n"
+_EXTRAS_END = b"\n"  # A zip ends in zeros, which would be taken for the extension's padding.
+_PROGRAM = "napari-mrs"
+
+_DEFAULT_DIMS = ("coil", "dyn", "indirect_0")
+_USER_DIMS = ("user_0", "user_1", "user_2")
+_DIMS = {*_DEFAULT_DIMS, *_USER_DIMS, "indirect_1", "indirect_2"}
+_DIMS |= {"edit", "isis", "meas", "metcycle", "phase_cycle"}
+_ALONG_KEYS = {**HEADER_KEYS, "EchoTime": int | float, "EditCondition": str}
+
+_FEWEST_POINTS = 64  # for a complex series with no JSON to count as spectra
+_BLOCK_BYTES = 2**21
+_FEWEST_POINTS_IN_BLOCK = 8  # Fewer would fill only part of each line of the processor's cache.
+_MOST_EXTENSIONS = 10_000
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by the bits of xyzt_units
+_SECONDS_PER_UNIT = {16: 1e-3, 24: 1e-6}
 
 
 def recognises(path: Path) -> bool:
@@ -32,17 +66,17 @@ def recognises(path: Path) -> bool:
     if not is_nifti(path):
         return False
     with opened(path) as file:
-        header = read_header(file)
-    if len(header.shape) < 4:
+        header = _header(file)
+    if len(shape := header.get_data_shape()) < 4:
         return False
-    if _EXTENSION_CODE in dict(header.extensions):
+    if _MRS_CODE in header.extensions.get_codes():
         return True
-    if header.dtype.kind != "c":
+    if header.get_data_dtype().kind != "c":
         return False
     text = header_file(_sidecar(path)) if _sidecar(path).is_file() else ""
-    if "}" in text:  # A whole sidecar settles it.
+    if "}" in text:  # The sidecar is not cut short, so it can be believed.
         return "SpectrometerFrequency" in text
-    return header.shape[3] >= _FEWEST_POINTS
+    return shape[3] >= _FEWEST_POINTS
 
 
 def _sidecar(path: Path) -> Path:
@@ -58,23 +92,94 @@ def read(path: Path, stated: Stated) -> Spectra:
 
 
 def _read(file: BinaryIO, most: int, stated: Stated, path: Path | None = None) -> Spectra:
-    check_claim(header := read_header(file), most)
-    extensions = dict(header.extensions)
-    if _EXTENSION_CODE in extensions or path is None:
-        meta = _json(extensions[_EXTENSION_CODE].decode(errors="replace"), "its header extension")
+    header = _header(file)
+    extensions = {extension.code: extension.content for extension in header.extensions}
+    if _MRS_CODE in extensions or path is None:
+        meta = _json(extensions[_MRS_CODE].decode(errors="replace"), "its header extension")
     else:
         meta = _sidecar_json(_sidecar(path), stated)
-    fid, affine = read_signal(file, header), header.position(prefer_qform=True)
-    if affine is None and fid.shape[:3] == (1, 1, 1):  # Left at the origin, it keeps its size.
-        affine = np.diag([*header.spacing, 1.0])
-    step, seconds = header.time_step
-    placed = None if affine is None else localised(affine)
-    scan = from_standard(fid, step * (seconds or 1), placed, meta, stated)
-    arrays = extras.unpack(extensions.get(extras.EXTENSION_CODE, b""))
-    if (stored := arrays.get("water")) is not None:
-        water = _read(BytesIO(stored.tobytes()), stored.nbytes, Stated())
-        scan = replace(scan, water=replace(water, name="water"))
-    return extras.restored(scan, arrays)
+    dwell = float(header["pixdim"][4]) * _SECONDS_PER_UNIT.get(int(header["xyzt_units"]) & 56, 1)
+    scan = from_standard(_signal(file, header, most), dwell, _affine(header), meta, stated)
+    return _with_extras(scan, extensions.get(_EXTRAS_CODE, b""))
+
+
+def _header(file: BinaryIO) -> Any:
+    """nibabel's header with the usual slips mended, and with no word of them printed."""
+    from nibabel import Nifti1Header, Nifti2Header
+    from nibabel.spatialimages import HeaderDataError
+    from nibabel.wrapstruct import WrapStructError
+
+    kind = Nifti2Header if Nifti2Header.may_contain_header(file.read(540)) else Nifti1Header
+    file.seek(0)
+    silent = logging.Logger("nibabel", logging.CRITICAL + 1)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            header: Any = kind.from_fileobj(_FewReads(file), check=False)
+        header.check_fix(silent)
+    except (HeaderDataError, WrapStructError):
+        raise InputError("damaged or cut short within its NIfTI header or extensions") from None
+    header.set_data_offset(max(header.get_data_offset(), header.single_vox_offset))
+    return header
+
+
+class _FewReads:
+    """Stops nibabel in a header that lists extensions without end. It reads twice for each."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.tell, self.left = file, file.tell, 2 * _MOST_EXTENSIONS
+
+    def read(self, size: int) -> bytes:
+        self.left -= 1
+        return self.file.read(size) if self.left > 0 else b""
+
+
+def _affine(header: Any) -> Array | None:
+    """The standard puts the position in the qform."""
+    if header["qform_code"]:
+        affine = header.get_qform()
+    elif header["sform_code"]:
+        affine = header.get_sform()
+    elif header.get_data_shape()[:3] == (1, 1, 1):  # Left at the origin, it keeps its size.
+        affine = np.diag([*header.get_zooms()[:3], 1.0])
+    else:
+        return None
+    affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1)
+    return localised(affine)
+
+
+def _signal(file: BinaryIO, header: Any, most: int) -> Array:
+    """The conjugate of what is stored, as (x, y, z, *dims, points).
+
+    NIfTI stores x fastest, and transforms want time fastest. Reordering a block at a time keeps
+    the memory near the size of the data.
+    """
+    from nibabel.arrayproxy import ArrayProxy
+
+    dtype = header.get_data_dtype()
+    if dtype.kind != "c":
+        raise InputError("NIfTI-MRS must hold complex values; found real ones")
+    x, y, z, points, *extra = shape = header.get_data_shape()
+    check_points(x, y, z, *extra, points)
+    size = " × ".join(map(str, shape))
+    cut_short = InputError(f"cut short: it ends before the {size} values that its header gives")
+    if prod(shape) * dtype.itemsize > most:
+        raise cut_short
+    count = prod(extra)
+    stored = ArrayProxy(file, header, mmap=False).reshape((x, y, z, points, count))
+    fid = np.empty((x, y, z, count, points), dtype.newbyteorder("="))
+    places = np.arange(count).reshape(extra).ravel("F")  # in `fid`, of the file's repeats
+    span = max(_BLOCK_BYTES // (x * y * z * dtype.itemsize), _FEWEST_POINTS_IN_BLOCK)
+    group = max(span // points, 1)
+    blocks = [*product(range(0, count, group), range(0, points, span))]
+    for done, (first, start) in enumerate(blocks, 1):
+        repeats, times = slice(first, first + group), slice(start, start + span)
+        try:
+            fid[..., places[repeats], times] = stored[..., times, repeats].swapaxes(3, 4)
+        except (ValueError, OSError, EOFError):
+            raise cut_short from None
+        checkpoint("Reading spectra", done, len(blocks))
+    file.read(1)  # gzip verifies its checksum at the end.
+    return np.conjugate(fid, out=fid).reshape(x, y, z, *extra, points)
 
 
 def _sidecar_json(sidecar: Path, stated: Stated) -> dict[str, Any]:
@@ -82,7 +187,7 @@ def _sidecar_json(sidecar: Path, stated: Stated) -> dict[str, Any]:
         return _json(header_file(sidecar), sidecar.name)
     if stated.mhz is None:
         raise unstated(["mhz"], f"its partner {sidecar.name} is missing, and with it the")
-    return UNKNOWN_DIMS
+    return {f"dim_{number}": dim for number, dim in enumerate(_USER_DIMS, 5)}
 
 
 def _json(text: str, source: str) -> dict[str, Any]:
@@ -93,6 +198,110 @@ def _json(text: str, source: str) -> dict[str, Any]:
         raise InputError(f"{source} is cut short or not plain JSON, at {where}") from None
 
 
+def from_standard(
+    fid: Array, dwell: float, affine: Array | None, meta: Mapping[str, Any], stated: Stated
+) -> Spectra:
+    """Spectra from a signal laid out as (x, y, z, *dims, points) and the standard's JSON."""
+    if any(meta.get("kSpace") or ()):
+        raise InputError("holds k-space, not voxels; reconstruct it first")
+    nucleus = nucleus_named(_first(meta.get("ResonantNucleus")))
+    mhz, centre = _number(meta, "SpectrometerFrequency"), _number(meta, "SpecFreqChemShift")
+    varied = [
+        _along(meta.get(f"dim_{number}_header") or {}, size)
+        for number, size in enumerate(fid.shape[3:-1], 5)
+    ]
+    dims = _dims(meta, varied)
+    along = {dim: values for dim, values in zip(dims, varied, strict=True) if values}
+    return acquired(
+        fid,
+        stated,
+        mhz=mhz / 1e6 if mhz and mhz > 1e6 else mhz,  # Some converters leave it in Hz.
+        dwell=dwell,
+        echo_time=_number(meta, "EchoTime"),
+        nucleus=nucleus,
+        centre_ppm=(usual_centre(nucleus) if centre is None else centre)
+        + (_number(meta, "RxOffset") or 0),
+        dims=dims,
+        affine=affine,
+        excited=localised(np.reshape(meta["VOI"], (4, 4)) * 1.0) if meta.get("VOI") else None,
+        header=meta,
+        along=along,
+        steps=tuple(
+            str(step.get("Method"))
+            for step in meta.get("ProcessingApplied") or ()
+            if step.get("Program") == _PROGRAM
+        ),
+        simulated=isinstance(flag := meta.get("Simulated"), dict) and flag.get("Value") is True,
+    )
+
+
+def _number(meta: Mapping[str, Any], key: str) -> float | None:
+    """Sidecars that were typed by hand may have it in quotes."""
+    value = _first(meta.get(key))
+    try:
+        return None if value in (None, "") else float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"the header's {key} is not a number") from None
+
+
+def _first(values: Any) -> Any:
+    return next(iter(values), None) if isinstance(values, list) else values
+
+
+def _dims(meta: Mapping[str, Any], varied: list[dict[str, list[Any]]]) -> list[str]:
+    """Each dimension's name. A doubtful one is named `user_N`, so that it is never averaged."""
+    tags = [meta.get(f"dim_{5 + axis}") or _DEFAULT_DIMS[axis] for axis in range(len(varied))]
+    dims = [str(tag).lower().removeprefix("dim_") for tag in tags]
+    for axis, (dim, values) in enumerate(zip(dims, varied, strict=True)):
+        differs = any(len(set(values.get(key, ()))) > 1 for key in ("EditCondition", "EchoTime"))
+        if dim not in _DIMS or dim in dims[:axis] or (dim == "dyn" and differs):
+            dims[axis] = next(name for name in _USER_DIMS if name not in dims)
+    return dims
+
+
+def _along(varied: Mapping[str, Any], size: int) -> dict[str, list[Any]]:
+    """The allowed values that change along a dimension, one for each index."""
+    along = {}
+    for key, kind in _ALONG_KEYS.items():
+        values = varied.get(key)
+        if isinstance(values, dict):
+            values = [values["start"] + index * values["increment"] for index in range(size)]
+        fits = isinstance(values, list) and len(values) == size
+        if fits and values and all(isinstance(value, kind) for value in values):
+            along[key] = values
+    return along
+
+
+def _with_extras(scan: Spectra, extension: bytes) -> Spectra:
+    """`scan` with those of our arrays that still fit: another program may have cropped the file."""
+    if not extension.startswith(_EXTRAS_MARK):
+        return scan
+    if not extension.startswith(_EXTRAS_START):
+        raise InputError("written by a newer napari-mrs; upgrade to read it")
+    with np.load(BytesIO(extension[len(_EXTRAS_START) : -len(_EXTRAS_END)])) as archive:
+        check_size([1 + sum(member.file_size for member in archive.zip.infolist())], 1)
+        arrays = dict(archive)
+
+    def group(prefix: str) -> dict[str, Array]:
+        return {
+            key.removeprefix(prefix): array
+            for key, array in arrays.items()
+            if key.startswith(prefix) and array.shape[:3] == scan.shape[:3]
+        }
+
+    if (stored := arrays.get("water")) is not None:
+        water = _read(BytesIO(stored.tobytes()), stored.nbytes, Stated())
+        scan = replace(scan, water=replace(water, name="water"))
+    by_hand = group("corrections/")
+    scan = replace(
+        scan, maps=group("maps/"), corrections=Corrections(**by_hand) if by_hand else None
+    )
+    if "ppm" in arrays and arrays["ppm"].shape == scan.shape[-1:]:
+        spectrum = scan.spectrum.real if arrays["is_real"] else scan.spectrum
+        scan = replace(scan, fid=None, dwell=None, processed=(spectrum, arrays["ppm"]))
+    return scan
+
+
 def write(spectra: Spectra, path: Path) -> None:
     """Write NIfTI-MRS. Processed spectra need a frequency and evenly spaced ppm."""
     with replacing(path) as draft, opened(draft, "wb") as file:
@@ -100,23 +309,43 @@ def write(spectra: Spectra, path: Path) -> None:
 
 
 def _write(spectra: Spectra, file: BinaryIO) -> None:
+    from nibabel import Nifti2Image
+    from nibabel.nifti1 import Nifti1Extension
+
     if len(spectra.dims) > 3:
         raise InputError(f"NIfTI-MRS holds 3 dimensions beside space and time; got {spectra.dims}")
-    arrays = extras.of(spectra)
+    extras = _extras(spectra)
+    if spectra.fid is None:
+        spectra = _in_time_domain(spectra)
+    assert spectra.fid is not None
+    image: Any = Nifti2Image(np.moveaxis(spectra.fid, -1, 3).conj(), None)
+    header, is_placed = image.header, spectra.affine is not None
+    affine = spectra.affine if is_placed else np.diag([NOT_LOCALISED_MM] * 3 + [1])
+    header.set_qform(affine, int(is_placed))
+    header.set_sform(affine, int(is_placed))
+    header.set_xyzt_units("mm", "sec")
+    header["pixdim"][4], header["intent_name"] = spectra.dwell, b"mrs_v0_11"
+    text = json.dumps(_to_standard(spectra), default=lambda value: value.tolist())
+    header.extensions.append(Nifti1Extension(_MRS_CODE, text.encode()))
+    if extras:
+        header.extensions.append(Nifti1Extension(_EXTRAS_CODE, extras))
+    image.to_stream(file)
+
+
+def _extras(spectra: Spectra) -> bytes:
+    """The content of our own extension; empty if the standard holds everything."""
+    arrays = {f"maps/{name}": np.asarray(values) for name, values in spectra.maps.items()}
+    if spectra.corrections is not None:
+        arrays |= {f"corrections/{key}": array for key, array in vars(spectra.corrections).items()}
+    if spectra.fid is None:
+        arrays |= {"ppm": spectra.ppm, "is_real": np.array(np.isrealobj(spectra.spectrum))}
     if spectra.water is not None:
         _write(spectra.water, water := BytesIO())
         arrays["water"] = np.frombuffer(water.getvalue(), np.uint8)
-    if spectra.fid is None:
-        spectra = _in_time_domain(spectra)
-    assert spectra.fid is not None and spectra.dwell
-    stored = np.moveaxis(spectra.fid, -1, 3).conj()
-    text = json.dumps(to_standard(spectra), default=lambda value: value.tolist())
-    extensions = [(_EXTENSION_CODE, text.encode())]
-    extensions += [(extras.EXTENSION_CODE, extras.pack(arrays))] if arrays else []
-    file.write(
-        header_bytes(2, stored, spectra.affine, extensions, spectra.dwell, intent_name=b"mrs_v0_11")
-    )
-    write_values(stored, file)
+    if not arrays:
+        return b""
+    np.savez(archive := BytesIO(), **cast(Any, arrays))
+    return _EXTRAS_START + archive.getvalue() + _EXTRAS_END
 
 
 def _in_time_domain(spectra: Spectra) -> Spectra:
@@ -134,3 +363,25 @@ def _in_time_domain(spectra: Spectra) -> Spectra:
         dwell=1 / (len(ppm) * step * spectra.mhz),
         centre_ppm=even[len(ppm) // 2],
     )
+
+
+def _to_standard(spectra: Spectra) -> dict[str, Any]:
+    meta = allowed(spectra.header) | {
+        "SpectrometerFrequency": [float(spectra.mhz or 0)],
+        "ResonantNucleus": [spectra.nucleus],
+        "SpecFreqChemShift": float(spectra.centre_ppm),
+    }
+    if spectra.echo_time is not None:
+        meta["EchoTime"] = float(spectra.echo_time)
+    if spectra.excited is not None:
+        meta["VOI"] = np.asarray(spectra.excited, float)
+    if spectra.steps:
+        meta["ProcessingApplied"] = [{"Program": _PROGRAM, "Method": s} for s in spectra.steps]
+    if spectra.simulated:
+        meta["Simulated"] = {"Value": True, "Description": "Not measured on a scanner"}
+    spare = (name for name in _USER_DIMS if name not in spectra.dims)
+    for number, dim in enumerate(spectra.dims, 5):
+        meta[f"dim_{number}"] = f"DIM_{(dim if dim in _DIMS else next(spare)).upper()}"
+        if varied := spectra.header.get("along", {}).get(dim):
+            meta[f"dim_{number}_header"] = varied
+    return meta

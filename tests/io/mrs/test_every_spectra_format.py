@@ -160,14 +160,18 @@ def test_jcamp_that_repeats_a_value_without_end_is_refused(tmp_path):
         mrs.read(path)
 
 
-def test_common_formats_import_nothing_heavy(tmp_path):
-    paths = [
-        str(write(tmp_path))
-        for write in (files.nifti_gz, files.rda, files.sdat, files.varian, files.jcamp)
-    ]
+@pytest.mark.parametrize(
+    ("writers", "needed"),
+    [
+        ((files.rda, files.sdat, files.jmrui, files.lcmodel), set()),
+        ((files.nifti_gz,), {"nibabel", "pydicom", "scipy"}),  # nibabel imports the other two.
+    ],
+)
+def test_common_formats_import_only_the_library_that_reads_them(writers, needed, tmp_path):
+    paths = [str(write(tmp_path)) for write in writers]
+    heavy = {"spec2nii", "nmrglue", "pandas", "SimpleITK", "scipy", "nibabel", "pydicom"}
     code = (
         f"import sys, napari_mrs; [napari_mrs.read(path) for path in {paths}]; "
-        "print({'spec2nii', 'nmrglue', 'pandas', 'SimpleITK', 'scipy', 'nibabel', 'pydicom'}"
-        " & set(sys.modules))"
+        f"print({heavy - needed} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 import napari_mrs as mrs
 import spectra_files as files
 from napari_mrs.errors import UnstatedError
-from napari_mrs.io.mrs import nifti_mrs, nifti_stream
+from napari_mrs.io.mrs import nifti_mrs
 from spectra_files import DWELL, FID, MHZ
 
 
@@ -38,12 +38,8 @@ def resaved(path, change):
 
 @pytest.mark.parametrize("kind", [nib.Nifti1Image, nib.Nifti2Image])
 @pytest.mark.parametrize("block_bytes", [1, 2000, 20_000, 2**23])
-@pytest.mark.parametrize("long_plane", [1, 512])
-def test_signal_equals_nibabel_whatever_the_block(
-    kind, block_bytes, long_plane, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(nifti_stream, "_LONG_PLANE", long_plane)
-    monkeypatch.setattr(nifti_stream, "_BLOCK_BYTES", block_bytes)
+def test_signal_equals_nibabel_whatever_the_block(kind, block_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr(nifti_mrs, "_BLOCK_BYTES", block_bytes)
     fid = noise(3, 4, 2, 2, 5, 3, 21)
     scan = mrs.read(files.nifti(tmp_path, fid, "scan.nii.gz", kind))
     np.testing.assert_array_equal(scan.fid, fid)
@@ -135,7 +131,7 @@ def test_dcm2niix_opens_without_its_partner_once_the_frequency_is_stated(tmp_pat
 
 
 def test_reading_a_grid_takes_little_more_than_its_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(nifti_stream, "_BLOCK_BYTES", 2**16)
+    monkeypatch.setattr(nifti_mrs, "_BLOCK_BYTES", 2**16)
     fid = noise(16, 16, 4, 512)
     path = files.nifti(tmp_path, fid)
     tracemalloc.start()
