@@ -25,9 +25,6 @@ from .model_file import read_state as read_state
 from .model_file import write_state as write_state
 from .nibabel_image import from_nibabel as from_nibabel
 from .outline import read_outline as read_outline
-from .pairs import parse_pair as parse_pair
-from .pairs import parse_pairs as parse_pairs
-from .pairs import parse_select as parse_select
 from .result_folder import REPORT as REPORT
 from .result_folder import SUMMARY as SUMMARY
 from .result_folder import is_whole as is_whole
@@ -38,5 +35,8 @@ from .result_folder import result_files as result_files
 from .result_folder import safe_name as safe_name
 from .result_folder import write_json as write_json
 from .result_folder import write_result as write_result
+from .stated import parse_pair as parse_pair
+from .stated import parse_pairs as parse_pairs
+from .stated import parse_select as parse_select
 from .table import read_rows as read_rows
 from .table import write_table as write_table

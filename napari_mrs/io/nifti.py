@@ -46,7 +46,7 @@ def read(path: Path, stated: Stated) -> Volume:
 def _fourth_axis(path: Path, header: Header, frames: int) -> dict[str, Any]:
     """b-values from a .bval file beside the image, or else times from the header."""
     if (beside := path.with_name(f"{stem(path)}.bval")).exists():
-        from .text import read_text
+        from .table import read_text
 
         b_values = tuple(map(float, read_text(beside).replace(",", " ").split()))
         if len(b_values) != frames:

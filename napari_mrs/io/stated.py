@@ -1,5 +1,6 @@
 """What the user states because a file does not."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import isclose
@@ -71,3 +72,25 @@ def unstated(names: list[str], why: str = "the file gives no") -> UnstatedError:
         f"{why} {meanings}; state {keywords} (as a keyword, {options} or a cohort column)",
         dict.fromkeys(names, ()),
     )
+
+
+def parse_pair(text: str, what: str) -> tuple[str, str]:
+    """``NAME=VALUE``, as users type it in a cell or an option. `what` names it in an error."""
+    name, equals, value = map(str.strip, text.partition("="))
+    if not (name and equals):
+        raise InputError(f"{what} must be written NAME=VALUE; got {text!r}")
+    return name, value
+
+
+def parse_pairs(text: str, what: str) -> dict[str, str]:
+    """``edit=0, dyn=1`` as a dict, with its names in lower case."""
+    parts = [part for part in re.split("[,;](?=[^,;]*=)", text.strip(" ,;")) if part.strip()]
+    pairs = {name.lower(): value for name, value in (parse_pair(part, what) for part in parts)}
+    if len(pairs) < len(parts) or not all(pairs.values()):
+        raise InputError(f"{what} must give each NAME one VALUE; got {text!r}")
+    return pairs
+
+
+def parse_select(text: str) -> dict[str, int | str]:
+    pairs = parse_pairs(text, "select").items()
+    return {name: int(value) if value.isdecimal() else value for name, value in pairs}

@@ -15,7 +15,7 @@ _PLAIN = {"−": "-", "D": "e", "d": "e", ",": ".", ";": " ", '"': " ", "\x1a": 
 
 def read_lines(path: Path) -> str:
     """The text, with every line ending in LF."""
-    from ..text import read_text
+    from ..table import read_text
 
     text = read_text(path)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
