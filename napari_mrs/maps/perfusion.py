@@ -104,26 +104,26 @@ def tofts_maps(
     select
         Which series, if a DICOM folder holds several.
     """
-    one_of(aif=aif, artery=artery)
-    one_of(t1_ms=t1_ms, t1_map=t1_map)
-    one_of(frame_s=frame_s, times_s=times_s)
+    _one_of(aif=aif, artery=artery)
+    _one_of(t1_ms=t1_ms, t1_map=t1_map)
+    _one_of(frame_s=frame_s, times_s=times_s)
     given = {"tr_ms": tr_ms, "flip_deg": flip_deg}
     given |= {"relaxivity": relaxivity, "haematocrit": haematocrit}
     given |= {"t1_ms": t1_ms} if t1_map is None else {}
     given |= {"blood_t1_ms": blood_t1_ms} if artery is not None else {}
-    check_order(images)
+    _check_order(images)
     series = as_series(images, select)
     with about(series.name):
-        times = frame_times(series, times_s, frame_s)
+        times = _frame_times(series, times_s, frame_s)
         if arrival_s is not None and not -times[-1] < arrival_s < times[-2]:
             raise InputError(
                 f"arrival_s must fall in the scan's {times[-1]:g} s; got {arrival_s:g}"
             )
-        used = settings(series, given)
+        used = _settings(series, given)
         if t1_map is not None:
             t1_map = as_volume(t1_map)
             used["t1_map"] = t1_map.name
-        t1_s = t1_seconds(t1_map, series, used)
+        t1_s = _t1_seconds(t1_map, series, used)
         inside = np.isfinite(series.array).all(axis=3) & (series.array[..., 0] > 0) & (t1_s > 0)
         if mask is not None:
             inside &= mask_on(mask, series.grid, "mask")
@@ -158,9 +158,9 @@ def tofts_maps(
     over = enhancement(signal[clear], baseline) > _sequence(t1_s[clear], used).ceiling
     used["saturated_share"] = round(float(np.mean(over.mean(axis=1) > 0.25)), 3)
     with about(series.name):
-        check_saturation(used)
+        _check_saturation(used)
         _, kep, ve, _ = maps = _fit(model, signal, t1_s, times - arrival_s, used)
-        check_plausible(kep, ve, times[-1] - rise_s, used)
+        _check_plausible(kep, ve, times[-1] - rise_s, used)
 
     volumes = {}
     for (name, unit), values in zip(_UNITS.items(), maps, strict=True):
@@ -188,7 +188,7 @@ def tofts_plot(
     if np.isfinite(ktrans):
         if "t1_map" in used and t1_map is None:
             raise InputError("the maps were fitted with a T1 map; give it as t1_map")
-        sequence = _sequence(t1_seconds(t1_map, series, used)[voxel], used)
+        sequence = _sequence(_t1_seconds(t1_map, series, used)[voxel], used)
         smooth = np.linspace(0, times[-1], 300)
         enhanced, _ = sequence.enhancement(
             _model(used).curve(ktrans, kep, smooth - used["arrival_s"])
@@ -249,12 +249,12 @@ def _file_input(path: Path, times: Array, used: Mapping[str, Any]) -> dict[str, 
     return found
 
 
-def one_of(**alternatives: object) -> None:
+def _one_of(**alternatives: object) -> None:
     if all(value is not None for value in alternatives.values()):
         raise InputError(f"give {' or '.join(alternatives)}, not both")
 
 
-def check_order(images: Image | Sequence[Image]) -> None:
+def _check_order(images: Image | Sequence[Image]) -> None:
     """A shell lists frame 10 before frame 2, and the maps would look plausible all the same."""
     if isinstance(images, str) or not isinstance(images, Sequence):
         return
@@ -266,7 +266,7 @@ def check_order(images: Image | Sequence[Image]) -> None:
                 raise InputError(f"{name} comes before {next_name}; give the frames in time order")
 
 
-def frame_times(series: Volume, times_s: Sequence[float] | None, frame_s: float | None) -> Array:
+def _frame_times(series: Volume, times_s: Sequence[float] | None, frame_s: float | None) -> Array:
     check_ranges(_RANGES, frame_s=frame_s)
     if (count := series.array.shape[3]) < 5:
         raise InputError(f"the Tofts model needs 5 or more frames; found {count}")
@@ -283,7 +283,7 @@ def frame_times(series: Volume, times_s: Sequence[float] | None, frame_s: float 
     return times - times[0]
 
 
-def settings(series: Volume, given: dict[str, float | None]) -> dict[str, Any]:
+def _settings(series: Volume, given: dict[str, float | None]) -> dict[str, Any]:
     """Each value as given, or else from the header, or else assumed."""
     header = series.header
     if header.get("pulse_train") and given["tr_ms"] is None:
@@ -301,7 +301,7 @@ def settings(series: Volume, given: dict[str, float | None]) -> dict[str, Any]:
     return used | assumed | {"assumed": list(assumed)}
 
 
-def t1_seconds(t1_map: Image | None, series: Volume, used: Mapping[str, Any]) -> Array:
+def _t1_seconds(t1_map: Image | None, series: Volume, used: Mapping[str, Any]) -> Array:
     """T1 in each of the series' voxels, from the map or else the one value."""
     if t1_map is None:
         return np.broadcast_to(used["t1_ms"] / 1000, series.grid.shape)
@@ -318,7 +318,7 @@ def t1_seconds(t1_map: Image | None, series: Volume, used: Mapping[str, Any]) ->
     return t1 * (to_ms / 1000)
 
 
-def check_saturation(used: Mapping[str, Any]) -> None:
+def _check_saturation(used: Mapping[str, Any]) -> None:
     if (share := used["saturated_share"]) >= _MOST_IMPOSSIBLE:
         raise UnstatedError(
             f"{share:.0%} of the enhancing voxels get brighter than any concentration allows at "
@@ -328,7 +328,9 @@ def check_saturation(used: Mapping[str, Any]) -> None:
         )
 
 
-def check_plausible(kep: Array, ve: Array, after_arrival_s: float, used: Mapping[str, Any]) -> None:
+def _check_plausible(
+    kep: Array, ve: Array, after_arrival_s: float, used: Mapping[str, Any]
+) -> None:
     """Refuse a fit in which much tissue holds more contrast agent than its plasma could give it.
 
     Slow uptake also ends at ve = 1, but only because the scan is too short to show its washout.

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_mrs import volumes  # Its registration is named at the call, as it is slow to import.
 from napari_mrs.data import Array, Grid, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.pipeline import whole_numbers
-from napari_mrs.volumes import bounding_box, carry, resample_labels, rigid_motion
+from napari_mrs.volumes import bounding_box, resample_labels
 
 from .inputs import Image, as_outline, as_volume, check_ranges, frames_on, mask_on
 
@@ -69,7 +70,7 @@ def register(
         nudged = replace(moving, affine=motion @ moving.grid.voxel_to_ras)
         images, _ = _pair(nudged, fixed, mask)
         with _advising("nudge by hand with automatic off", mask):
-            found, error_mm = rigid_motion(*images)
+            found, error_mm = volumes.rigid_motion(*images)
         motion, header["motion_error_mm"] = found @ motion, round(error_mm, 2)
     header["motion"] = motion @ moving.header.get("motion", np.eye(4))
     return replace(moving, affine=motion @ moving.grid.voxel_to_ras, header=header)
@@ -109,7 +110,7 @@ def carry_outline(
         labels, grid = resample_labels(labels, grid, moving.grid), moving.grid
     carried = np.zeros(fixed.grid.shape, dtype=labels.dtype)
     with _advising("place the image closer by hand", mask):
-        carried[box] = carry(labels, grid, *images, detail_mm)
+        carried[box] = volumes.carry(labels, grid, *images, detail_mm)
     if labels.any() and not carried.any():
         raise InputError(f"{outline.name} lies outside what was matched in {fixed.name}")
     return replace(outline, array=carried, affine=fixed.affine)

@@ -1,4 +1,4 @@
-"""A PRESS acquisition: from concentrations to a FID, with the faults of a real scan."""
+"""A PRESS acquisition: from concentrations to a FID, with the imperfections of a real scan."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -10,8 +10,7 @@ from numpy.random import Generator
 from napari_mrs.data import WATER_PPM, Array, Spectra
 from napari_mrs.errors import InputError
 
-from .metabolites import LIPID, MACROMOLECULES, METABOLITES
-from .tissues import COMPONENTS
+from .metabolites import COMPONENTS, LIPID, MACROMOLECULES, METABOLITES
 
 _MHZ_PER_TESLA = 42.577
 _POINTS = 1024
@@ -32,8 +31,8 @@ def complex_noise(rng: Generator, shape: tuple[int, ...]) -> Array:
 
 
 @dataclass(frozen=True)
-class Faults:
-    """What spoils each voxel. Every field has the voxels' shape."""
+class Imperfections:
+    """The shim, frequency, phase and noise of each voxel. Every field has the voxels' shape."""
 
     width_ppm: Array  # added by the shim
     shift_ppm: Array
@@ -80,16 +79,21 @@ class Scanner:
         spectrum = np.fft.fft(fid * decay(self.times, 0, 0.04 * self.mhz)) - fid[..., :1] / 2
         return np.linalg.norm(spectrum.real[..., (ppm >= 0.2) & (ppm <= 4)], axis=-1)
 
-    def record(self, rng: Generator, fid: Array, faults: Faults, **fields: Any) -> Spectra:
+    def record(
+        self, rng: Generator, fid: Array, imperfections: Imperfections, **fields: Any
+    ) -> Spectra:
         """Measure tissue FIDs (..., points). The planted errors go into `maps`."""
-        lineshape = self._lineshape(rng, faults.width_ppm[..., None] * self.mhz)
+        lineshape = self._lineshape(rng, imperfections.width_ppm[..., None] * self.mhz)
         naa = np.abs(np.fft.fft(10 * _metabolite_fids(self)["NAA"][0] * lineshape)).max(axis=-1)
         signal = (fid + self._water(rng, fid.shape[:-1])) * lineshape
         signal += self._baseline(rng, fid.shape[:-1]) * naa[..., None]
-        turns = faults.shift_ppm[..., None] * self.mhz * self.times
-        signal *= np.exp(2j * np.pi * turns + 1j * np.radians(faults.phase_deg)[..., None])
-        signal += complex_noise(rng, fid.shape) * (naa / faults.snr)[..., None]
-        maps = {"planted_shift_ppm": faults.shift_ppm, "planted_phase_deg": faults.phase_deg}
+        turns = imperfections.shift_ppm[..., None] * self.mhz * self.times
+        signal *= np.exp(2j * np.pi * turns + 1j * np.radians(imperfections.phase_deg)[..., None])
+        signal += complex_noise(rng, fid.shape) * (naa / imperfections.snr)[..., None]
+        maps = {
+            "planted_shift_ppm": imperfections.shift_ppm,
+            "planted_phase_deg": imperfections.phase_deg,
+        }
         return Spectra(
             signal.astype(np.complex64),
             dwell=float(self.times[1]),
@@ -119,10 +123,10 @@ class Scanner:
         """A Voigt line, skewed by a badly shimmed part of the voxel and by an eddy current."""
         lorentz = rng.uniform(0.1, 0.7)
         envelope = decay(self.times, lorentz * width_hz, np.sqrt(1 - lorentz) * width_hz)
-        astray = rng.uniform(0, 0.2)
+        off_resonance = rng.uniform(0, 0.2)
         shoulder = np.exp(2j * np.pi * rng.uniform(-0.8, 0.8) * width_hz * self.times)
         eddy = rng.normal(0, 0.08) * -np.expm1(-self.times / rng.uniform(0.03, 0.15))
-        return envelope * (1 - astray + astray * shoulder) * np.exp(1j * eddy)
+        return envelope * (1 - off_resonance + off_resonance * shoulder) * np.exp(1j * eddy)
 
     def _water(self, rng: Generator, shape: tuple[int, ...]) -> Array:
         """What suppression leaves: a few lines of any phase, up to some tens of times NAA."""

@@ -11,7 +11,7 @@ _PEAK_DETAIL_MM = 0.25
 
 
 def lesions(mask: Array) -> tuple[Array, int]:
-    """Number the connected parts of `mask` from 1, largest first, and count them.
+    """Number the connected components of `mask` from 1, largest first, and count them.
 
     Voxels that share a face, an edge or a corner are connected.
     """
@@ -22,8 +22,8 @@ def lesions(mask: Array) -> tuple[Array, int]:
         return numbered, 0
     box = bounding_box(mask)
     inside = np.ascontiguousarray(mask[box], dtype=bool)
-    parts, count = ndimage.label(inside, np.ones((3,) * mask.ndim))
-    found = parts[inside]
+    components, count = ndimage.label(inside, np.ones((3,) * mask.ndim))
+    found = components[inside]
     rank = np.zeros(count + 1, dtype=np.int32)
     rank[1 + np.argsort(-np.bincount(found)[1:], kind="stable")] = np.arange(1, count + 1)
     numbered[box][inside] = rank[found]
@@ -91,7 +91,7 @@ def _geometry(
     names = ("volume_ml", "diameter_mm", "centre_r_mm", "centre_a_mm", "centre_s_mm")
     if grid.affine is None:
         return dict.fromkeys(names, np.full(len(starts), np.nan))
-    from .extents import longest_diameters
+    from .kernels import longest_diameters
 
     sizes = np.bincount(lesion)
     centres = grid.to_ras(np.add.reduceat(voxels, starts) / sizes[:, None])
@@ -111,15 +111,15 @@ def _geometry(
 
 def _means_over_one_ml(image: Array, voxels: Array, grid: Grid) -> Array:
     """The mean in a sphere of 1 mL about each voxel. A voxel counts by its part in the sphere."""
-    from .extents import means_about
+    from .kernels import means_about
 
     squares, shape = [], []
     for size in grid.spacing:
         voxels_across = 2 * round(_PEAK_RADIUS_MM / size) + 1
-        parts = int(np.ceil(size / _PEAK_DETAIL_MM))
-        points = (np.arange(voxels_across * parts) + 0.5) / parts - voxels_across / 2
+        samples = int(np.ceil(size / _PEAK_DETAIL_MM))
+        points = (np.arange(voxels_across * samples) + 0.5) / samples - voxels_across / 2
         squares.append((points * size) ** 2)
-        shape += [voxels_across, parts]
+        shape += [voxels_across, samples]
     inside = sum(np.ix_(*squares)) <= _PEAK_RADIUS_MM**2
     weights = np.reshape(inside, shape).mean(axis=(1, 3, 5))
     return means_about(

@@ -11,7 +11,7 @@ LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # DICOM's and ITK's space to ours,
 
 def _nearest(array: Array, source: Grid, target: Grid, outside: float) -> tuple[Array, ...]:
     """The source, the matrix and the nearest values, with their axes in the order of memory."""
-    from .interpolation import nearest
+    from .kernels import nearest
 
     matrix, shape = np.linalg.solve(source.voxel_to_ras, target.voxel_to_ras), target.shape
     if np.isfortran(array):
@@ -47,7 +47,7 @@ def resample(image: Array, source: Grid, target: Grid) -> Array:
     """
     if box := _part_of(source, target):
         return image[box].astype(np.float32, copy=False)
-    from .interpolation import linear
+    from .kernels import linear
 
     image = image.astype(np.float32, copy=False)
     array, matrix, values = _nearest(image, source, target, outside=np.nan)

@@ -1,7 +1,7 @@
 """Rigid registration by normalised gradient fields (Haber and Modersitzki 2006).
 
-Edges should run alike in both images, whichever side is brighter. Mutual information assumes
-that one grey goes with one uptake, and so drags a tumour that looks like muscle far from its place.
+It aligns the direction of edges, whichever side is brighter. Mutual information assumes that one
+MR intensity goes with one uptake, and so misplaces a tumour that looks like muscle on MR.
 
 A pose takes fixed points to moving ones, along the fixed image's axes. It is a shift in mm, and a
 rotation vector times the image's radius, so that a step in either moves points about as far.
@@ -10,6 +10,7 @@ rotation vector times the image's radius, so that a step in either moves points 
 from itertools import product
 
 import numpy as np
+from numba import njit
 from scipy import ndimage
 from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
@@ -18,7 +19,6 @@ from napari_mrs.data import Array, Grid
 from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 
-from .edges import agreement
 from .resampling import resample
 
 _COARSE_ACROSS, _FINE_ACROSS = 32, 80  # voxels, at most
@@ -28,7 +28,7 @@ _CANDIDATES = 3
 _SMOOTHING = 0.6  # voxels
 _FAINT = 0.3  # of the mean gradient; an edge under this counts for less
 _MOST_ERROR_MM = 2  # Twice this standard error is a PET voxel.
-_RIVAL = 0.9  # of the best agreement, at another peak
+_SECOND_PEAK = 0.9  # of the best agreement, at another peak
 _SHARP, _RIDGE = 0.85, 0.98  # of it, beside the best peak
 _BLOCKS_ACROSS, _HALVINGS = 4, 5
 
@@ -53,18 +53,18 @@ def rigid_motion(
     starts = [np.pad(s, (0, 6 - axes)) for s in product((0, -step_mm, step_mm), repeat=axes)]
     candidates = [pose for _, pose in coarse.peaks(starts, coarse_mm)[:_CANDIDATES]]
     far_mm = 5 * limit_mm
-    (best, pose), *rivals = fine.peaks([starts[0], *candidates], far_mm)
+    (best, pose), *other_peaks = fine.peaks([starts[0], *candidates], far_mm)
     # Only points that both images cover, or the match would be drawn to where they overlap most.
     rows = fine.covered(pose)
-    pose = fine.climb(pose, rows)[1]
+    pose = fine.maximise(pose, rows)[1]
     if not rows.any():
         raise InputError("the images overlap too little to be registered")
-    kept = fine.kept_beside(pose, rows, far_mm)
-    if kept > _RIDGE or any(score > _RIVAL * best for score, _ in rivals):
+    kept = fine.share_beside_peak(pose, rows, far_mm)
+    if kept > _RIDGE or any(score > _SECOND_PEAK * best for score, _ in other_peaks):
         raise _undetermined(f"they match about as well {far_mm:.2g} mm or more away")
-    # On a broad peak, a bias that all parts share moves the match further than they scatter.
+    # On a broad peak the split-half error understates the true one, so the limit is stricter.
     limit_mm *= 1.5 if kept < _SHARP else 1
-    if (error_mm := fine.scatter_mm(pose, rows)) > limit_mm:
+    if (error_mm := fine.split_half_error_mm(pose, rows)) > limit_mm:
         raise _undetermined(
             f"their parts disagree on it by {error_mm:.1f} mm, and the limit is {limit_mm:.2g}"
         )
@@ -117,10 +117,14 @@ class _Level:
         self.free = np.array([1, 1, 1, 1, 1, 1] if self.axes == 3 else [1, 1, 0, 0, 0, 1])
         self.to_ras = frame_of(grid)
         extent = np.ptp(grid.corners @ self.to_ras[:3, :3], axis=0)
-        self.field, self.known = _gradient(self._cubic(moving, moving_grid, extent + 2 * margin_mm))
-        self.points, self.normals = self._edges(*_gradient(self._cubic(fixed, grid, extent)), count)
+        self.field, self.known = _gradient(
+            self._isotropic(moving, moving_grid, extent + 2 * margin_mm)
+        )
+        self.points, self.normals = self._edges(
+            *_gradient(self._isotropic(fixed, grid, extent)), count
+        )
 
-    def _cubic(self, image: Array, grid: Grid, extent_mm: Array) -> Array:
+    def _isotropic(self, image: Array, grid: Grid, extent_mm: Array) -> Array:
         shape = np.maximum(np.round(extent_mm / self.mm), 2).astype(int)
         if self.axes == 2:  # A slice is drawn out along its normal.
             shape[2], grid = 2, Grid(grid.shape, grid.voxel_to_ras @ np.diag([1, 1, 1000, 1]))
@@ -129,7 +133,7 @@ class _Level:
         return resample(image, grid, Grid(tuple(shape.tolist()), self.to_ras @ to_frame))
 
     def _edges(self, field: Array, known: Array, count: int) -> tuple[Array, Array]:
-        """Points and their normals. They lie off the lattice, which would attract a match."""
+        """Points and their normals. They are jittered, or voxel centres would attract a match."""
         squares = (field[known].astype(float) ** 2).sum(axis=1)
         shares = np.cumsum(squares / (1 + squares))
         chosen = np.searchsorted(shares, (np.arange(count) + 0.5) / count * shares[-1])
@@ -141,25 +145,27 @@ class _Level:
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
         return points - np.subtract(known.shape, 1) / 2, normals
 
-    def _placed(self, pose: Array) -> tuple[Array, Array]:
+    def _rotation_and_centre(self, pose: Array) -> tuple[Array, Array]:
         turn = Rotation.from_rotvec(pose[3:] / self.radius_mm).as_matrix()
         return turn, np.subtract(self.known.shape, 1) / 2 + pose[:3] / self.mm
 
     def _loss(self, voxels: Array, points: Array, normals: Array) -> tuple[float, Array]:
         """The negative of the mean agreement, and its slope, at a pose counted in voxels."""
-        sums = agreement(
-            self.field, points, normals, *self._placed(voxels * self.mm), 1 / self.axes
+        sums = _agreement(
+            self.field, points, normals, *self._rotation_and_centre(voxels * self.mm), 1 / self.axes
         )
         sums /= -max(len(points), 1)
         return sums[0], sums[1:] * self.free * np.repeat([1, self.mm / self.radius_mm], 3)
 
     def _apart_mm(self, one: Array, other: Array) -> float:
         """The root mean square distance between where two poses take the points."""
-        turn, shift = map(np.subtract, self._placed(one), self._placed(other))
+        turn, shift = map(
+            np.subtract, self._rotation_and_centre(one), self._rotation_and_centre(other)
+        )
         gaps = self.points[::20] @ turn.T + shift
         return self.mm * float(np.sqrt((gaps**2).sum(axis=1).mean()))
 
-    def climb(self, start: Array, rows: Array | slice = slice(None)) -> tuple[float, Array]:
+    def maximise(self, start: Array, rows: Array | slice = slice(None)) -> tuple[float, Array]:
         """The nearest peak of agreement over those points, and its pose."""
         checkpoint("Registering")
         edges, options = (self.points[rows], self.normals[rows]), {"maxfun": 60, "ftol": 1e-6}
@@ -169,17 +175,17 @@ class _Level:
     def peaks(self, starts: list[Array], apart_mm: float) -> list[tuple[float, Array]]:
         """The distinct peaks that the starts lead to, highest first."""
         peaks: list[tuple[float, Array]] = []
-        for score, pose in sorted(map(self.climb, starts), key=lambda peak: -peak[0]):
+        for score, pose in sorted(map(self.maximise, starts), key=lambda peak: -peak[0]):
             if all(self._apart_mm(pose, other) > apart_mm for _, other in peaks):
                 peaks.append((score, pose))
         return peaks
 
     def covered(self, pose: Array) -> Array:
         """Whether the moving image has data at each point."""
-        turn, centre = self._placed(pose)
+        turn, centre = self._rotation_and_centre(pose)
         return ndimage.map_coordinates(self.known, (self.points @ turn.T + centre).T, order=0)
 
-    def kept_beside(self, pose: Array, rows: Array, probe_mm: float) -> float:
+    def share_beside_peak(self, pose: Array, rows: Array, probe_mm: float) -> float:
         """The share of the agreement that is left in the weakest direction, as along a limb."""
 
         def loss(pose: Array, rows: Array) -> tuple[float, Array]:
@@ -195,7 +201,7 @@ class _Level:
         peak = loss(pose, rows)[0]
         return float(beside / peak) if peak < 0 else 1
 
-    def scatter_mm(self, pose: Array, rows: Array) -> float:
+    def split_half_error_mm(self, pose: Array, rows: Array) -> float:
         """How far the match moves if it starts a voxel off and sees half of the image's blocks."""
         places = self.points[:, : self.axes] - self.points[rows, : self.axes].min(axis=0)
         blocks = (places / (places[rows].max(axis=0) + 1e-6) * _BLOCKS_ACROSS).astype(int)
@@ -205,18 +211,18 @@ class _Level:
             half = self.rng.permutation(_BLOCKS_ACROSS**self.axes)[blocks] % 2 == 0
             for part in (half, ~half):
                 start = pose + self.mm * self.free * self.rng.choice([-1, 1], 6)
-                errors.append(self._apart_mm(self.climb(start, rows & part)[1], pose))
+                errors.append(self._apart_mm(self.maximise(start, rows & part)[1], pose))
         return float(np.sqrt(np.mean(np.square(errors))))
 
     def motion(self, pose: Array) -> Array:
         """The matrix in RAS mm that brings the moving image onto the fixed one."""
         to_moving = np.eye(4)
-        to_moving[:3, :3], to_moving[:3, 3] = self._placed(pose)[0], pose[:3]
+        to_moving[:3, :3], to_moving[:3, 3] = self._rotation_and_centre(pose)[0], pose[:3]
         return self.to_ras @ np.linalg.inv(self.to_ras @ to_moving)
 
 
 def _gradient(image: Array) -> tuple[Array, Array]:
-    """The gradient in units of a faint one, with its axes last, and where the image has data."""
+    """The gradient over that of a faint edge, with its axes last, and where the image has data."""
     values, known = windowed(image)
     # Smoothing carries values a little past the data's border, which is then no edge.
     total, weight = (ndimage.gaussian_filter(a, _SMOOTHING, output="f4") for a in (values, known))
@@ -224,3 +230,56 @@ def _gradient(image: Array) -> tuple[Array, Array]:
     field = np.nan_to_num(np.stack(np.gradient(smooth), axis=-1), copy=False)
     field /= _FAINT * np.linalg.norm(field[known], axis=1).mean() + 1e-12
     return np.ascontiguousarray(field), known
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _agreement(
+    field: Array, points: Array, normals: Array, turn: Array, centre: Array, chance: float
+) -> Array:
+    """The sum over `points` of the squared cosine between two gradients, less its `chance` value.
+
+    One is the point's normal, and the other is read from `field` at ``turn @ point + centre``.
+    Gives seven numbers: the sum, its gradient by the shift, and its gradient by the rotation.
+    """
+    sums = np.zeros(7)
+    at, normal, g, pull = np.empty(3), np.empty(3), np.empty(3), np.empty(3)
+    slopes = np.empty((3, 3))
+    nx, ny, nz, _ = field.shape
+    for n in range(len(points)):
+        for a in range(3):
+            at[a] = normal[a] = 0.0
+            for b in range(3):
+                at[a] += turn[a, b] * points[n, b]
+                normal[a] += turn[a, b] * normals[n, b]
+        x, y, z = at[0] + centre[0], at[1] + centre[1], at[2] + centre[2]
+        if not (0 <= x < nx - 1 and 0 <= y < ny - 1 and 0 <= z < nz - 1):
+            continue
+        i, j, k = int(x), int(y), int(z)
+        u, v, w = x - i, y - j, z - k
+        along = size = strength = 0.0
+        for a in range(3):
+            g[a] = slopes[a, 0] = slopes[a, 1] = slopes[a, 2] = 0.0
+            for di, dj in ((0, 0), (0, 1), (1, 0), (1, 1)):
+                low = field[i + di, j + dj, k, a]
+                rise = field[i + di, j + dj, k + 1, a] - low
+                p, q, value = u if di else 1 - u, v if dj else 1 - v, low + w * rise
+                g[a] += p * q * value
+                slopes[a, 0] += (2 * di - 1) * q * value
+                slopes[a, 1] += (2 * dj - 1) * p * value
+                slopes[a, 2] += p * q * rise
+            along += normal[a] * g[a]
+            size += g[a] ** 2
+            strength += normal[a] ** 2
+        damping = 1 / (1 + size)
+        score = (along**2 - chance * strength * size) * damping
+        pull[:] = 0.0
+        for a in range(3):
+            by_gradient = 2 * (along * normal[a] - (chance * strength + score) * g[a]) * damping
+            for b in range(3):
+                pull[b] += by_gradient * slopes[a, b]
+        sums[0] += score
+        for a, b, c in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+            twist = 2 * along * damping * (normal[b] * g[c] - normal[c] * g[b])
+            sums[1 + a] += pull[a]
+            sums[4 + a] += at[b] * pull[c] - at[c] * pull[b] + twist
+    return sums

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -144,3 +146,13 @@ def test_frames_are_resampled_and_labels_never_mixed():
     np.testing.assert_allclose(series.array[..., 1], 2 * on_grid(FIXED, fine).array, atol=1e-5)
     labels = on_grid(replace(FIXED, array=(TEXTURE > 0) * 4.0), fine, labels=True)
     assert np.unique(labels.array).tolist() == [0, 4]
+
+
+def test_numba_and_simpleitk_are_not_loaded_until_they_are_needed():
+    script = (
+        "import sys, napari_mrs as mrs\n"
+        "mrs.preprocess, mrs.adc_map, mrs.register, mrs.phantoms.brain, mrs.get_method('svm')\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"numba", "SimpleITK"}.isdisjoint(loaded)

@@ -3,8 +3,7 @@ import pytest
 
 import napari_mrs as mrs
 from napari_mrs.data.spectra import WATER_PPM
-from napari_mrs.phantoms.metabolites import METABOLITES
-from napari_mrs.phantoms.spins import Spins
+from napari_mrs.phantoms.metabolites import METABOLITES, Spins
 
 
 @pytest.mark.parametrize("name", METABOLITES)

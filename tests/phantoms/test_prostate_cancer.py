@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_mrs import phantoms
+from napari_mrs import InputError, phantoms
 
 
 def median_within(volume, outline, where):
@@ -47,3 +47,8 @@ def test_a_cohort_has_patients_with_and_without_cancer():
     cases = phantoms.prostate_cohort(4)
     assert [case.label for case in cases] == ["tumour"] * 3 + ["normal"]
     assert [case.truth["truth"].array.any() for case in cases] == [True] * 3 + [False]
+
+
+def test_an_impossible_volume_is_named():
+    with pytest.raises(InputError, match="lesions_ml"):
+        phantoms.prostate(lesions_ml=(300,))

@@ -1,27 +1,123 @@
-"""The standard Tofts model: C(t) = Ktrans ∫ Cp(τ) exp(−kep (t − τ)) dτ.
+"""Dynamic contrast enhancement: the signal equation, bolus arrival and the Tofts model."""
 
-For each kep the best Ktrans is a projection, so one matrix product tries every kep on every
-voxel. That finds the least-squares optimum with no starting guess, and at any frame rate, where
-the integrated linear form (Murase 2004) is biased by slow frames.
-"""
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_mrs.data import Array
+from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 
-from .contrast import SpoiledGradientEcho
-
+_FOOT_S = 4  # how long before a curve's knee the first agent may have come
 _LOG_KEP = np.linspace(np.log(0.005), np.log(20), 96)  # 1/min
 _KEP = np.exp(_LOG_KEP)
 _FINE_STEP_S, _MOST_STEPS = 0.25, 4000
 _MOST_KTRANS = 5
-_STEPS = 3
+_GAUSS_NEWTON_STEPS = 3
 _SIGNIFICANT = 3**2  # the squared signal-to-noise ratio at which a curve counts as enhancing
 
 
+def parker(times_s: ArrayLike) -> Array:
+    """Parker's population curve (2006) in mM of whole blood, for a bolus that arrives at 0."""
+    minutes = np.maximum(np.asarray(times_s) / 60, 0)
+    blood = 1.050 * np.exp(-0.1685 * minutes) / (1 + np.exp(-38.078 * (minutes - 0.483)))
+    for area, centre, width in ((0.809, 0.17046, 0.0563), (0.330, 0.365, 0.132)):
+        blood += (
+            area / (width * np.sqrt(2 * np.pi)) * np.exp(-(((minutes - centre) / width) ** 2) / 2)
+        )
+    return np.where(np.asarray(times_s) < 0, 0, blood)
+
+
+def before_contrast(signal: Array, baseline_frames: int) -> Array:
+    """The mean signal of the baseline, without the first frame, which is not yet steady."""
+    before = signal[..., int(baseline_frames > 1) : baseline_frames].mean(axis=-1, dtype=float)
+    return np.where(before > 0, before, np.nan)
+
+
+def enhancement(signal: Array, baseline_frames: int) -> Array:
+    """The signal over its level before contrast, with time last."""
+    return signal / before_contrast(signal, baseline_frames)[..., None]
+
+
+@dataclass(frozen=True, eq=False)
+class SpoiledGradientEcho:
+    """How enhancement follows concentration. `t1_s` is one value, or a column of one a curve."""
+
+    t1_s: Array | float
+    tr_s: float
+    flip_deg: float
+    relaxivity: float  # 1/(mM s)
+
+    @property
+    def _cosine(self) -> float:
+        return float(np.cos(np.radians(self.flip_deg)))
+
+    @property
+    def ceiling(self) -> Array:
+        """The enhancement that no concentration reaches."""
+        decay = np.exp(-self.tr_s / self.t1_s)
+        return (1 - self._cosine * decay) / (1 - decay)
+
+    def concentration(self, enhanced: Array) -> Array:
+        """In mM, and NaN from the ceiling up."""
+        share = enhanced / self.ceiling
+        share[share >= 1] = np.nan
+        rate = np.log((1 - self._cosine * share) / (1 - share)) / self.tr_s
+        return (rate - 1 / self.t1_s) / self.relaxivity
+
+    def enhancement(self, concentration: Array) -> tuple[Array, Array]:
+        """The enhancement, and its derivative by concentration."""
+        decay = np.exp(-self.tr_s * self.relaxivity * concentration - self.tr_s / self.t1_s)
+        inverse = 1 / (1 - self._cosine * decay)
+        scaled = self.ceiling * inverse
+        gain = self.tr_s * self.relaxivity * (1 - self._cosine)
+        return scaled * (1 - decay), scaled * inverse * decay * gain
+
+
+def clearly_enhancing(signal: Array) -> Array:
+    """Indices of rows whose lasting gain stands highest above their own noise.
+
+    This does not depend on coil sensitivity, and leaves out arteries, which fill before tissue.
+    """
+    rows = np.arange(0, len(signal), 1 + len(signal) // 50_000)
+    curves, count = signal[rows].astype(np.float32), signal.shape[1]
+    early = curves[:, : max(count // 10, 1)].mean(axis=1)
+    noise = np.abs(np.diff(curves, axis=1)).mean(axis=1) + 1e-3 * early
+    snr = (curves[:, count // 2 :].mean(axis=1) - early) / np.where(early > 0, noise, np.inf)
+    top = np.sort(snr)[-1 - min(len(rows) // 1000, 10)]
+    return rows[snr >= min(top / 2, top)]
+
+
+def rise_time(curve: Array, times_s: Array) -> float:
+    """The knee of the flat and then rising line that best fits the curve up to half its peak."""
+    peak = 1 + int(curve[1:].argmax())
+    low = curve[:peak].min()
+    if curve[peak] <= low + 0.002 * abs(low):
+        raise InputError("the signal never rises, so no contrast agent arrives in this series")
+    end = 2 + int(np.argmax(curve[1:] >= (low + curve[peak]) / 2))
+    start = int(end > 4)
+    knees = np.linspace(times_s[start], times_s[end - 2], 200)
+    ramps = np.maximum(times_s[start:end] - knees[:, None], 0)
+    ramps -= ramps.mean(axis=1, keepdims=True)
+    return float(knees[np.argmax(ramps @ curve[start:end] / np.linalg.norm(ramps, axis=1))])
+
+
+def frames_before(rise_s: float, times_s: Array) -> int:
+    """How many frames are free of contrast agent. The first is taken to be."""
+    margin = max(_FOOT_S - np.median(np.diff(times_s)) / 3, 0)
+    return max(int(np.count_nonzero(times_s <= rise_s - margin)), 1)
+
+
 class Tofts:
-    """The model for one input function, `plasma` in mM at `times_s`, and linear in between."""
+    """The standard Tofts model: C(t) = Ktrans ∫ Cp(τ) exp(−kep (t − τ)) dτ.
+
+    The input function Cp is `plasma` in mM at `times_s`, and linear in between.
+
+    For each kep the best Ktrans is a projection, so one matrix product tries every kep on every
+    voxel. That finds the least-squares optimum with no starting guess, and at any frame rate,
+    where the integrated linear form (Murase 2004) is biased by slow frames.
+    """
 
     def __init__(self, times_s: Array, plasma: Array) -> None:
         span = times_s[-1] - times_s[0]
@@ -62,9 +158,9 @@ class Tofts:
         """
         basis = self._basis(times_s)
         if sequence is None:
-            ktrans, kep, modelled = _closest(curves, basis)
+            ktrans, kep, modelled = _least_squares(curves, basis)
         else:
-            ktrans, kep, modelled = _closest_in_signal(curves, basis, sequence)
+            ktrans, kep, modelled = _least_squares_in_signal(curves, basis, sequence)
             curves, modelled = curves - 1, modelled - 1
         total, left_over = (
             np.vecdot(curves, curves),
@@ -102,7 +198,7 @@ class Tofts:
         return near_s
 
 
-def _closest_in_signal(
+def _least_squares_in_signal(
     enhanced: Array, basis: Array, sequence: SpoiledGradientEcho
 ) -> tuple[Array, Array, Array]:
     """Least squares in the signal, where the noise is even, by Gauss-Newton steps.
@@ -111,14 +207,16 @@ def _closest_in_signal(
     values would fail in the very voxels that enhance most.
     """
     modelled = sequence.concentration(np.clip(enhanced, 0, 0.8 * sequence.ceiling))
-    for _ in range(_STEPS):
+    for _ in range(_GAUSS_NEWTON_STEPS):
         predicted, slope = sequence.enhancement(modelled)
         slope += 1e-9
-        ktrans, kep, modelled = _closest(modelled + (enhanced - predicted) / slope, basis, slope**2)
+        ktrans, kep, modelled = _least_squares(
+            modelled + (enhanced - predicted) / slope, basis, slope**2
+        )
     return ktrans, kep, sequence.enhancement(modelled)[0]
 
 
-def _closest(curves: Array, basis: Array, weights: Array | None = None) -> tuple[Array, ...]:
+def _least_squares(curves: Array, basis: Array, weights: Array | None = None) -> tuple[Array, ...]:
     """Ktrans, kep and the model curve that lie closest to each row."""
     weighted = curves if weights is None else curves * weights
     products = weighted @ basis.T

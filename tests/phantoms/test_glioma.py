@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_mrs import InputError, phantoms
+import napari_mrs as mrs
+from napari_mrs import phantoms
 
 
 def restored(spectra):
@@ -81,20 +82,6 @@ def test_a_brain_holds_nothing_above_its_grade(grade, highest):
     assert not case.spectra.maps["planted_high"].any()
 
 
-def test_biopsies_have_the_planted_height_of_choline():
-    cases = phantoms.biopsies()
-    assert [case.label for case in cases] == ["muscle"] * 12 + ["scca"] * 16
-    errors = []
-    for spectra in (case.spectra for case in cases):
-        assert spectra.affine is None
-        broadened = spectra.fid.ravel() * np.exp(-np.pi * 5 * spectra.dwell * np.arange(4096))
-        spectrum = np.fft.fftshift(np.fft.fft(broadened)) - broadened[0] / 2
-        real = (spectrum * np.exp(-1j * np.radians(spectra.maps["planted_phase_deg"].item()))).real
-        choline, lipid = (real[np.abs(spectra.ppm - ppm) < 0.04].max() for ppm in (3.2, 1.3))
-        errors.append(choline / lipid - spectra.maps["planted_height_3.2"].item())
-    assert 0 < np.median(errors) < 0.06  # the humps beneath are not part of the planted height
-
-
 @pytest.mark.parametrize(
     ("make", "settings"),
     [
@@ -102,9 +89,33 @@ def test_biopsies_have_the_planted_height_of_choline():
         (phantoms.brain, {"echo_time": 30}),
         (phantoms.single_voxels, {"tesla": 128}),
         (phantoms.single_voxels, {"counts": (5, 5)}),
-        (phantoms.prostate, {"lesions_ml": (300,)}),
     ],
 )
 def test_impossible_settings_are_named(make, settings):
-    with pytest.raises(InputError, match=next(iter(settings))):
+    with pytest.raises(mrs.InputError, match=next(iter(settings))):
         make(**settings)
+
+
+METHODS = {"smm": {}, "dwt": {}, "peak-nn": {"preset": "brain"}, "peak-lda": {"preset": "brain"}}
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def model(request, data):
+    """Trained on phantoms, to grade scans that we did not make."""
+    return mrs.train(request.param, phantoms.single_voxels(), **METHODS[request.param])
+
+
+def test_a_real_healthy_grid_is_normal(model, data):
+    result = mrs.apply(model, mrs.read(data / "spectra/mrsi_3t/data.nii.gz"))
+    classified = result.labels[result.labels > 0]
+    assert len(classified) >= 0.85 * 256
+    assert (classified > 1).mean() <= 0.02
+    assert result.verdict == "normal"
+
+
+def test_single_voxels_get_their_grade(model, data):
+    text = data / "spectra/fitting_challenge/text"
+    scans = [mrs.read(text / f"dataset{n}.txt", mhz=123.2, dwell=1 / 4000) for n in (1, 25, 26, 27)]
+    scans.append(mrs.read(data / "spectra/siemens/SVS_30.rda"))
+    verdicts = [mrs.apply(model, scan).verdict for scan in scans]
+    assert verdicts == ["normal", "high", "high", "high", "normal"]

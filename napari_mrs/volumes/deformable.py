@@ -1,4 +1,4 @@
-"""Carrying labels by a B-spline that maximises mutual information, through SimpleITK."""
+"""Deformable registration: a B-spline that maximises mutual information, through SimpleITK."""
 
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ def carry(
     """Labels that belong to the moving image, on the fixed grid."""
     pair = _Pair(moving, moving_grid, fixed, fixed_grid)
     transform, information = pair.match(detail_mm)
-    # A spline bends any two images into some likeness, so it must beat a match that is wrong.
+    # A spline makes any two images somewhat alike, so the match must beat one to a flipped image.
     try:
         chance = _Pair(moving, moving_grid, fixed[::-1, ::-1], fixed_grid).match(detail_mm)[1]
     except InputError:
