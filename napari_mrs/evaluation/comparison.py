@@ -64,18 +64,18 @@ def compare_methods(
     }
     scores = {}
     for name, candidates in candidates_by_name.items():
-        scores[name], parts = _scored(experiment, folds[name], splits, warn=name == main)
+        scores[name], own_tables = _scored(experiment, folds[name], splits, warn=name == main)
         if len(candidates) > 1:
             merits = {c: _merit([done[name, c, s] for s in splits], headline) for c in candidates}
             scores[name][f"{headline}_tuned_on_everything"] = point(max(merits.values()))
-            parts["sweeps"] = [
+            own_tables["sweeps"] = [
                 {"candidate": c, headline: merit, "folds_that_chose_it": chosen[name].count(c)}
                 for c, merit in merits.items()
             ]
         usual = candidates[Counter(chosen[name]).most_common(1)[0][0]]
         if usual.method.labels == "naming":
             scores[name] |= _cluster_scores(experiment, usual, splits)
-        for key, table in parts.items():
+        for key, table in own_tables.items():
             tables[key] += [{"variant": name, **row} for row in table]
     if headline not in scores[main]:
         raise InputError("there is nothing to score against: add a label or a truth column")

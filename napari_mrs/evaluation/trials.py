@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from pathlib import Path
 
 from napari_mrs.batch import Cache, Cached
@@ -35,6 +36,9 @@ from .case_scores import (
 )
 from .splits import Split
 from .variants import Variant
+
+Answer = tuple[Outcome, Cached[str] | None] | Failure  # with the picture of a written result
+_by_case = itemgetter(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,88 +75,74 @@ class Experiment:
     allow_mismatch: bool
     cache: Cache
     workers: Workers
-    records: list[list[CaseRecord | Failure]] = field(
-        default_factory=list
-    )  # by case, then by variant
-    pictures: dict[int, Cached[str]] = field(
-        default_factory=dict
-    )  # of the written results, by case
+    records: dict[Variant, dict[int, CaseRecord]] = field(default_factory=dict)  # then by case
+    unread: dict[Variant, dict[int, Failure]] = field(default_factory=dict)  # likewise
+    pictures: dict[int, Cached[str]] = field(default_factory=dict)  # of the written results
     misses: dict[int, Outcome] = field(default_factory=dict)  # of the cases that failed
 
     def read(self, training_cases: int, with_anatomy: bool) -> None:
         shared = (training_cases, len(self.sources), self.seed, with_anatomy, self.cache)
         tasks = [(source, self.variants, *shared) for source in self.sources]
-        self.records = self.cache.map(self.workers, read_case, tasks, "Reading cases")
+        by_case = self.cache.map(self.workers, _read_case, tasks, "Reading cases")
+        for variant, own in zip(self.variants, zip(*by_case, strict=True), strict=True):
+            self.records[variant] = {c: r for c, r in enumerate(own) if isinstance(r, CaseRecord)}
+            self.unread[variant] = {c: r for c, r in enumerate(own) if isinstance(r, Failure)}
         if not self.usable:
             raise self.failures[0].of(self.sources[0].name)
 
     @property
     def failures(self) -> dict[int, Failure]:
         """The cases that some variant could not use."""
-        return {
-            c: p
-            for c, records in enumerate(self.records)
-            for p in records
-            if isinstance(p, Failure)
-        }
+        return dict(sorted((i for own in self.unread.values() for i in own.items()), key=_by_case))
 
     @property
     def usable(self) -> list[tuple[int, CaseRecord]]:
         """Every variant's records, each with its case."""
-        return [
-            (c, p)
-            for c, records in enumerate(self.records)
-            for p in records
-            if isinstance(p, CaseRecord)
-        ]
+        return sorted((i for own in self.records.values() for i in own.items()), key=_by_case)
 
     def draws(self, variant: Variant) -> list[Draw]:
-        return [record.draw.get() for record in self._records(variant).values()]
+        return [record.draw.get() for record in self.records[variant].values()]
 
     def run(self, trials: Sequence[Trial], stage: str = "") -> list[dict[int, Outcome]]:
         """Each trial's outcomes by case. A case that could not be mapped counts as wrong."""
-        records = {variant: self._records(variant) for variant in self.variants}
+        models = self._fit_all(trials, f"Fitting{stage}")
+        answers = self._score_all(trials, models, f"Scoring{stage}")
+        for trial, own in zip(trials, answers, strict=True):
+            own |= {c: f for c, f in self.unread[trial.variant].items() if c in trial.split.test}
+        outcomes = [{c: self._outcome(c, own[c]) for c in sorted(own)} for own in answers]
+        return self._with_labels_as_classes(trials, outcomes)
+
+    def _fit_all(self, trials: Sequence[Trial], doing: str) -> list[Cached[Model] | Failure]:
+        options = (self.order, self.seed, self.allow_mismatch, self.cache, len(trials))
+        tasks = []
+        for trial in trials:
+            records = self.records[trial.variant]
+            # Patients may have been joined since the draw, and a method may tune itself by patient.
+            cases = [case for case in trial.split.train if case in records]
+            draws = [(records[case].draw, self.sources[case].patient) for case in cases]
+            tasks.append((_fit, trial.variant, draws, *options))
+        return self.cache.map(self.workers, attempt, tasks, doing)
+
+    def _score_all(
+        self, trials: Sequence[Trial], models: Sequence[Cached[Model] | Failure], doing: str
+    ) -> list[dict[int, Answer]]:
         tested = {case for trial in trials for case in trial.split.test}
         labels = {record.diagnosis for c, record in self.usable if c in tested and record.diagnosis}
-        options = (self.order, self.seed, self.allow_mismatch, self.cache, len(trials))
-        # Patients may have been joined since the draw, and a method may tune itself by patient.
-        draws = {
-            variant: {c: (record.draw, self.sources[c].patient) for c, record in own.items()}
-            for variant, own in records.items()
-        }
-        fits = [
-            (_fit, t.variant, [own[c] for c in t.split.train if c in own], *options)
-            for t in trials
-            for own in [draws[t.variant]]
-        ]
-        models = self.cache.map(self.workers, attempt, fits, f"Fitting{stage}")
-
-        # Light cases go to a worker together, and heavy ones alone so that the load is even.
-        batches = []
-        for number, trial in enumerate(trials):
-            own = records[trial.variant]
-            cases = [case for case in trial.split.test if case in own]
-            heavy = trial.folder or any(own[case].prepared.file for case in cases)
-            batches += [(number, batch) for batch in ([[c] for c in cases] if heavy else [cases])]
         shared = (labels, self.allow_mismatch, self.cache, len(self.sources))
-        tasks = [
-            (models[n], [records[trials[n].variant][c] for c in cases], trials[n].folder, *shared)
-            for n, cases in batches
-        ]
-        scored = self.cache.map(self.workers, _score_all, tasks, f"Scoring{stage}")
-
-        answers: list[dict[int, tuple[Outcome, Cached[str] | None] | Failure]] = [
-            {} for _ in trials
-        ]
-        for (number, cases), batch in zip(batches, scored, strict=True):
-            answers[number].update(zip(cases, batch, strict=True))
-        for trial, given in zip(trials, answers, strict=True):
-            at = self.variants.index(trial.variant)
-            given |= {
-                c: p for c in trial.split.test if isinstance(p := self.records[c][at], Failure)
-            }
-        outcomes = [{c: self._settled(c, own[c]) for c in sorted(own)} for own in answers]
-        return self._with_labels_as_classes(trials, outcomes)
+        answers: list[dict[int, Answer]] = [{} for _ in trials]
+        batches, tasks = [], []
+        for trial, model, own in zip(trials, models, answers, strict=True):
+            records = self.records[trial.variant]
+            cases = [case for case in trial.split.test if case in records]
+            # Light cases go to a worker together, and heavy ones alone so that the load is even.
+            heavy = trial.folder or any(records[case].prepared.file for case in cases)
+            for batch in [[case] for case in cases] if heavy else [cases]:
+                batches.append((own, batch))
+                tasks.append((model, [records[case] for case in batch], trial.folder, *shared))
+        scored = self.cache.map(self.workers, _score, tasks, doing)
+        for (own, batch), found in zip(batches, scored, strict=True):
+            own.update(zip(batch, found, strict=True))
+        return answers
 
     def _with_labels_as_classes(
         self, trials: Sequence[Trial], outcomes: Sequence[dict[int, Outcome]]
@@ -169,15 +159,7 @@ class Experiment:
             for t, own in zip(trials, outcomes, strict=True)
         ]
 
-    def _records(self, variant: Variant) -> dict[int, CaseRecord]:
-        at = self.variants.index(variant)
-        return {
-            c: p
-            for c, records in enumerate(self.records)
-            if isinstance(p := records[at], CaseRecord)
-        }
-
-    def _settled(self, case: int, answer: tuple[Outcome, Cached[str] | None] | Failure) -> Outcome:
+    def _outcome(self, case: int, answer: Answer) -> Outcome:
         if not isinstance(answer, Failure):
             if answer[1]:
                 self.pictures.setdefault(case, answer[1])
@@ -187,7 +169,7 @@ class Experiment:
         return replace(self.misses[case], grounds=answer.message)
 
 
-def read_case(
+def _read_case(
     source: Source,
     variants: Sequence[Variant],
     training_cases: int,
@@ -255,23 +237,23 @@ def _fit(
     cache: Cache,
     models: int,
 ) -> Cached[Model]:
-    rows = [replace(kept.get(), patient=patient) for kept, patient in draws]
+    rows = [replace(cached.get(), patient=patient) for cached, patient in draws]
     model = fit(variant.method, rows, order, seed, allow_mismatch, with_scatter=False)
     return cache.keep(model, models)
 
 
-def _score_all(
-    kept: Cached[Model] | Failure,
+def _score(
+    cached: Cached[Model] | Failure,
     records: Sequence[CaseRecord],
     folder: Path | None,
     labels: set[str],
     allow_mismatch: bool,
     cache: Cache,
     cases: int,
-) -> list[tuple[Outcome, Cached[str] | None] | Failure]:
-    if isinstance(kept, Failure):
-        return [kept] * len(records)
-    model = kept.get()
+) -> list[Answer]:
+    if isinstance(cached, Failure):
+        return [cached] * len(records)
+    model = cached.get()
 
     def score(record: CaseRecord) -> tuple[Outcome, Cached[str] | None]:
         known: Reference

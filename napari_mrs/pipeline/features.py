@@ -22,6 +22,7 @@ from napari_mrs.data import (
 from napari_mrs.errors import InputError, about
 from napari_mrs.methods import Method, features_of
 from napari_mrs.progress import checkpoint
+from napari_mrs.spectra import prepare as prepare_anew
 from napari_mrs.volumes import bounding_box, resample, resample_labels
 
 from .channels import as_channel, check_informative
@@ -101,8 +102,6 @@ def _prepare_spectra(
     preparation: Preparation,
     prepare: Prepare | None,
 ) -> Prepared:
-    from napari_mrs.spectra import prepare as prepare_anew
-
     grid = spectra.grid
     zones = None if mask is None else mask_zones(mask, grid, vote=True)
     clean = (prepare or prepare_anew)(spectra, preparation, None if zones is None else zones > 0)

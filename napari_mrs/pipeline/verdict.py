@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 
 from napari_mrs.data import UNDETERMINED, Array, LeftOut, Roles
+from napari_mrs.spectra import in_groups
 
 MIN_USABLE_SHARE = 0.5
 MIN_USABLE_VOXELS = 16  # a 4 × 4 box, the smallest grid in use
@@ -15,7 +17,7 @@ _NOT_SEARCHED = [LeftOut.OUTSIDE_MASK, LeftOut.OUTSIDE_EXCITED_BOX, LeftOut.EDGE
 MAX_UNSEEN_SHARE = 0.1
 MIN_HOLE_VOXELS = 8
 
-SPOILED = [LeftOut.LOW_SNR, LeftOut.BROAD_LINES, LeftOut.RESIDUAL_WATER, LeftOut.LIPID_FROM_OUTSIDE]
+_FAILED = [LeftOut.LOW_SNR, LeftOut.BROAD_LINES, LeftOut.RESIDUAL_WATER, LeftOut.LIPID_FROM_OUTSIDE]
 
 
 def verdict_on(
@@ -57,11 +59,11 @@ def verdict_on(
         if unexplained and _has_group(np.isin(left_out, _UNEXPLAINED)):
             usual = f"{unexplained} voxels of good quality, some adjoining, fit no class."
             return UNDETERMINED, f"{doubted.strip() or usual} {rest}"
-        if missing_data_could(left_out, counts):
+        if _may_hide_in_missing_data(left_out, counts):
             missing = f"{counts[LeftOut.NO_DATA]} voxels have no data"
             return UNDETERMINED, f"{missing}, and could hide a lesion. {rest}"
-        if spoiled_spectra_could(labels, left_out, counts):
-            spoiled = f"{counts[SPOILED].sum()} spectra failed the checks"
+        if _may_hide_in_failed_spectra(labels, left_out, counts):
+            spoiled = f"{counts[_FAILED].sum()} spectra failed the checks"
             return UNDETERMINED, f"{spoiled}, and a patch of them could hide a lesion. {rest}"
     name, found = classes[grade - 1], np.count_nonzero(labels == grade)
     if not found:
@@ -76,46 +78,40 @@ def verdict_on(
     return name, f"{grounds}.{doubted}"
 
 
-def _has_group(mask: Array) -> bool:
-    """Whether two voxels share a face, so that neither is a stray."""
-    along = (np.moveaxis(mask, axis, 0) for axis in range(3))
-    return any((planes[1:] & planes[:-1]).any() for planes in along)
-
-
-def missing_data_could(left_out: Array, counts: Array) -> bool:
+def _may_hide_in_missing_data(left_out: Array, counts: Array) -> bool:
     """Whether data are missing in much of a masked organ, or in a hole amid classified voxels."""
     if not counts[LeftOut.NO_DATA]:
         return False
-    from scipy import ndimage
-
     masked = left_out.size - counts[LeftOut.OUTSIDE_MASK]
     if masked < left_out.size and counts[LeftOut.NO_DATA] > MAX_UNSEEN_SHARE * masked:
         return True
-    gaps, count = ndimage.label(np.squeeze(left_out != LeftOut.NO))
+    gaps, count = scipy.ndimage.label(np.squeeze(left_out != LeftOut.NO))
     sizes = np.bincount(gaps[np.squeeze(left_out == LeftOut.NO_DATA)], minlength=count + 1)
     for axis in range(gaps.ndim):
         sizes[gaps.take([0, -1], axis)] = 0
     return sizes.max() >= MIN_HOLE_VOXELS
 
 
-def spoiled_spectra_could(labels: Array, left_out: Array, counts: Array) -> bool:
+def _may_hide_in_failed_spectra(labels: Array, left_out: Array, counts: Array) -> bool:
     """Whether spectra failed in a large patch, or are too faint in a group that touches tumour.
 
     Tumour gives less signal than brain, and its core least, so it is the first to sink into noise.
     Air and scalp fail too, but do not lie between classified voxels.
     """
-    if counts[SPOILED].sum() < 2:
+    if counts[_FAILED].sum() < 2:
         return False
-    from napari_mrs.spectra import in_groups
-
     amid = np.zeros(labels.shape, bool)
     for axis in range(3):
         passed = np.cumsum(labels > 0, axis)
         amid |= (passed > 0) & (passed < passed.take([-1], axis))
-    if not (spoiled := in_groups(amid & np.isin(left_out, SPOILED))).any():
+    if not (spoiled := in_groups(amid & np.isin(left_out, _FAILED))).any():
         return False
-    from scipy import ndimage
-
     faint = in_groups(spoiled & (left_out == LeftOut.LOW_SNR))
-    largest = np.bincount(ndimage.label(spoiled)[0][spoiled]).max()
-    return largest >= MIN_HOLE_VOXELS or ndimage.binary_dilation(labels > 1)[faint].any()
+    largest = np.bincount(scipy.ndimage.label(spoiled)[0][spoiled]).max()
+    return largest >= MIN_HOLE_VOXELS or scipy.ndimage.binary_dilation(labels > 1)[faint].any()
+
+
+def _has_group(mask: Array) -> bool:
+    """Whether two voxels share a face, so that neither is a stray."""
+    along = (np.moveaxis(mask, axis, 0) for axis in range(3))
+    return any((planes[1:] & planes[:-1]).any() for planes in along)
