@@ -1,4 +1,4 @@
-"""Wavelet clustering against PyWavelets with scikit-learn."""
+"""Wavelet clustering from a draw of a large grid, against scikit-learn on all of it."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ import napari_mrs as mrs
 from harness import Row, main, seconds
 from napari_mrs import phantoms
 
-SEED = 902
+SEED, COUNT = 902, 8192
 
 
 def scripted(spectra, ppm, method):
@@ -34,16 +34,15 @@ def run() -> Iterator[Row]:
     method, rng = mrs.get_method("dwt"), np.random.default_rng(SEED)
     prepared = mrs.preprocess(phantoms.brain(seed=SEED).spectra, remove_baseline=True)
     usable = prepared.spectrum.real[prepared.maps["usable"]]
-    for count in (1024, 8192):
-        spectra = rng.choice(usable, count) + rng.normal(0, 0.003, (count, len(prepared.ppm)))
-        inputs = (spectra.astype(np.float32), prepared.ppm, method)
-        yield Row(
-            f"`dwt`, features and clusters of {count:,} spectra",
-            seconds(lambda inputs=inputs: ours(*inputs)),
-            seconds(lambda inputs=inputs: scripted(*inputs)),
-            "PyWavelets and scikit-learn",
-            "2×",
-        )
+    spectra = rng.choice(usable, COUNT) + rng.normal(0, 0.003, (COUNT, len(prepared.ppm)))
+    inputs = (spectra.astype(np.float32), prepared.ppm, method)
+    yield Row(
+        f"`dwt`, features and clusters of {COUNT:,} spectra",
+        seconds(lambda: ours(*inputs)),
+        seconds(lambda: scripted(*inputs)),
+        "PyWavelets and scikit-learn",
+        "2×",
+    )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ def mrs_methods() -> dict[str, str]:
 @hookimpl
 def mrs_studies() -> dict[str, str]:
     return {
-        "wavelets": "napari_mrs_dwt.sweep_studies:wavelets",
-        "windows": "napari_mrs_dwt.sweep_studies:windows",
+        "wavelets": "napari_mrs_dwt.search_studies:wavelets",
+        "windows": "napari_mrs_dwt.search_studies:windows",
         "features": "napari_mrs_dwt.feature_study:features",
     }

@@ -1,10 +1,11 @@
-"""The `dwt` method."""
+"""The `dwt` method: wavelet features of spectra, and their agglomerative clustering."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
+import pywt
 
 from napari_mrs import (
     Array,
@@ -19,10 +20,11 @@ from napari_mrs import (
 )
 from napari_mrs.spectra import against_own_normal, lone_naa
 
-from . import tree, wavelets
-from .linkage import linkage
-
 _SHRINKAGE = 0.2  # of the clusters' covariance, towards a sphere
+
+_QUANTILES = np.linspace(0, 1, 5)
+
+_MOST_LEAVES = 150
 
 
 @dataclass
@@ -42,7 +44,7 @@ class WaveletClustering(Method):
     widths
         Sub-spectral only: the full width of each window in ppm.
     compress
-        Scale each spectrum's features alike and damp the largest, so that no one peak rules.
+        Scale each spectrum's features alike and damp the largest, so that no one peak dominates.
     clusters
         The number of clusters.
     linkage
@@ -51,8 +53,9 @@ class WaveletClustering(Method):
         A spectrum joins the cluster with the nearest member, or that with the nearest centre.
     max_leaves
         The most spectra that the tree is built from. Beyond that it is built from a random draw.
+        Time and memory grow with its square.
     adapt
-        Judge a grid against its own normal tissue, since people differ.
+        Correct each grid by its own normal-appearing tissue, as spectra vary between subjects.
     """
 
     name = "dwt"
@@ -73,7 +76,7 @@ class WaveletClustering(Method):
     adapt: bool = True
 
     def __post_init__(self) -> None:
-        wavelets.named_wavelet(self.wavelet)
+        named_wavelet(self.wavelet)
         if not self.centres or len(self.widths) != len(self.centres) or min(self.widths) < 0:
             raise InputError(
                 f"widths must give a width of 0 or more for each of the centres {self.centres}; "
@@ -91,17 +94,19 @@ class WaveletClustering(Method):
 
     def transform(self, spectra: Array) -> Array:
         """The features of prepared real spectra, (rows, points)."""
-        wavelet = wavelets.named_wavelet(self.wavelet)
+        wavelet = named_wavelet(self.wavelet)
         if self.analysis == "whole-spectral":
-            features = wavelets.coefficients(spectra, wavelet, self.level)
+            features = coefficients(spectra, wavelet, self.level)
         else:
-            features = wavelets.summaries(spectra, self._windows, wavelet)
+            features = summaries(spectra, self._windows, wavelet)
         if not self.compress:
             return features
         size = np.sqrt(np.mean(features**2, axis=1, keepdims=True))
         return np.arcsinh(features / np.maximum(size, 1e-30))
 
     def fit(self, samples: Samples) -> Self:
+        from scipy.cluster.hierarchy import linkage
+
         rows = samples.features.astype(float)
         if len(rows) > self.max_leaves:
             chances = samples.weights / samples.weights.sum()
@@ -112,15 +117,15 @@ class WaveletClustering(Method):
                 f"clusters={self.clusters} needs at least as many usable spectra; found {len(rows)}"
             )
         self.tree_ = linkage(rows, self.linkage)
-        nodes = tree.cut(self.tree_, self.clusters)
+        nodes = cut(self.tree_, self.clusters)
         centres = np.array(
             [rows[nodes[: len(rows)] == k].mean(axis=0) for k in range(self.clusters)]
         )
 
         # The more like a lone NAA peak, the earlier: an order that holds from cohort to cohort.
         naa = self.transform(lone_naa(self.preparation.ppm)[None])[0]
-        likeness = centres @ naa / (np.linalg.norm(centres, axis=1) + 1e-30)
-        order = np.argsort(-likeness, kind="stable")
+        similarity = centres @ naa / (np.linalg.norm(centres, axis=1) + 1e-30)
+        order = np.argsort(-similarity, kind="stable")
         self.centres_, self.nodes_ = centres[order], np.append(np.argsort(order), -1)[nodes]
         self.members_ = rows if self.assignment == "member" else rows[:0]
 
@@ -128,8 +133,8 @@ class WaveletClustering(Method):
         self.variance_ = float(np.mean(scatter**2) * rows.shape[1]) + 1e-12
         if self.assignment == "centre":
             self._learn_metric(scatter)
-        # The second term keeps a model of one tight grid from finding every other scan strange.
-        usual = np.quantile(self._unexplained(rows), 0.95)
+        # Without the second term, a model of one uniform grid would reject every other scan.
+        usual = np.quantile(self._distance_from_plane(rows), 0.95)
         self.reach_ = float(
             max(2.5 * usual, np.sqrt(_squared_distances(centres, centres).max()) * 2 / 3, 1e-6)
         )
@@ -140,7 +145,7 @@ class WaveletClustering(Method):
         squares = self._to_nearest_members(features) if by_member else self._to_centres(features)
         memberships = np.exp((squares.min(axis=1, keepdims=True) - squares) / (2 * self.variance_))
         memberships /= memberships.sum(axis=1, keepdims=True)
-        strangeness = self._unexplained(features) / self.reach_
+        strangeness = self._distance_from_plane(features) / self.reach_
         return Prediction(memberships, {"strangeness": strangeness}, strangeness > 1)
 
     def refine(self, prediction: Prediction, voxels: Voxels) -> Prediction:
@@ -154,21 +159,21 @@ class WaveletClustering(Method):
 
     def plots(self, classes: Sequence[str]) -> list[Plot]:
         centres = self._profiles("The centre of each cluster", classes)
-        return [tree.dendrogram(self.tree_, self.nodes_, classes), centres]
+        return [dendrogram(self.tree_, self.nodes_, classes), centres]
 
     @property
     def _windows(self) -> list[slice]:
         ppm = self.preparation.ppm
-        return [wavelets.window(ppm, *each) for each in zip(self.centres, self.widths, strict=True)]
+        return [window(ppm, *each) for each in zip(self.centres, self.widths, strict=True)]
 
-    def _unexplained(self, features: Array) -> Array:
-        """Distance from the plane of the centres, which holds their mixtures and their extremes."""
+    def _distance_from_plane(self, features: Array) -> Array:
+        """Distance from the plane of the centres, in which mixtures of the clusters lie."""
         axes, offsets = self.centres_[1:] - self.centres_[0], features - self.centres_[0]
         return np.linalg.norm(offsets - offsets @ np.linalg.pinv(axes) @ axes, axis=1)
 
     def _learn_metric(self, scatter: Array) -> None:
         """Mahalanobis' distance, as the axes along which the clusters scatter and their factors."""
-        # The triangle has the same axes, and spares the SVD a row for every spectrum.
+        # R of the QR factorisation has the same axes, and far fewer rows for the SVD.
         _, sizes, self.axes_ = np.linalg.svd(np.linalg.qr(scatter, "r"), full_matrices=False)
         relative = sizes**2 / len(scatter) / (self.variance_ / scatter.shape[1])
         self.factors_ = (1 + (1 / _SHRINKAGE - 1) * relative) ** -0.5
@@ -200,3 +205,93 @@ class WaveletClustering(Method):
 def _squared_distances(rows: Array, centres: Array) -> Array:
     squares = np.vecdot(rows, rows)[:, None] + np.vecdot(centres, centres)
     return np.maximum(squares - 2 * rows @ centres.T, 0)
+
+
+def named_wavelet(name: str) -> pywt.Wavelet:
+    """PyWavelets' wavelet of that name. It has no sym1, which is the same filter as db1."""
+    try:
+        return pywt.Wavelet("db1" if name.lower() == "sym1" else name)
+    except (ValueError, TypeError):
+        raise InputError(
+            f"wavelet must be a discrete wavelet such as db1, coif1 or sym2; got {name!r}"
+        ) from None
+
+
+def coefficients(spectra: Array, wavelet: pywt.Wavelet, level: int) -> Array:
+    """The approximation, then the details from coarse to fine.
+
+    Unlike `pywt.wavedec`, this goes past the level at which the filter outgrows the signal
+    without a warning, as the paper goes to 12.
+    """
+    approximation, details = spectra, []
+    for _ in range(level):
+        approximation, detail = pywt.dwt(approximation, wavelet)
+        details.append(detail)
+    return np.hstack([approximation, *reversed(details)])
+
+
+def window(ppm: Array, centre: float, width: float) -> slice:
+    """The points within half a `width` of `centre`, or else the nearest one."""
+    if not ppm[0] <= centre <= ppm[-1]:
+        raise InputError(
+            f"centres must lie within ppm_range, {ppm[0]:g} to {ppm[-1]:g}; got {centre:g}"
+        )
+    distances = np.abs(ppm - centre)
+    inside = np.flatnonzero(distances <= max(width / 2, distances.min()) + 1e-9)
+    return slice(inside[0], inside[-1] + 1)
+
+
+def summaries(spectra: Array, windows: Sequence[slice], wavelet: pywt.Wavelet) -> Array:
+    """For each window in turn, the extremes and quartiles of one level of its coefficients."""
+    parts = []
+    for each in windows:
+        # On short rows, a matrix and a sort are many times quicker than a filter and `np.quantile`.
+        transform = coefficients(np.eye(each.stop - each.start, dtype=spectra.dtype), wavelet, 1)
+        ordered = np.sort(spectra[:, each] @ transform, axis=1)
+        ranks = _QUANTILES * (ordered.shape[1] - 1)
+        shares = np.maximum(1 - np.abs(np.arange(ordered.shape[1])[:, None] - ranks), 0)
+        parts.append(ordered @ shares.astype(ordered.dtype))
+    return np.hstack(parts)
+
+
+def cut(tree: Array, count: int) -> Array:
+    """The cluster of every leaf and then of every merge, in scipy's linkage matrix.
+
+    The last `count` - 1 merges get -1. There are exactly `count` clusters even where heights tie.
+    """
+    leaves = len(tree) + 1
+    kept = 2 * leaves - count
+    tops = np.arange(kept)
+    tops[tree[: kept - leaves, :2].astype(int)] = np.arange(leaves, kept)[:, None]
+    for _ in range(kept.bit_length()):  # each pass doubles the reach up the tree
+        tops = tops[tops]
+    return np.append(np.unique(tops, return_inverse=True)[1], np.full(count - 1, -1))
+
+
+def dendrogram(tree: Array, clusters: Array, names: Sequence[str]) -> Plot:
+    """The top of the tree, each branch named after its cluster; `clusters` is as `cut` gives."""
+    leaves = len(tree) + 1
+    lowest_drawn = max(2 * leaves - _MOST_LEAVES, leaves)
+    branches: dict[int, list[tuple[float, float]]] = {
+        cluster: [] for cluster in np.unique(clusters)
+    }
+    tips = iter(range(leaves))
+
+    def draw(node: int) -> tuple[float, float]:
+        if node < lowest_drawn:
+            return next(tips), 0
+        *children, height, _ = tree[node - leaves]
+        feet = [draw(int(child)) for child in children]
+        middle = (feet[0][0] + feet[1][0]) / 2
+        for child, (x, y) in zip(children, feet, strict=True):
+            branches[clusters[int(child)]] += [(x, y), (x, height), (middle, height), (np.nan,) * 2]
+        return middle, height
+
+    draw(len(clusters) - 1)
+    series = [
+        Series([x for x, _ in line], [y for _, y in line], names[cluster] if cluster >= 0 else "")
+        for cluster, line in branches.items()
+        if line
+    ]
+    x_label = "spectra" if leaves <= _MOST_LEAVES else f"{leaves} spectra in {_MOST_LEAVES} groups"
+    return Plot("Dendrogram", series, x_label, "distance")

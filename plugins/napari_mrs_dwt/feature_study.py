@@ -1,13 +1,13 @@
-"""Which points of the spectrum tell the classes apart."""
+"""Which points of the spectrum tell the classes apart, by mRMR."""
 
 from typing import Annotated, Any
 
 import numpy as np
+from scipy.special import xlogy
 
 import napari_mrs as mrs
 
-from .mrmr import mrmr
-from .tuning import WINDOWS, Tuned, labelled_spectra
+from .search_studies import WINDOWS, Tuned, labelled_spectra
 
 
 def features(
@@ -57,3 +57,28 @@ def features(
         "of the selected points are optimistic, as the same labels selected them."
     )
     return mrs.Findings("Features by mRMR", summary, {"mrmr": selected, "wilcoxon": tests}, plots)
+
+
+def mrmr(values: mrs.Array, labels: mrs.Array, count: int) -> tuple[list[int], mrs.Array]:
+    """Columns by minimum redundancy and maximum relevance, and each column's relevance in bits.
+
+    As in Peng, Long and Ding (2005), a column has three states, cut one deviation from its mean.
+    """
+    centred = values - values.mean(axis=0)
+    states = 1 + np.sign(centred).astype(int) * (np.abs(centred) > centred.std(axis=0))
+    relevance = _information(states, labels)
+    chosen, redundancy = [int(relevance.argmax())], np.zeros(len(relevance))
+    while len(chosen) < count:
+        redundancy += _information(states, states[:, chosen[-1]])
+        merit = relevance - redundancy / len(chosen)
+        merit[chosen] = -np.inf
+        chosen.append(int(merit.argmax()))
+    return chosen, relevance
+
+
+def _information(states: mrs.Array, other: mrs.Array) -> mrs.Array:
+    """The mutual information in bits of each column with `other`."""
+    members = (other == np.unique(other)[:, None]) / len(other)
+    joint = np.array([members @ (states == state) for state in range(3)])
+    independent = joint.sum(axis=0) * joint.sum(axis=1, keepdims=True)
+    return (xlogy(joint, joint) - xlogy(joint, independent)).sum(axis=(0, 1)) / np.log(2)

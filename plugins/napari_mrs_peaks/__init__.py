@@ -6,9 +6,9 @@ from napari_mrs import hookimpl
 @hookimpl
 def mrs_methods() -> dict[str, str]:
     return {
-        "peak-nn": "napari_mrs_peaks.classifiers:PeakNetworks",
-        "peak-lda": "napari_mrs_peaks.classifiers:PeakDiscriminant",
-        "cho-cr": "napari_mrs_peaks.ratio:CholineCreatine",
+        "peak-nn": "napari_mrs_peaks.networks:PeakNetworks",
+        "peak-lda": "napari_mrs_peaks.discriminant:PeakDiscriminant",
+        "cho-cr": "napari_mrs_peaks.discriminant:CholineCreatine",
     }
 
 

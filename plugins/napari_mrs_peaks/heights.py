@@ -1,9 +1,9 @@
-"""What the three methods share: which peaks to measure, and the maps and plots of them."""
+"""Peak heights and widths above the baseline, and what the three methods share."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -19,14 +19,41 @@ from napari_mrs import (
     Voxels,
     checkpoint,
 )
-from napari_mrs.spectra import against_own_normal
+from napari_mrs.spectra import against_own_normal, clipped_baseline
 
-from .measuring import Peaks, measure
-
-# The peaks, then their reference. In brain: choline, NAA and two lipids, over creatine.
-_EX_VIVO = (5.3, 3.5, 3.4, 3.2, 3.0, 2.2, 0.9), 1.3
-_BRAIN = (3.21, 2.01, 1.3, 0.9), 3.03
 _ROWS_AT_ONCE = 512
+_WATER_PPM = (4.4, 5.0)
+_WIDEST_PPM = 0.3
+_NOISE_LAG_PPM = 0.03  # beyond the broadening, which makes neighbouring points alike
+_DYNAMIC_RANGE = 1000
+
+
+class PresetPeaks(NamedTuple):
+    """What is measured under one preset, unless the parameters say otherwise."""
+
+    peaks: tuple[float, ...]  # ppm
+    reference: float  # the ppm of the peak that divides the rest
+    cho_cr: Literal["area", "height"]
+
+
+# Choline, NAA and two lipids, over creatine. In vivo, choline and creatine overlap too much for
+# their widths to be measured well.
+_BRAIN = PresetPeaks((3.21, 2.01, 1.3, 0.9), 3.03, "height")
+_PRESETS = {
+    "ex-vivo": PresetPeaks((5.3, 3.5, 3.4, 3.2, 3.0, 2.2, 0.9), 1.3, "area"),
+    "brain": _BRAIN,
+    "none": _BRAIN,
+}
+
+
+class Peaks(NamedTuple):
+    """`ppm`, `heights` and `widths_ppm` are (rows, peaks)."""
+
+    baseline: Array
+    ppm: Array  # where each top was found
+    heights: Array  # never under the noise, so that they have a logarithm
+    widths_ppm: Array  # full, at half height
+    prominence: Array  # (rows,): the tallest of these peaks over the tallest signal of any kind
 
 
 @dataclass
@@ -42,7 +69,7 @@ class PeakHeights(Method):
     tolerance_ppm
         How far the top of a peak may lie from its ppm.
     adapt
-        Judge a grid against its own normal tissue, since people differ.
+        Correct each grid by its own normal-appearing tissue, as spectra vary between subjects.
     """
 
     takes = "spectra"
@@ -54,9 +81,13 @@ class PeakHeights(Method):
     adapt: bool = True
 
     @property
+    def preset_peaks(self) -> PresetPeaks:
+        return _PRESETS[self.preparation.preset]
+
+    @property
     def centres(self) -> tuple[float, ...]:
         """The ppm of each peak, and last that of the reference."""
-        peaks, reference = _EX_VIVO if self.preparation.preset == "ex-vivo" else _BRAIN
+        peaks, reference, _ = self.preset_peaks
         reference = reference if self.reference is None else self.reference
         others = dict.fromkeys(ppm for ppm in self.peaks or peaks if ppm != reference)
         if not others:
@@ -65,11 +96,11 @@ class PeakHeights(Method):
 
     @abstractmethod
     def learn(self, heights: Array, widths: Array, samples: Samples) -> None:
-        """Fit to log heights over the reference, (rows, peaks), and log widths, with its own."""
+        """Fit to log heights over the reference, and to log widths, the reference's last."""
 
     @abstractmethod
     def probabilities(self, heights: Array, widths: Array) -> Array:
-        """The (rows, classes) for the same."""
+        """The (rows, classes) probabilities, from the inputs that `learn` takes."""
 
     def features(self, voxels: Voxels) -> Array:
         rows = []
@@ -101,7 +132,7 @@ class PeakHeights(Method):
         heights, widths, prominence = self.split(features)
         maps = {f"height_{self.centres[k]}": np.exp(column) for k, column in enumerate(heights.T)}
         maps |= {f"width_{self.centres[k]}": np.exp(column) for k, column in enumerate(widths.T)}
-        # Where something else towers over all the peaks, their heights say nothing.
+        # Where some other signal is far taller than all the peaks, their heights are unreliable.
         unfamiliar = prominence < self.least_prominence_
         return Prediction(self.probabilities(heights, widths), maps, unfamiliar)
 
@@ -147,3 +178,49 @@ class PeakHeights(Method):
 
     def _measure(self, spectra: Array) -> Peaks:
         return measure(spectra, self.preparation.ppm, self.centres, self.tolerance_ppm)
+
+
+def measure(spectra: Array, ppm: Array, centres: Sequence[float], tolerance_ppm: float) -> Peaks:
+    """Take the highest point within `tolerance_ppm` of each centre, in real (rows, points)."""
+    step = ppm[1] - ppm[0]
+    if outside := [centre for centre in centres if not ppm[0] <= centre <= ppm[-1]]:
+        raise InputError(
+            f"peaks and reference must lie within ppm_range, {ppm[0]:g} to {ppm[-1]:g}; "
+            f"got {outside[0]:g}"
+        )
+    baseline = clipped_baseline(spectra, ppm)
+    above = spectra - baseline
+    reach = int(tolerance_ppm / step + 1e-6)
+    nearest = np.abs(ppm - np.array(centres)[:, None]).argmin(axis=1)
+    windows = np.clip(nearest[:, None] + np.arange(-reach, reach + 1), 0, len(ppm) - 1)
+    tops = windows[np.arange(len(centres)), above[:, windows].argmax(axis=-1)]
+    heights = np.take_along_axis(above, tops, axis=1)
+
+    tallest = above.max(axis=1, where=(ppm < _WATER_PPM[0]) | (ppm > _WATER_PPM[1]), initial=1e-30)
+    floor = np.maximum(_noise(spectra, step), tallest / _DYNAMIC_RANGE)
+    prominence = heights.max(axis=1) / tallest
+    heights = np.maximum(heights, floor[:, None])
+    widths = step * _widths(above, tops, heights, max(int(_WIDEST_PPM / 2 / step), 1))
+    return Peaks(baseline, ppm[tops], heights, widths, prominence)
+
+
+def _noise(spectra: Array, step: float) -> Array:
+    """The standard deviation of the noise, from the median of second differences."""
+    coarse = spectra[:, :: max(round(_NOISE_LAG_PPM / step), 1)]
+    if coarse.shape[1] < 3:
+        return np.zeros(len(spectra))
+    return np.median(np.abs(np.diff(coarse, 2)), axis=1) / (0.6745 * np.sqrt(6))
+
+
+def _widths(above: Array, tops: Array, heights: Array, reach: int) -> Array:
+    """Full widths at half height, in points."""
+    outwards = np.array([[-1], [1]]) * np.arange(reach + 1)
+    where = np.clip(tops[..., None, None] + outwards, 0, above.shape[1] - 1)
+    flanks = above[np.arange(len(above))[:, None, None, None], where] / heights[..., None, None]
+    flanks[..., 0] = 1
+    flanks[..., -1] = np.minimum(flanks[..., -1], 0.5)
+    crossing = (flanks <= 0.5).argmax(axis=-1, keepdims=True)
+    before, after = (np.take_along_axis(flanks, crossing - k, axis=-1) for k in (1, 0))
+    halves = (crossing - (0.5 - after) / (before - after))[..., 0]
+    # A flank that runs into a neighbour is cut short, at not much more than the free flank.
+    return np.minimum(halves, 1.5 * halves[..., ::-1]).sum(axis=-1)

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 import napari_mrs as mrs
 
-from .classifiers import PeakDiscriminant, PeakNetworks
-from .ratio import CholineCreatine
+from .discriminant import CholineCreatine, PeakDiscriminant
+from .networks import PeakNetworks
 
 _HIDDEN_NODES = (1, 2, 3, 4, 8, 10)
 _MOST_LEFT_OUT_SINGLY = 30  # patients: the time grows as their square

@@ -14,6 +14,6 @@ def mrs_methods() -> dict[str, str]:
 @hookimpl
 def mrs_studies() -> dict[str, str]:
     return {
-        "mixtures": "napari_mrs_smm.mixtures_study:mixtures",
-        "grades": "napari_mrs_smm.grades_study:grades",
+        "mixtures": "napari_mrs_smm.studies:mixtures",
+        "grades": "napari_mrs_smm.studies:grades",
     }

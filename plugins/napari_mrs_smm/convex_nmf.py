@@ -10,8 +10,7 @@ import numpy as np
 from napari_mrs import Array, InputError, Plot, Preparation, Samples, Series, checkpoint
 from napari_mrs.spectra import lone_naa
 
-from .cosines import unit
-from .tissues import Group
+from .tissues import ClassSpectra, unit_norm
 from .unmixing import Unmixing
 
 _TINY = 1e-12
@@ -52,23 +51,23 @@ class ConvexNMF(Unmixing):
                 f"convex-nmf needs at least as many different spectra as sources "
                 f"({self.sources}); found {found}"
             )
-        self.remember([Group(spectra, weights, samples.patient)], samples.ppm)
-        shapes, roots = unit(self._compared(spectra)), np.sqrt(weights)[:, None]
+        self.fit_distribution([ClassSpectra(spectra, weights, samples.patient)], samples.ppm)
+        shapes, roots = unit_norm(self._compared(spectra)), np.sqrt(weights)[:, None]
         clusters = _k_means(shapes, weights, self.sources, np.random.default_rng(samples.seed))
-        recipes, _ = factorise(roots * shapes, np.eye(self.sources)[clusters], self.iterations)
+        loadings, _ = factorise(roots * shapes, np.eye(self.sources)[clusters], self.iterations)
         commonest_first = np.argsort(-np.bincount(clusters, weights, self.sources), stable=True)
-        self.sources_ = unit((roots * recipes).T @ spectra)[commonest_first]
+        self.sources_ = unit_norm((roots * loadings).T @ spectra)[commonest_first]
         return self
 
     def unmix(self, spectra: Array) -> tuple[Array, Mapping[str, Array]]:
         amounts = self._amounts(spectra) + _TINY
         return amounts / amounts.sum(axis=1, keepdims=True), {}
 
-    def typical(self) -> tuple[Array, Array]:
+    def typical_spectra(self) -> tuple[Array, Array]:
         likeness = self.cosines.shapes(self.sources_) @ self.cosines.shapes(lone_naa(self.ppm_))
         return self.sources_, np.argsort(-likeness)
 
-    def parts(self, spectrum: Array) -> tuple[Array, Array | None]:
+    def contributions(self, spectrum: Array) -> tuple[Array, Array | None]:
         parts = self._amounts(spectrum[None]).T * self.sources_
         left = spectrum - parts.sum(axis=0)
         return parts, self.cosines.baseline(left) if self.ignore_baseline else None
@@ -100,7 +99,7 @@ def _k_means(rows: Array, weights: Array, count: int, rng: np.random.Generator) 
 
 
 def factorise(spectra: Array, members: Array, iterations: int) -> tuple[Array, Array]:
-    """Non-negative `recipes` and `amounts`, with spectra ≈ amounts @ recipes.T @ spectra.
+    """Non-negative `loadings` and `amounts`, with spectra ≈ amounts @ loadings.T @ spectra.
 
     Both are (spectra, sources), as is `members`, the clusters to start from. The updates need the
     spectra's inner products as a difference of two non-negative matrices. Splitting the spectra
@@ -113,13 +112,13 @@ def factorise(spectra: Array, members: Array, iterations: int) -> tuple[Array, A
         return (magnitudes + plain) / 2, np.maximum(magnitudes - plain, 0) / 2
 
     amounts = members + 0.2
-    recipes = amounts / np.maximum(members.sum(axis=0), 1)
+    loadings = amounts / np.maximum(members.sum(axis=0), 1)
     for done in range(iterations):
         checkpoint("Finding sources", done, iterations)
-        plus, minus = products(recipes)
-        gain, loss = plus + amounts @ (recipes.T @ minus), minus + amounts @ (recipes.T @ plus)
+        plus, minus = products(loadings)
+        gain, loss = plus + amounts @ (loadings.T @ minus), minus + amounts @ (loadings.T @ plus)
         amounts = np.maximum(amounts * np.sqrt(gain / (loss + _TINY)), _TINY)
         overlap, (seen_plus, seen_minus) = amounts.T @ amounts, products(amounts)
         gain, loss = seen_plus + minus @ overlap, seen_minus + plus @ overlap
-        recipes = np.maximum(recipes * np.sqrt(gain / (loss + _TINY)), _TINY)
-    return recipes, amounts
+        loadings = np.maximum(loadings * np.sqrt(gain / (loss + _TINY)), _TINY)
+    return loadings, amounts

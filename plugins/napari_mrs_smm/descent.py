@@ -1,4 +1,4 @@
-"""The published estimator: a PCA model a class, fitted by gradient descent.
+"""The published estimator: a PCA model of each class, fitted by gradient descent.
 
 Equation numbers are the paper's. Models and spectra may share leading axes, so that a study
 can descend under many models at once.
@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_mrs import Array, checkpoint
 
-from .tissues import Group
+from .tissues import ClassSpectra
 
 _TINY = 1e-12
 _VALUES_BETWEEN_CHECKS = 2**25
@@ -22,11 +22,13 @@ class Components(NamedTuple):
 
     mean: Array
     vectors: Array
-    held: Array  # the variance that the first 0, 1, 2, ... vectors hold
+    cumulative_variance: Array  # the variance that the first 0, 1, 2, ... vectors hold
 
     def needed(self, energy: float) -> int:
         """The fewest vectors that hold this share of the variance."""
-        return int(np.searchsorted(self.held, energy * self.held[-1] - _TINY))
+        return int(
+            np.searchsorted(self.cumulative_variance, energy * self.cumulative_variance[-1] - _TINY)
+        )
 
 
 class ClassModels(NamedTuple):
@@ -37,7 +39,7 @@ class ClassModels(NamedTuple):
     owner: Array  # (vectors,): the class of each
 
 
-def components(group: Group) -> Components:
+def components(group: ClassSpectra) -> Components:
     shares = (group.weights / group.weights.sum()).astype(group.spectra.dtype)
     mean = shares @ group.spectra
     spread = np.sqrt(shares)[:, None] * (group.spectra - mean)
@@ -69,7 +71,8 @@ def stacked(models: Sequence[ClassModels]) -> ClassModels:
 class Energy:
     """Equation 4 for many spectra, as a function of class weights and eigenvector weights.
 
-    Both have a column a spectrum. Only inner products are kept, so a step costs nothing a point.
+    Both have a column for each spectrum. Only inner products are kept, so the cost of a step does
+    not depend on the length of a spectrum.
     """
 
     def __init__(self, models: ClassModels, spectra: Array) -> None:
@@ -93,7 +96,7 @@ class Energy:
         return _on_simplex(1 - residuals / residuals.sum(axis=-2, keepdims=True)), alphas
 
     def gradient(self, weights: Array, alphas: Array, times: float = 1) -> tuple[Array, Array]:
-        """A multiple of equations 5 and 7. It works in place, as a study takes millions."""
+        """A multiple of equations 5 and 7. It works in place, as a study takes many steps."""
         gram, amounts, slope = self.gram, self.amounts, self.slope
         vectors, means = np.s_[..., : self.size, :], np.s_[..., self.size :, :]
         first, rest = np.s_[..., : self.first, :], np.s_[..., self.first :, :]
@@ -125,7 +128,7 @@ def descend(models: ClassModels, spectra: Array, steps: int, size: float) -> tup
     return weights.mT, alphas.mT
 
 
-def class_parts(models: ClassModels, weights: Array, alphas: Array) -> Array:
+def contributions(models: ClassModels, weights: Array, alphas: Array) -> Array:
     """The (classes, points) terms of equation 2 for one spectrum."""
     member = models.owner == np.arange(len(weights))[:, None]
     return weights[:, None] * (models.means + (member * alphas) @ models.vectors)

@@ -13,20 +13,19 @@ import numpy as np
 
 from napari_mrs import Array, checkpoint
 
-from .cosines import unit
-from .tissues import Tissues, outside_lipid
+from .tissues import Tissues, outside_lipid, unit_norm
 
 _MOST_STEPS, _MOST_NODES = 6, 400
-_FURTHER_CLASS = 2 / 3  # the prior odds of one more class in a voxel
-_SOILED = 0.1  # and of lipid from outside it, too little for quality control to act on
-# Noise is measured away from the classes' directions. Along them, misfit adds to it.
+_FURTHER_CLASS_ODDS = 2 / 3  # the prior odds of one more class in a voxel
+_OUTSIDE_LIPID_ODDS = 0.1  # and of lipid from outside it, too little to fail quality control
+# Noise is measured outside the span of the classes. Within it, misfit multiplies its variance.
 _MISFIT = 6
-_DIRECTIONS = 18  # and two more a class
-_VALUES_A_BLOCK = 2**17
+_DIRECTIONS = 18  # principal directions that are kept, with two more for each class
+_VALUES_PER_BLOCK = 2**17
 
 
 class Posterior(NamedTuple):
-    """The Gaussian of each node, turned to its own axes, so that any noise is a diagonal."""
+    """The Gaussian of each node on its principal axes, where noise adds only to the diagonal."""
 
     basis: Array  # (cosines, directions): where the classes lie and vary
     noise_profile: Array  # (cosines,): from a squared residual to the variance of the noise
@@ -53,27 +52,27 @@ def finest_steps(classes: int, most_nodes: int) -> int:
     return steps
 
 
-def learn_posterior(tissues: Tissues) -> Posterior:
+def fit_posterior(tissues: Tissues) -> Posterior:
     count, lipids = len(tissues.means), outside_lipid(tissues.ppm)
     basis = _leading_directions(tissues, lipids)
     steps = min(finest_steps(count, _MOST_NODES), _MOST_STEPS)
     # Each node comes twice: clean, and with lipid from outside. Otherwise that lipid is put down
-    # to whichever class varies most there, and healthy brain beside the scalp turns to tumour.
+    # to whichever class varies most there, and healthy brain beside the scalp reads as tumour.
     nodes = np.tile(lattice(count, steps), (2, 1))
-    soiled = np.arange(len(nodes)) >= len(nodes) // 2
+    with_lipid = np.arange(len(nodes)) >= len(nodes) // 2
     present = nodes > 0
     mixed = present.sum(axis=1)
-    log_prior = mixed * np.log(_FURTHER_CLASS) - np.log(np.bincount(mixed)[mixed])
-    log_prior += soiled * np.log(_SOILED)
+    log_prior = mixed * np.log(_FURTHER_CLASS_ODDS) - np.log(np.bincount(mixed)[mixed])
+    log_prior += with_lipid * np.log(_OUTSIDE_LIPID_ODDS)
 
     # Weight moves by about half a step, and keeps its sum. A coarse lattice has no node for a
     # small share, so a class that a node lacks may move too, by less.
     spreads = np.where(present, 0.6 / steps, 0.2 / steps**2)
-    moves = spreads[..., None] * (np.eye(count) - unit(spreads)[:, None] ** 2)
+    moves = spreads[..., None] * (np.eye(count) - unit_norm(spreads)[:, None] ** 2)
     amounts, means, lipids = tissues.amounts(nodes), tissues.centres @ basis, lipids @ basis
     moved = amounts.sum(axis=1)[:, None, None] * (moves @ means)
     covariances = tissues.covariance(amounts, basis) + moved.mT @ moved
-    covariances[soiled] += lipids.T @ lipids
+    covariances[with_lipid] += lipids.T @ lipids
     variances, axes = np.linalg.eigh(covariances)
     leverage = np.vecdot(basis, basis)
     parts = (
@@ -91,7 +90,7 @@ def learn_posterior(tissues: Tissues) -> Posterior:
 
 
 def _leading_directions(tissues: Tissues, lipids: Array) -> Array:
-    """Few enough that a small cohort knows them, with cosines left over to measure noise."""
+    """Few enough to estimate from a small cohort, with cosines left over to measure noise."""
     means = tissues.centres
     directions = np.concatenate([*tissues.shared, 3 * means, lipids])
     total = tissues.own.sum(axis=0) + directions.T @ directions + len(means) * np.diag(tissues.roll)
@@ -101,7 +100,7 @@ def _leading_directions(tissues: Tissues, lipids: Array) -> Array:
 
 def unmix(posterior: Posterior, shapes: Array) -> tuple[Array, Array]:
     """The mean and standard deviation of each spectrum's weights, both (spectra, classes)."""
-    step = max(_VALUES_A_BLOCK // posterior.centres.size, 16)
+    step = max(_VALUES_PER_BLOCK // posterior.centres.size, 16)
     blocks = []
     for start in range(0, len(shapes), step):
         if start:
@@ -121,29 +120,34 @@ def _unmix_block(posterior: Posterior, shapes: Array) -> Array:
     offsets = posterior.axes @ (shapes @ posterior.basis).T - posterior.centres[..., None]
     noise = _MISFIT * noise_variance(posterior, shapes)
     precisions = 1 / (posterior.variances[..., None] + noise)
-    pulls = offsets * precisions
-    log = posterior.log_prior[:, None] + (np.log(precisions) - offsets * pulls).sum(axis=1) / 2
+    scaled_offsets = offsets * precisions
+    log = (
+        posterior.log_prior[:, None]
+        + (np.log(precisions) - offsets * scaled_offsets).sum(axis=1) / 2
+    )
     # The floor keeps the sums clear of subnormal numbers, which are slow.
-    belief = np.exp(np.maximum(log - log.max(axis=0), -40))[:, None]
-    belief /= belief.sum(axis=0)
+    node_probabilities = np.exp(np.maximum(log - log.max(axis=0), -40))[:, None]
+    node_probabilities /= node_probabilities.sum(axis=0)
 
-    at_nodes = np.maximum(posterior.nodes[..., None] + posterior.gains @ pulls, 0)
+    at_nodes = np.maximum(posterior.nodes[..., None] + posterior.gains @ scaled_offsets, 0)
     at_nodes /= at_nodes.sum(axis=1, keepdims=True)
-    weights = (belief * at_nodes).sum(axis=0)
+    weights = (node_probabilities * at_nodes).sum(axis=0)
     within = np.maximum(posterior.leeway[..., None] - posterior.gains**2 @ precisions, 0)
-    variance = (belief * (within + (at_nodes - weights) ** 2)).sum(axis=0)
+    variance = (node_probabilities * (within + (at_nodes - weights) ** 2)).sum(axis=0)
     return np.stack([weights, np.sqrt(variance)])
 
 
-def class_parts(tissues: Tissues, posterior: Posterior, spectrum: Array) -> tuple[Array, Array]:
+def contributions(tissues: Tissues, posterior: Posterior, spectrum: Array) -> tuple[Array, Array]:
     """What each class most likely adds to one spectrum, (classes, points), and the baseline."""
     cosines, shape = tissues.cosines, tissues.cosines.shapes(spectrum)
     amounts = tissues.amounts(unmix(posterior, shape[None])[0][0])
     noise = (noise_variance(posterior, shape) + 1e-8) * np.eye(len(shape))
-    pull = np.linalg.solve(tissues.covariance(amounts) + noise, shape - amounts @ tissues.centres)
-    faults = amounts @ (tissues.shared @ pull)
-    strayed = amounts[:, None] * (tissues.own @ pull) + faults @ tissues.shared
+    scaled_offset = np.linalg.solve(
+        tissues.covariance(amounts) + noise, shape - amounts @ tissues.centres
+    )
+    errors = amounts @ (tissues.shared @ scaled_offset)
+    deviations = amounts[:, None] * (tissues.own @ scaled_offset) + errors @ tissues.shared
     scale = np.linalg.norm(cosines.kept @ spectrum)
-    parts = scale * amounts[:, None] * (tissues.means + strayed @ cosines.kept)
-    roll = scale * (tissues.roll * pull) @ cosines.kept
+    parts = scale * amounts[:, None] * (tissues.means + deviations @ cosines.kept)
+    roll = scale * (tissues.roll * scaled_offset) @ cosines.kept
     return parts, roll + cosines.baseline(spectrum - parts.sum(axis=0))

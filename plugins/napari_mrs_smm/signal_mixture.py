@@ -9,7 +9,7 @@ import numpy as np
 from napari_mrs import Array, Plot, Preparation, Samples, Series
 
 from . import descent, posterior
-from .tissues import Tissues, class_groups, learn_tissues
+from .tissues import Tissues, fit_tissues, split_by_class
 from .unmixing import Unmixing, deviation_map
 
 
@@ -43,17 +43,17 @@ class SignalMixture(Unmixing):
         return method
 
     def fit(self, samples: Samples) -> Self:
-        groups = class_groups(samples)
-        self.remember(groups, samples.ppm)
+        groups = split_by_class(samples)
+        self.fit_distribution(groups, samples.ppm)
         self.classes_ = list(samples.classes)
         self.ranges_ = np.stack([np.quantile(g.spectra, (0.1, 0.5, 0.9), axis=0) for g in groups])
         if self.estimator == "descent":
             components = [descent.components(group) for group in groups]
             self.models_ = descent.class_models(components, self.energy)._asdict()
         else:
-            tissues = learn_tissues(groups, self.ppm_)
+            tissues = fit_tissues(groups, self.ppm_)
             self.tissues_ = tissues._asdict()
-            self.posterior_ = posterior.learn_posterior(tissues)._asdict()
+            self.posterior_ = posterior.fit_posterior(tissues)._asdict()
         return self
 
     def unmix(self, spectra: Array) -> tuple[Array, Mapping[str, Array]]:
@@ -63,14 +63,14 @@ class SignalMixture(Unmixing):
         weights, deviations = posterior.unmix(posterior.Posterior(**self.posterior_), shapes)
         return weights, dict(zip(map(deviation_map, self.classes_), deviations.T, strict=True))
 
-    def parts(self, spectrum: Array) -> tuple[Array, Array | None]:
+    def contributions(self, spectrum: Array) -> tuple[Array, Array | None]:
         if self.estimator == "descent":
             (weights,), (alphas,) = self._descend(spectrum[None])
-            return descent.class_parts(descent.ClassModels(**self.models_), weights, alphas), None
+            return descent.contributions(descent.ClassModels(**self.models_), weights, alphas), None
         tissues = Tissues(**self.tissues_)
-        return posterior.class_parts(tissues, posterior.Posterior(**self.posterior_), spectrum)
+        return posterior.contributions(tissues, posterior.Posterior(**self.posterior_), spectrum)
 
-    def typical(self) -> tuple[Array, Array]:
+    def typical_spectra(self) -> tuple[Array, Array]:
         means = (self.models_ if self.estimator == "descent" else self.tissues_)["means"]
         return means, np.arange(len(means))
 

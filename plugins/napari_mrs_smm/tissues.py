@@ -1,6 +1,12 @@
-"""Each class as a Gaussian, and the ways in which any spectrum may stray from it."""
+"""A Gaussian model of each tissue class, over the cosine transform of its spectra.
+
+The slowest cosines are set aside as baseline and the fastest dropped as noise. In the rest, a
+change of linewidth is a simple taper. A class's covariance has two terms: the variation seen in
+training, and the errors of phase, shift, linewidth and peak height that any voxel may have.
+"""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,50 +14,84 @@ import numpy as np
 from napari_mrs import Array, Samples
 from napari_mrs.spectra import with_dispersion
 
-from .cosines import Cosines, cosines_on, unit
+_BASELINE_PPM = 1.5  # a cosine with wider lobes is baseline
+_DETAIL_PPM = 0.025  # and one with narrower lobes is noise
+_FEWEST, _MOST = 8, 400  # cosines
 
 # Standard deviations of what may differ from voxel to voxel, for spectra of unit norm.
 _SCALE = 0.1
-_TILT_A_PPM = 0.05  # of all heights, as where the excited box differs from peak to peak
+_TILT_PER_PPM = 0.05  # of all heights, as where the excited box differs from peak to peak
 _PHASE_RAD = 0.06
-_PHASE_RAD_A_PPM = 0.03
+_PHASE_RAD_PER_PPM = 0.03
 _SHIFT_PPM = 0.005
 _LORENTZIAN_WIDTH_PPM = 0.008
 _GAUSSIAN_WIDTH_PPM = 0.015
-_ROLL, _ROLL_PPM = 0.1, 0.6  # the baseline's cosines, and the width of lobe at which that halves
-_HEIGHT, _PEAK_PPM = 0.1, 0.08  # each peak's height, as with relaxation, and how far that reaches
+_BASELINE_SD, _BASELINE_HALVING_PPM = 0.1, 0.6  # it halves at cosines with lobes this wide
+_HEIGHT, _PEAK_PPM = 0.1, 0.08  # each peak's height, as with relaxation, and a peak's width
 _LIPID, _LIPID_PPM = 0.25, (1.2, 1.7)  # lipid from outside, where there is any
-_UNSEEN_HEIGHT = 0.15  # the same within a class known from one patient; it falls as they grow
+_UNSEEN_HEIGHT = 0.15  # peak heights in a class known from one patient; less with more patients
 
 
-class Group(NamedTuple):
+class CosineBasis(NamedTuple):
+    """Orthonormal rows. They follow from the ppm axis, so no model stores them."""
+
+    kept: Array  # (cosines, points)
+    slow: Array
+    lobes_per_ppm: Array  # (cosines,)
+
+    def shapes(self, spectra: Array) -> Array:
+        """The shape of each spectrum: its `kept` cosines, scaled to unit norm."""
+        return unit_norm(spectra @ self.kept.T)
+
+    def baseline(self, spectra: Array) -> Array:
+        return spectra @ self.slow.T @ self.slow
+
+
+def unit_norm(rows: Array) -> Array:
+    return rows / np.maximum(np.sqrt(np.vecdot(rows, rows)), 1e-20)[..., None]
+
+
+def cosine_basis(ppm: Array) -> CosineBasis:
+    return _cosines(len(ppm), float(ppm[-1] - ppm[0]))
+
+
+@lru_cache(maxsize=2)
+def _cosines(points: int, span_ppm: float) -> CosineBasis:
+    first = min(int(span_ppm / _BASELINE_PPM) + 1, points - 1)
+    count = min(max(int(span_ppm / _DETAIL_PPM), _FEWEST), _MOST, points - first)
+    lobes, along = np.arange(first + count), (np.arange(points) + 0.5) / points
+    rows = unit_norm(np.cos(np.pi * lobes[:, None] * along)).astype(np.float32)
+    return CosineBasis(rows[first:], rows[:first], lobes[first:] / span_ppm)
+
+
+class ClassSpectra(NamedTuple):
     """The training spectra of one class."""
 
     spectra: Array
     weights: Array
     patient: Array
 
-    def where(self, rows: Array) -> "Group":
-        return Group(*(column[rows] for column in self))
+    def where(self, rows: Array) -> "ClassSpectra":
+        return ClassSpectra(*(column[rows] for column in self))
 
 
-def class_groups(samples: Samples) -> list[Group]:
-    every = Group(samples.features, samples.weights, samples.patient)
+def split_by_class(samples: Samples) -> list[ClassSpectra]:
+    every = ClassSpectra(samples.features, samples.weights, samples.patient)
     return [every.where(samples.labels == index) for index in range(len(samples.classes))]
 
 
 class Tissues(NamedTuple):
-    """What is known of the classes."""
+    """The mean and covariance of every class. Model files store these fields by name."""
 
     ppm: Array
     means: Array  # (classes, points)
     own: Array  # (classes, cosines, cosines): the covariance within each class
-    shared: Array  # (classes, faults, cosines): how each fault of the voxel changes each class
+    shared: Array  # (classes, errors, cosines): how each error of the voxel changes each class
     roll: Array  # (cosines,): the variance of the baseline
 
     @property
-    def cosines(self) -> Cosines:
-        return cosines_on(self.ppm)
+    def cosines(self) -> CosineBasis:
+        return cosine_basis(self.ppm)
 
     @property
     def centres(self) -> Array:
@@ -68,27 +108,29 @@ class Tissues(NamedTuple):
         own, shared, roll = self.own, self.shared, np.diag(self.roll)
         if basis is not None:
             own, shared, roll = basis.T @ own @ basis, shared @ basis, basis.T @ roll @ basis
-        faults = np.tensordot(amounts, shared, 1)
-        return np.tensordot(amounts**2, own, 1) + faults.mT @ faults + roll
+        errors = np.tensordot(amounts, shared, 1)
+        return np.tensordot(amounts**2, own, 1) + errors.mT @ errors + roll
 
 
-def learn_tissues(groups: Sequence[Group], ppm: Array) -> Tissues:
-    return joined([learn_tissue(group, ppm) for group in groups], ppm)
+def fit_tissues(groups: Sequence[ClassSpectra], ppm: Array) -> Tissues:
+    return stack_tissues([fit_tissue(group, ppm) for group in groups], ppm)
 
 
-def joined(classes: Sequence[tuple[Array, ...]], ppm: Array) -> Tissues:
-    """Several results of `learn_tissue` as one model."""
+def stack_tissues(classes: Sequence[tuple[Array, ...]], ppm: Array) -> Tissues:
+    """Several results of `fit_tissue` as one model."""
     means, own, shared = map(np.stack, zip(*classes, strict=True))
-    roll = (_ROLL / (1 + (_ROLL_PPM * cosines_on(ppm).lobes_a_ppm) ** 2)) ** 2
+    roll = (
+        _BASELINE_SD / (1 + (_BASELINE_HALVING_PPM * cosine_basis(ppm).lobes_per_ppm) ** 2)
+    ) ** 2
     return Tissues(ppm, means, own, shared, roll)
 
 
-def learn_tissue(group: Group, ppm: Array) -> tuple[Array, Array, Array]:
+def fit_tissue(group: ClassSpectra, ppm: Array) -> tuple[Array, Array, Array]:
     """One class's part of `means`, `own` and `shared`."""
-    cosines, _, lobes_a_ppm = cosines_on(ppm)
+    cosines, _, lobes_per_ppm = cosine_basis(ppm)
     shares = group.weights / group.weights.sum()
     mean = shares @ group.spectra
-    heights = (mean * _bumps(ppm, len(cosines))) @ cosines.T
+    heights = (mean * _peak_windows(ppm, len(cosines))) @ cosines.T
     spread = np.sqrt(shares)[:, None] * ((group.spectra - mean) @ cosines.T)
     # For n equal shares this is (n + 1) / (n - 1): a new spectrum also meets the mean's error.
     one_in = min(shares @ shares, 0.5)
@@ -98,12 +140,12 @@ def learn_tissue(group: Group, ppm: Array) -> tuple[Array, Array, Array]:
     dispersion, from_middle = with_dispersion(mean).imag, ppm - ppm.mean()
     moved = [
         _SCALE * mean,
-        _TILT_A_PPM * mean * from_middle,
+        _TILT_PER_PPM * mean * from_middle,
         _PHASE_RAD * dispersion,
-        _PHASE_RAD_A_PPM * dispersion * from_middle,
+        _PHASE_RAD_PER_PPM * dispersion * from_middle,
         _SHIFT_PPM * np.gradient(mean, ppm),
     ]
-    taper = np.pi / 2 * lobes_a_ppm
+    taper = np.pi / 2 * lobes_per_ppm
     tapers = [_LORENTZIAN_WIDTH_PPM * taper, (_GAUSSIAN_WIDTH_PPM * taper) ** 2 / np.log(16)]
     return (
         mean,
@@ -117,11 +159,11 @@ def outside_lipid(ppm: Array) -> Array:
     centres = np.arange(*_LIPID_PPM, _PEAK_PPM)[:, None]
     bumps = np.exp(-np.minimum(((ppm - centres) / _PEAK_PPM) ** 2, 30))
     norm = np.sqrt(np.sqrt(np.pi / 2) * _PEAK_PPM / (ppm[1] - ppm[0]))
-    return _LIPID / norm * bumps @ cosines_on(ppm).kept.T
+    return _LIPID / norm * bumps @ cosine_basis(ppm).kept.T
 
 
-def _bumps(ppm: Array, most: int) -> Array:
+def _peak_windows(ppm: Array, most: int) -> Array:
     """(bumps, points): overlapping Gaussians a peak wide, whose squares sum to one."""
     count = min(int((ppm[-1] - ppm[0]) / _PEAK_PPM) + 2, most)
     distances = np.linspace(0, count - 1, len(ppm))[:, None] - np.arange(count)
-    return unit(np.exp(-np.minimum(distances**2, 30))).T
+    return unit_norm(np.exp(-np.minimum(distances**2, 30))).T

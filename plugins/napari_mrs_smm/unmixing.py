@@ -1,18 +1,20 @@
-"""What the methods that write a spectrum as a sum of classes have in common."""
+"""What `smm` and `convex-nmf` share, and their test for spectra unlike any in training."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from napari_mrs import Array, Method, Plot, Prediction, Series, Voxels
 from napari_mrs.spectra import against_own_normal
 
-from .cosines import Cosines, cosines_on, unit
-from .familiarity import Familiar, learn_familiar, unexplained
-from .tissues import Group
+from .tissues import ClassSpectra, CosineBasis, cosine_basis, fit_tissues, unit_norm
+
+_TRAINING_SD = 0.15  # an offset is discounted along directions in which training varied this much
+_MOST_NOISE = 0.55  # the largest share put down to noise, so that pure noise is unfamiliar
+_MEDIAN_SQUARE = 0.36  # of a standard normal it is 0.455; this errs on the side of noise
 
 
 @dataclass(kw_only=True)
@@ -24,7 +26,7 @@ class Unmixing(Method):
     max_unfamiliar_share
         A voxel is unfamiliar if more than this share of its signal is unlike any in training.
     adapt
-        Judge a grid against its own normal tissue, since people differ.
+        Correct each grid by its own normal-appearing tissue, as spectra vary between subjects.
     """
 
     takes = "spectra"
@@ -37,29 +39,31 @@ class Unmixing(Method):
         """The weights, and any maps that go with them."""
 
     @abstractmethod
-    def parts(self, spectrum: Array) -> tuple[Array, Array | None]:
+    def contributions(self, spectrum: Array) -> tuple[Array, Array | None]:
         """What each class adds to the fit of one spectrum, and the baseline if there is one."""
 
     @abstractmethod
-    def typical(self) -> tuple[Array, Array]:
+    def typical_spectra(self) -> tuple[Array, Array]:
         """A spectrum for each class, and the classes' order from normal to the most severe."""
 
     @property
-    def cosines(self) -> Cosines:
-        return cosines_on(self.ppm_)
+    def cosines(self) -> CosineBasis:
+        return cosine_basis(self.ppm_)
 
     def features(self, voxels: Voxels) -> Array:
-        return unit(voxels.values)
+        return unit_norm(voxels.values)
 
-    def remember(self, groups: Sequence[Group], ppm: Array | None) -> None:
-        """Keep the ppm axis, and learn what is familiar."""
+    def fit_distribution(self, groups: Sequence[ClassSpectra], ppm: Array | None) -> None:
+        """Keep the ppm axis, and the distribution of all training spectra."""
         assert ppm is not None
         self.ppm_ = ppm
-        self.familiar_ = learn_familiar(groups, ppm)._asdict()
+        self.familiar_ = fit_training_distribution(groups, ppm)._asdict()
 
     def predict(self, features: Array) -> Prediction:
         weights, maps = self.unmix(features)
-        share = unexplained(Familiar(**self.familiar_), self.cosines.shapes(features))
+        share = unexplained_share(
+            TrainingDistribution(**self.familiar_), self.cosines.shapes(features)
+        )
         return Prediction(
             weights, {**maps, "unfamiliar_share": share}, share > self.max_unfamiliar_share
         )
@@ -68,19 +72,19 @@ class Unmixing(Method):
         if not self.adapt:
             return prediction
         spectra, cosines = voxels.values, self.cosines
-        shapes, (typical, order) = cosines.shapes(spectra), self.typical()
+        shapes, (typical, order) = cosines.shapes(spectra), self.typical_spectra()
 
         def unmixed(adapted: Array) -> Prediction:
             sizes = np.linalg.norm(spectra @ cosines.kept.T, axis=1, keepdims=True)
             return Prediction(
-                *self.unmix(unit(spectra + sizes * (adapted - shapes) @ cosines.kept))
+                *self.unmix(unit_norm(spectra + sizes * (adapted - shapes) @ cosines.kept))
             )
 
         grid = replace(voxels, values=shapes)
         return against_own_normal(unmixed, cosines.shapes(typical), prediction, grid, order)
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:
-        parts, baseline = self.parts(features)
+        parts, baseline = self.contributions(features)
         fit = parts.sum(axis=0) + (0 if baseline is None else baseline)
         curves = [("spectrum", features), ("fit", fit), *zip(classes, parts, strict=True)]
         curves += [] if baseline is None else [("baseline", baseline)]
@@ -89,9 +93,9 @@ class Unmixing(Method):
         curves += [("residual", residual - residual.max() + min(c.min() for _, c in curves))]
         scale = np.linalg.norm(values)
         series = [Series(self.ppm_, scale * curve, name) for name, curve in curves]
-        return Plot(self._account(features, classes), series, "ppm")
+        return Plot(self._title(features, classes), series, "ppm")
 
-    def _account(self, spectrum: Array, classes: Sequence[str]) -> str:
+    def _title(self, spectrum: Array, classes: Sequence[str]) -> str:
         prediction = self.predict(spectrum[None])
         if np.any(prediction.unfamiliar):
             share = prediction.maps["unfamiliar_share"][0]
@@ -108,3 +112,38 @@ class Unmixing(Method):
 def deviation_map(name: str) -> str:
     """The name of the map that holds the uncertainty of a class's weight."""
     return f"sd_{name}"
+
+
+class TrainingDistribution(NamedTuple):
+    """All training spectra as one Gaussian."""
+
+    residual: Array  # (cosines, places): from a shape to its residual along the ppm axis
+    centre: Array  # (places,): the residual of the mean
+
+
+def fit_training_distribution(groups: Sequence[ClassSpectra], ppm: Array) -> TrainingDistribution:
+    balanced = [group._replace(weights=group.weights / group.weights.sum()) for group in groups]
+    pooled = fit_tissues([ClassSpectra(*map(np.concatenate, zip(*balanced, strict=True)))], ppm)
+    variances, axes = np.linalg.eigh(pooled.covariance(pooled.amounts(np.ones(1))))
+    left = axes / np.sqrt(1 + variances / _TRAINING_SD**2) @ axes.T
+    kept, slow, _ = pooled.cosines
+    stride = len(ppm) // (len(kept) + len(slow))
+    residual = (left @ kept[:, stride // 2 :: stride] * np.sqrt(stride)).astype(np.float32)
+    return TrainingDistribution(
+        residual, unit_norm(pooled.centres[0]).astype(np.float32) @ residual
+    )
+
+
+def unexplained_share(familiar: TrainingDistribution, shapes: Array) -> Array:
+    """The share of each spectrum, from 0 to 1, that neither training nor noise accounts for.
+
+    It is a share of the energy and not a likelihood, under which every spectrum from another
+    scanner would be improbable.
+    """
+    found = shapes @ familiar.residual
+    # Noise lies all along the axis and a foreign peak does not, so a median tells them apart.
+    places = len(familiar.centre)
+    typical = np.partition((found - familiar.centre) ** 2, places // 2)[:, places // 2]
+    noise = np.minimum(typical * places / _MEDIAN_SQUARE, _MOST_NOISE)
+    left = found - np.sqrt(1 - noise)[:, None] * familiar.centre
+    return np.clip(np.vecdot(left, left) - noise, 0, 1)

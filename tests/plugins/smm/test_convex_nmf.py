@@ -40,8 +40,8 @@ def test_on_signed_spectra_the_error_falls_to_the_published_one():
     spectra, weights = mixtures(60, shapes=peaks().real * np.c_[[1, 1, 1, 1, -1, 1]])
     members = np.eye(3)[weights.argmax(axis=1)]
 
-    def left(recipes, amounts):
-        return np.sum((spectra - amounts @ recipes.T @ spectra) ** 2)
+    def left(loadings, amounts):
+        return np.sum((spectra - amounts @ loadings.T @ spectra) ** 2)
 
     errors = [left(*factorise(spectra, members, count)) for count in (0, 1, 10, 100, 1000)]
     assert (np.diff(errors) < 0).all()

@@ -3,12 +3,12 @@ import pytest
 from sklearn.decomposition import PCA
 
 from napari_mrs_smm import descent
-from napari_mrs_smm.tissues import Group, class_groups
+from napari_mrs_smm.tissues import ClassSpectra, split_by_class
 from planted_mixtures import mixtures, training
 
 
 def models_of(samples, energy=0.9):
-    groups = [g._replace(spectra=g.spectra.astype(float)) for g in class_groups(samples)]
+    groups = [g._replace(spectra=g.spectra.astype(float)) for g in split_by_class(samples)]
     return descent.class_models([descent.components(group) for group in groups], energy)
 
 
@@ -36,10 +36,12 @@ def test_class_models_agree_with_scikit_learn(energy):
 
 def test_a_weight_of_two_counts_as_two_rows():
     spectra = training().features[:8].astype(float)
-    weighted = descent.components(Group(spectra, np.r_[2.0, np.ones(7)], np.zeros(8)))
-    repeated = descent.components(Group(np.r_[spectra[:1], spectra], np.ones(9), np.zeros(9)))
+    weighted = descent.components(ClassSpectra(spectra, np.r_[2.0, np.ones(7)], np.zeros(8)))
+    repeated = descent.components(
+        ClassSpectra(np.r_[spectra[:1], spectra], np.ones(9), np.zeros(9))
+    )
     np.testing.assert_allclose(weighted.mean, repeated.mean)
-    np.testing.assert_allclose(weighted.held, repeated.held[:-1])
+    np.testing.assert_allclose(weighted.cumulative_variance, repeated.cumulative_variance[:-1])
 
 
 def test_gradient_matches_finite_differences():
@@ -76,7 +78,7 @@ def test_descent_lowers_the_energy_and_stays_on_the_simplex():
             [energy_of(models, *one) for one in zip(spectra, weights, alphas, strict=True)]
         )
     assert (np.diff(energies, axis=0) < 0).all()
-    fit = descent.class_parts(models, weights[0], alphas[0]).sum(axis=0)
+    fit = descent.contributions(models, weights[0], alphas[0]).sum(axis=0)
     assert np.sum((spectra[0] - fit) ** 2) == pytest.approx(energies[-1][0])
 
 

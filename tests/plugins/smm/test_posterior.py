@@ -41,7 +41,7 @@ def test_the_sum_over_nodes_is_the_integral_over_the_prior(fitted):
     """Against weights drawn from the same prior, each scored by its own Gaussian in scipy."""
     tissues, model = Tissues(**fitted.tissues_), posterior.Posterior(**fitted.posterior_)
     rng = np.random.default_rng(0)
-    # These spectra hold no outside lipid, so the clean half of the nodes has all the belief.
+    # These spectra hold no outside lipid, so the clean half of the nodes has all the probability.
     prior = np.exp(np.split(model.log_prior, 2)[0].astype(float))
     nodes = model.nodes[rng.choice(len(prior), 1500, p=prior / prior.sum())]
     moves = rng.normal(0, 0.1, nodes.shape) * (nodes > 0)

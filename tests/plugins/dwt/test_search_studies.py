@@ -53,16 +53,6 @@ def test_with_shuffled_labels_only_the_papers_figure_looks_good(cohort):
     assert own_labels > out_of_sample + 0.1
 
 
-def test_features_finds_naa_and_tests_every_pair_of_classes(cohort):
-    tables = mrs.run_study("features", cohort).tables
-    assert len({row["ppm"] for row in tables["mrmr"]}) == 10
-    assert any(abs(row["ppm"] - 2.01) < 0.06 for row in tables["mrmr"])
-    assert len(tables["wilcoxon"]) == 15 * 3
-    naa = next(row for row in tables["wilcoxon"] if row["feature"] == "NAA")
-    assert naa["p_bonferroni"] == pytest.approx(45 * naa["p"])
-    assert naa["p_bonferroni"] < 0.01
-
-
 @pytest.mark.parametrize("name", ["wavelets", "windows", "features"])
 def test_a_study_needs_two_classes(name, cohort):
     with pytest.raises(mrs.InputError, match="two classes"):

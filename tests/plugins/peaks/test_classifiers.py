@@ -6,9 +6,8 @@ from sklearn.covariance import OAS
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from napari_mrs import Samples
-from napari_mrs_peaks import perceptrons
-from napari_mrs_peaks.classifiers import PeakDiscriminant, PeakNetworks
-from napari_mrs_peaks.discriminant import discriminant
+from napari_mrs_peaks.discriminant import PeakDiscriminant, discriminant
+from napari_mrs_peaks.networks import Layout, PeakNetworks, held_out, train
 
 
 def samples_of(heights, labels):
@@ -50,7 +49,7 @@ def test_a_rare_class_weighs_as_much_as_a_common_one():
 
 
 def test_the_gradient_equals_finite_differences():
-    rng, layout = np.random.default_rng(2), perceptrons.Layout(7, 4, 3)
+    rng, layout = np.random.default_rng(2), Layout(7, 4, 3)
     inputs, labels = correlated(rng, 12)
     networks, weights = rng.normal(0, 0.4, (2, layout.size)), rng.random((2, 12))
     targets = np.eye(3)[labels].T
@@ -80,20 +79,20 @@ def test_a_network_learns_a_boundary_that_no_line_can():
 
 
 def test_early_stopping_keeps_a_network_from_learning_noise():
-    rng, layout = np.random.default_rng(4), perceptrons.Layout(7, 8, 2)
+    rng, layout = np.random.default_rng(4), Layout(7, 8, 2)
     inputs, labels = rng.normal(size=(40, 7)), np.arange(40) % 2
 
     def memorised(held):
-        networks = perceptrons.train(rng, layout, inputs, labels, np.ones(40), held, 0, 200, 10)
+        networks = train(rng, layout, inputs, labels, np.ones(40), held, 0, 200, 10)
         return np.mean(layout.forward(networks, inputs)[1].argmax(axis=1) == labels)
 
     assert memorised(np.zeros((20, 40), bool)) == 1
-    assert memorised(perceptrons.held_out(rng, 20, labels, np.arange(40), 0.2)) < 0.75
+    assert memorised(held_out(rng, 20, labels, np.arange(40), 0.2)) < 0.75
 
 
 def test_a_fifth_of_each_class_is_held_out_by_whole_patients():
     labels, patients = np.repeat([0, 1], [30, 10]), np.r_[np.arange(30) // 3, [99] * 10]
-    held = perceptrons.held_out(np.random.default_rng(5), 8, labels, patients, 0.2)
+    held = held_out(np.random.default_rng(5), 8, labels, patients, 0.2)
     assert (held[:, :30].sum(axis=1) == 6).all() and (held[:, 30:].sum(axis=1) == 2).all()
     assert set(held[:, :30].reshape(8, 10, 3).sum(axis=2).ravel()) == {0, 3}
     assert len(np.unique(held, axis=0)) > 4

@@ -1,4 +1,4 @@
-"""The paper's Figure 3: how well known mixtures of held-out spectra are unmixed."""
+"""The paper's experiments: grading patients (Table 1), and synthetic mixtures (Figure 3)."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,15 +12,101 @@ import napari_mrs as mrs
 from napari_mrs import Array
 
 from . import descent, posterior
-from .cosines import unit
+from .convex_nmf import ConvexNMF
 from .signal_mixture import SignalMixture
-from .tissues import Group, class_groups, joined, learn_tissue
+from .tissues import ClassSpectra, fit_tissue, split_by_class, stack_tissues, unit_norm
+
+Row = dict[str, Any]
 
 _MOST_MIXTURES = 66  # steps of 0.1 for three classes; the paper has 62
-_REPEATS_A_BATCH = 20
-_REMEMBERED = 200  # models of one class: a small cohort has few patients to hold out, so they recur
+_REPEATS_PER_BATCH = 20
+_CACHED_MODELS = 200  # of one class: in a small cohort the same patients are held out again
 
 Learnt = TypeVar("Learnt")
+
+
+def grades(
+    cohort: mrs.Cohort, *, test: str | None = None, without_iii: str | None = None, **options: Any
+) -> mrs.Findings:
+    """Patients graded right by smm and convex NMF, trained with and without grade III.
+
+    Parameters
+    ----------
+    test
+        The cohort table of the grids, with each patient's `label` and, if known, `grade`.
+    without_iii
+        The training table without grade III. By default, the rows whose `grade` is not III.
+    """
+    if test is None:
+        raise mrs.InputError("grades needs the grids to grade: set test to their cohort table")
+    grids = mrs.read_cohort(test)
+    if not any(entry.label for entry in grids):
+        raise mrs.InputError(f"{test}: expected a label column with the diagnoses; found none")
+    trainings: dict[str, Any] = {"all": cohort}
+    if without_iii:
+        trainings["without III"] = mrs.read_cohort(without_iii)
+    elif len(kept := [e for e in cohort if _grade(e) != "III"]) < len(cohort):
+        trainings["without III"] = kept
+
+    grade_of = {entry.name: _grade(entry) for entry in grids}
+    methods = {
+        "smm": SignalMixture(),
+        "smm, published": SignalMixture.published(),
+        "convex-nmf": ConvexNMF(),
+        "convex-nmf, published": ConvexNMF.published(),
+    }
+    patients = [
+        {"method": row["variant"], "training": name, "grade": grade_of[row["case"]]}
+        | {column: row[column] for column in ("case", "label", "verdict", "correct")}
+        for name, training in trainings.items()
+        for row in mrs.evaluate(methods, training, test=grids, **options).cases
+        if row["label"]
+    ]
+    table = [
+        {"method": method, "training": name}
+        | _tally([row for row in patients if (row["method"], row["training"]) == (method, name)])
+        for name in trainings
+        for method in methods
+    ]
+    bars = [
+        mrs.Series(
+            list(methods), [r["accuracy"] for r in table if r["training"] == name], name, "bars"
+        )
+        for name in trainings
+    ]
+    summary = "; ".join(f"{row['method']}: {row['all']}" for row in table[: len(methods)])
+    if len(trainings) == 1:
+        summary += (
+            ". No training case has the grade III; set without_iii for that half of the table"
+        )
+    return mrs.Findings(
+        "Patients graded from their grids",
+        f"Each grid counts once, and undetermined as wrong. Right with {summary}.",
+        {"grades": table, "patients": patients},
+        [mrs.Plot("Patients graded right, by training set", bars, "", "accuracy")],
+    )
+
+
+def _grade(entry: Any) -> str:
+    """The WHO grade in a row's notes, in Roman numerals, or "" if it has none."""
+    noted = {key.lower(): value for key, value in entry.notes.items()}.get("grade", "")
+    grade = (
+        noted.upper().removeprefix("WHO").strip().removeprefix("GRADE").removeprefix("G").strip()
+    )
+    grade = {"1": "I", "2": "II", "3": "III", "4": "IV"}.get(grade, grade)
+    return grade if grade in ("I", "II", "III", "IV") else ""
+
+
+def _tally(rows: list[Row]) -> Row:
+    """How many are right, by diagnosis, by grade and in all."""
+    groups = {
+        prefix + value: [row["correct"] for row in rows if row[column] == value]
+        for column, prefix in (("label", ""), ("grade", "grade "))
+        for value in sorted({row[column] for row in rows} - {""})
+    }
+    every = groups["all"] = [row["correct"] for row in rows]
+    counts = {name: f"{sum(right)} of {len(right)}" for name, right in groups.items()}
+    return counts | {"accuracy": sum(every) / len(every)}
 
 
 def mixtures(
@@ -80,13 +166,13 @@ class _Trials:
 
     classes: tuple[str, ...]
     ppm: Array
-    groups: list[Group]
+    groups: list[ClassSpectra]
     weights: Array  # (mixtures, classes)
     picks: Array  # (repeats, classes): a row of each group
 
     @classmethod
     def drawn(cls, samples: mrs.Samples, repeats: int) -> "_Trials":
-        groups = class_groups(samples)
+        groups = split_by_class(samples)
         if len(groups) < 2:
             found = ", ".join(samples.classes)
             raise mrs.InputError(f"mixtures needs at least two classes; found {found}")
@@ -100,12 +186,12 @@ class _Trials:
     def mixed(self, picks: Array) -> Array:
         """(..., mixtures, points), of unit norm like any prepared voxel."""
         pure = [group.spectra[picks[..., index]] for index, group in enumerate(self.groups)]
-        return unit(self.weights @ np.stack(pure, axis=-2))
+        return unit_norm(self.weights @ np.stack(pure, axis=-2))
 
-    def models(self, learn: Callable[[Group], Learnt]) -> Iterator[list[Learnt]]:
+    def models(self, learn: Callable[[ClassSpectra], Learnt]) -> Iterator[list[Learnt]]:
         """For each repeat, what `learn` makes of each class without the patients in the mixture."""
 
-        @lru_cache(_REMEMBERED)
+        @lru_cache(_CACHED_MODELS)
         def without(index: int, patients: frozenset[int]) -> Learnt:
             rest = self.groups[index].where(~np.isin(self.groups[index].patient, list(patients)))
             if not len(rest.spectra):
@@ -126,11 +212,11 @@ class _Trials:
 
 
 def _posterior_errors(trials: _Trials) -> Array:
-    errors, learn = [], partial(learn_tissue, ppm=trials.ppm)
+    errors, learn = [], partial(fit_tissue, ppm=trials.ppm)
     for pick, classes in zip(trials.picks, trials.models(learn), strict=True):
-        tissues = joined(classes, trials.ppm)
+        tissues = stack_tissues(classes, trials.ppm)
         shapes = tissues.cosines.shapes(trials.mixed(pick))
-        weights, _ = posterior.unmix(posterior.learn_posterior(tissues), shapes)
+        weights, _ = posterior.unmix(posterior.fit_posterior(tissues), shapes)
         errors.append(trials.error(weights))
     return np.array(errors)
 
@@ -142,9 +228,9 @@ def _descent_errors(
     repeats, all_learnt = len(trials.picks), trials.models(descent.components)
     errors = np.zeros((len(energies), repeats))
     vectors = np.zeros((len(energies), len(trials.groups)))
-    for start in range(0, repeats, _REPEATS_A_BATCH):
-        batch = slice(start, start + _REPEATS_A_BATCH)
-        mixed, learnt = trials.mixed(trials.picks[batch]), [*islice(all_learnt, _REPEATS_A_BATCH)]
+    for start in range(0, repeats, _REPEATS_PER_BATCH):
+        batch = slice(start, start + _REPEATS_PER_BATCH)
+        mixed, learnt = trials.mixed(trials.picks[batch]), [*islice(all_learnt, _REPEATS_PER_BATCH)]
         for at, energy in enumerate(energies):
             mrs.checkpoint("Unmixing", start, repeats)
             models = descent.stacked([descent.class_models(one, energy) for one in learnt])

@@ -1,11 +1,12 @@
 import csv
+from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
-from napari_mrs_peaks.measuring import measure
+from napari_mrs_peaks.heights import measure
 
 PPM = np.linspace(0, 6, 3001)
 PEAKS = (5.3, 3.5, 3.4, 3.2, 3.0, 2.2, 0.9)
@@ -61,3 +62,10 @@ def test_heights_of_the_independent_biopsies(data):
         rows = {row["case"]: row for row in csv.DictReader(file)}
     planted = [[float(rows[entry.name][f"height_{ppm}"]) for ppm in PEAKS] for entry in cohort]
     assert np.median(height_errors(cohort, planted)) < 0.05
+
+
+@pytest.mark.parametrize("preset", get_args(get_type_hints(mrs.Preparation)["preset"]))
+def test_every_preset_has_peaks_within_its_range(preset):
+    method = mrs.get_method("peak-lda", preset=preset)
+    low, *_, high = method.preparation.ppm
+    assert low < min(method.centres) < max(method.centres) < high

@@ -1,15 +1,22 @@
-"""Many perceptrons with one hidden layer, trained by Rprop as one batch of arrays.
+"""The `peak-nn` method: perceptrons with one hidden layer, trained by Rprop as one batch.
 
 A network is a row of numbers: the hidden layer's weights, then the output layer's, each node's
 bias after its weights. Activations are laid out as (networks, nodes, rows).
 """
 
 from dataclasses import dataclass
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.random import Generator
 
-from napari_mrs import Array, checkpoint
+from napari_mrs import Array, Samples, checkpoint
+
+from .heights import PeakHeights
+
+_HELD_OUT_SHARE = 0.2
+_ROWS_PER_CLASS = 500  # far more than a network of this size can use
+_ACTIVATIONS_AT_ONCE = 2**20
 
 # Riedmiller and Braun's (1993) constants.
 _FIRST_STEP, _GROWTH, _SHRINKAGE, _STEP_RANGE = 0.1, 1.2, 0.5, (1e-6, 50)
@@ -17,6 +24,8 @@ _FIRST_STEP, _GROWTH, _SHRINKAGE, _STEP_RANGE = 0.1, 1.2, 0.5, (1e-6, 50)
 
 @dataclass(frozen=True)
 class Layout:
+    """The number of nodes in each layer."""
+
     inputs: int
     hidden: int
     outputs: int
@@ -57,6 +66,65 @@ class Layout:
         first[..., :-1], first[..., -1] = at_hidden @ inputs, at_hidden.sum(axis=-1)
         second[..., :-1], second[..., -1] = at_output @ hidden.mT, at_output.sum(axis=-1)
         return -(log_probabilities * targets).sum(axis=1), gradient
+
+
+@dataclass
+class PeakNetworks(PeakHeights):
+    """Peak heights classified by small neural networks, trained by Rprop and stopped early.
+
+    Parameters
+    ----------
+    hidden
+        The number of hidden nodes.
+    networks
+        How many networks are averaged. Each has its own start and its own fifth to stop on.
+    decay
+        How strongly the weights are drawn towards 0.
+    patience
+        A network stops after this many epochs without a lower error on its held-out fifth.
+    epochs
+        The most epochs that a network is trained for.
+    """
+
+    name = "peak-nn"
+
+    hidden: Annotated[int, {"min": 1, "max": 64}] = 2
+    networks: Annotated[int, {"min": 1, "max": 1000}] = 100
+    decay: Annotated[float, {"min": 0, "max": 100}] = 1.0
+    patience: Annotated[int, {"min": 1, "max": 10_000}] = 10
+    epochs: Annotated[int, {"min": 1, "max": 10_000}] = 200
+
+    @classmethod
+    def published(cls) -> Self:
+        return cls(networks=1, decay=0, adapt=False)
+
+    def learn(self, heights: Array, widths: Array, samples: Samples) -> None:
+        rng = np.random.default_rng(samples.seed)
+        by_class = [np.flatnonzero(samples.labels == k) for k in range(len(samples.classes))]
+        rows = np.concatenate([rng.permutation(each)[:_ROWS_PER_CLASS] for each in by_class])
+        labels = samples.labels[rows]
+        self.outputs_ = len(samples.classes)
+        self.weights_ = train(
+            rng,
+            self._layout,
+            heights[rows].astype(np.float32),
+            labels,
+            samples.weights[rows],
+            held_out(rng, self.networks, labels, samples.patient[rows], _HELD_OUT_SHARE),
+            self.decay,
+            self.epochs,
+            self.patience,
+        )
+
+    def probabilities(self, heights: Array, widths: Array) -> Array:
+        step = _ACTIVATIONS_AT_ONCE // (self.networks * self.hidden)
+        parts = np.split(heights, range(step, len(heights), step))
+        votes = (np.exp(self._layout.forward(self.weights_, part)[1]) for part in parts)
+        return np.concatenate([each.mean(axis=0).T for each in votes])
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(len(self.centres) - 1, self.hidden, self.outputs_)
 
 
 def held_out(rng: Generator, networks: int, labels: Array, groups: Array, share: float) -> Array:
@@ -112,7 +180,7 @@ def train(
         steps[agreement > 0] *= _GROWTH
         steps[agreement < 0] *= _SHRINKAGE
         steps.clip(*_STEP_RANGE, out=steps)
-        last_signs = signs * (agreement >= 0)  # a weight that overshot rests for an epoch
+        last_signs = signs * (agreement >= 0)  # a weight that overshot skips an epoch
         networks -= last_signs * steps
     return best
 
