@@ -18,7 +18,7 @@ from pydicom.sr.codedict import codes
 
 import napari_mrs as mrs
 from harness import Row, data_folder, main, seconds
-from napari_mrs.io.outline import read_outline
+from napari_mrs.io import read_outline
 
 COLD = "import sys, napari_mrs; napari_mrs.read(sys.argv[1])"
 COLD_PEER = (

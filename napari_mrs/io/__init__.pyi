@@ -10,10 +10,12 @@ from .dicom.identity import Identity as Identity
 from .dicom.identity import identity_of as identity_of
 from .formats import format_name as format_name
 from .formats import format_of as format_of
+from .formats import from_nibabel as from_nibabel
 from .formats import is_cohort_table as is_cohort_table
 from .formats import naming as naming
 from .formats import narrowed as narrowed
 from .formats import read as read
+from .formats import read_outline as read_outline
 from .formats import read_water as read_water
 from .formats import stem as stem
 from .formats import write as write
@@ -23,8 +25,6 @@ from .limits import MAX_FOLDS_TIMES_CASES as MAX_FOLDS_TIMES_CASES
 from .model_file import is_model_file as is_model_file
 from .model_file import read_state as read_state
 from .model_file import write_state as write_state
-from .nibabel_image import from_nibabel as from_nibabel
-from .outline import read_outline as read_outline
 from .result_folder import REPORT as REPORT
 from .result_folder import SUMMARY as SUMMARY
 from .result_folder import is_whole as is_whole

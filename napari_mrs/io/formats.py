@@ -1,10 +1,11 @@
-"""`read`: each format recognises its own files, so a new one is a module and a row."""
+"""`read` and `write`. Each format recognises its own files, so a new one is a module and a row."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Spectra, Volume
+from napari_mrs.data import Grid, Spectra, Volume
 from napari_mrs.errors import Cancelled, InputError, UnstatedError
 
 from .mrs.selection import check_keys, selected
@@ -49,7 +50,7 @@ def _module(name: str) -> ModuleType:
 
 
 def format_of(path: Path) -> ModuleType | None:
-    """The module that reads `path`. One that trips over a damaged file has it, to say why."""
+    """The module that reads `path`. One that fails on a damaged file takes it, to say why."""
     for name in FORMATS:
         module = _module(name)
         try:
@@ -95,23 +96,64 @@ def read(
     file of the water reference, and a choice along a dimension, as in ``select={"edit": 0}``.
     """
     path = Path(path).expanduser()
-    # Values that overflow are for quality control to find, not for numpy to warn of.
-    with naming(path), np.errstate(all="ignore"):
+    with naming(path):
         stated = Stated(mhz, dwell, echo_time, select or {})
         scan, module = _opened(path, stated)
-        own = getattr(module, "CHOICES", ())
-        select = {key: answer for key, answer in stated.select.items() if key not in own}
-        if isinstance(scan, Volume):
-            if water is not None:
-                raise InputError("water is a reference for spectra, but this is an image")
-            check_keys(select, own)
-            return replace(scan, name=stem(path))
+        return _finished(scan, stem(path), stated, water, getattr(module, "CHOICES", ()))
+
+
+def from_nibabel(image: Any, **stated: Any) -> Spectra | Volume:
+    """What `read` would give for the image's file. It takes the same keywords."""
+    import nibabel as nib
+
+    array, is_nifti = np.asanyarray(image.dataobj), isinstance(image, nib.Nifti1Image)
+    copy = (type(image) if is_nifti else nib.Nifti2Image)(
+        array, image.affine, image.header if is_nifti else None, dtype=array.dtype
+    )
+    name = stem(Path(image.get_filename() or "image"))
+    water, select = stated.pop("water", None), stated.pop("select", None)
+    keywords = Stated(**stated, select=select or {})
+    with _one_line_errors(name):
+        # Read from its bytes, so that conventions such as the sign of a FID stay in one place.
+        content, spectra = copy.to_bytes(), _module("mrs.nifti_mrs")
+        module = spectra if spectra.holds_spectra(copy.header) else _module("nifti")
+        scan = module.read_stream(BytesIO(content), len(content), keywords)
+        return _finished(scan, name, keywords, water)
+
+
+def _finished(
+    scan: Spectra | Volume,
+    name: str,
+    stated: Stated,
+    water: str | PathLike[str] | None,
+    own_choices: tuple[str, ...] = (),
+) -> Spectra | Volume:
+    """Add the water reference, and apply those keys of `select` that the format has not."""
+    select = {key: answer for key, answer in stated.select.items() if key not in own_choices}
+    if isinstance(scan, Volume):
         if water is not None:
-            scan = replace(scan, water=read_water(Path(water).expanduser(), scan))
-        if "dyn" not in select:
-            scan = sorted_transients(scan)
-        check_keys(select, [*dict.fromkeys([*own, *scan.dims])])
-        return replace(selected(scan, select, stated), name=stem(path))
+            raise InputError("water is a reference for spectra, but this is an image")
+        check_keys(select, own_choices)
+        return replace(scan, name=name)
+    if water is not None:
+        scan = replace(scan, water=read_water(Path(water).expanduser(), scan))
+    if "dyn" not in select:
+        scan = sorted_transients(scan)
+    check_keys(select, [*dict.fromkeys([*own_choices, *scan.dims])])
+    return replace(selected(scan, select, stated), name=name)
+
+
+def read_outline(
+    path: str | PathLike[str], grid: Grid, select: Mapping[str, int | str] | None = None
+) -> Volume:
+    """A mask or truth: an RTSTRUCT drawn on `grid`, or a SEG or label image on its own grid."""
+    path, dicom = Path(path).expanduser(), _module("dicom")
+    with naming(path):
+        if dicom.recognises(path):
+            return replace(dicom.read_outline(path, grid, select or {}), name=stem(path))
+    if not isinstance(outline := read(path, select=select), Volume):
+        raise InputError(f"{path}: expected a label image; found spectra")
+    return outline
 
 
 def write(scan: Spectra | Volume, path: Path) -> None:
@@ -128,24 +170,32 @@ def narrowed(scan: Spectra, select: Mapping[str, int | str]) -> Spectra:
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Turn whatever goes wrong in reading into one line that starts with the path."""
-    try:
+    with _one_line_errors(path):
         if not path.exists():
             raise InputError("no such file")
         if path.is_file() and path.stat().st_size == 0:
             raise InputError("the file is empty")
         yield
+
+
+@contextmanager
+def _one_line_errors(subject: object) -> Iterator[None]:
+    try:
+        # Values that overflow are for quality control to find, not for numpy to warn of.
+        with np.errstate(all="ignore"):
+            yield
     except InputError as error:
-        error.args = (f"{path}: {error.problem}",)
+        error.args = (f"{subject}: {error.problem}",)
         raise
     except (Cancelled, ImportError):
         raise
     except MemoryError:
-        raise InputError(f"{path}: too large for this computer's memory") from None
+        raise InputError(f"{subject}: too large for this computer's memory") from None
     except Exception as error:  # Parsers fail on damaged files in every possible way.
         # Their own words may quote the header, and with it the patient's name.
         system = error.strerror if isinstance(error, OSError) else None
         reason = system or f"damaged or cut short ({type(error).__name__})"
-        raise InputError(f"{path}: {reason}") from None
+        raise InputError(f"{subject}: {reason}") from None
 
 
 def _opened(path: Path, stated: Stated) -> tuple[Spectra | Volume, ModuleType]:

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from . import nifti
 from .formats import format_name, stem
-from .nifti_file import is_nifti
 
-# What a scan's file may lean on: SPAR and SDAT, a JSON sidecar, a detached header's data.
+# Files read along with a scan: SPAR and SDAT, a JSON sidecar, a detached header's data.
 _PARTNERS = {".spar", ".sdat", ".json", ".raw", ".zraw", ".gz", ".h2o", ".bval"}
 
 
@@ -42,8 +42,8 @@ def _plain(value: Any) -> Any:
 def _files_behind(path: Path) -> Iterator[Path]:
     if path.is_dir():
         yield from sorted(file for file in path.rglob("*") if file.is_file())
-    elif is_nifti(path):  # No listing: such folders are large.
-        yield from (path, *(path.with_name(stem(path) + end) for end in (".json", ".bval")))
+    elif nifti.recognises(path):  # Its folder may be too large to list for every case.
+        yield from (path, nifti.sidecar(path, ".json"), nifti.sidecar(path, ".bval"))
     elif path.suffix.lower() != ".zip" and format_name(path) == "dicom":
         # One slice stands for its whole series.
         yield from sorted(file for file in path.parent.iterdir() if format_name(file) == "dicom")

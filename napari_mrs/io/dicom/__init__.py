@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from napari_mrs.data import Volume
+from napari_mrs.data import Grid, Volume
 
 from ..stated import Stated
 from .files import find_files, looks_like_dicom
@@ -23,6 +23,12 @@ def read(path: Path, stated: Stated) -> Volume:
     from .reading import read_volume
 
     return read_volume(path, stated.select)
+
+
+def read_outline(path: Path, grid: Grid, select: Mapping[str, int | str]) -> Volume:
+    from .reading import read_volume
+
+    return read_volume(path, select, grid=grid)
 
 
 def read_suv(path: Path, select: Mapping[str, int | str], **injection: Any) -> Volume | None:

@@ -6,9 +6,6 @@ the ppm of processed spectra) goes in a second extension, which other programs p
 """
 
 import json
-import logging
-import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from io import BytesIO
@@ -23,10 +20,9 @@ from napari_mrs.data import Array, Corrections, Spectra
 from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 
+from .. import nifti
 from ..atomic import replacing
 from ..limits import check_size
-from ..nifti_file import is_nifti, most_bytes, opened
-from ..nifti_header import NOT_LOCALISED_MM
 from ..stated import Stated, unstated
 from .acquisition import (
     HEADER_KEYS,
@@ -55,96 +51,60 @@ _ALONG_KEYS = {**HEADER_KEYS, "EchoTime": int | float, "EditCondition": str}
 _FEWEST_POINTS = 64  # for a complex series with no JSON to count as spectra
 _BLOCK_BYTES = 2**21
 _FEWEST_POINTS_IN_BLOCK = 8  # Fewer would fill only part of each line of the processor's cache.
-_MOST_EXTENSIONS = 10_000
-_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by the bits of xyzt_units
-_SECONDS_PER_UNIT = {16: 1e-3, 24: 1e-6}
 
 
 def recognises(path: Path) -> bool:
     if path.suffix.lower() == ".json":
         return path.is_file() and "SpectrometerFrequency" in header_file(path)
-    if not is_nifti(path):
+    if not nifti.recognises(path):
         return False
-    with opened(path) as file:
-        header = _header(file)
+    with nifti.opened(path) as file:
+        return holds_spectra(nifti.read_header(file), nifti.sidecar(path, ".json"))
+
+
+def holds_spectra(header: Any, sidecar: Path | None = None) -> bool:
     if len(shape := header.get_data_shape()) < 4:
         return False
     if _MRS_CODE in header.extensions.get_codes():
         return True
     if header.get_data_dtype().kind != "c":
         return False
-    text = header_file(_sidecar(path)) if _sidecar(path).is_file() else ""
+    text = header_file(sidecar) if sidecar and sidecar.is_file() else ""
     if "}" in text:  # The sidecar is not cut short, so it can be believed.
         return "SpectrometerFrequency" in text
     return shape[3] >= _FEWEST_POINTS
-
-
-def _sidecar(path: Path) -> Path:
-    return path.with_name(re.sub(r"(?i)\.nii(\.gz)?$", ".json", path.name))
 
 
 def read(path: Path, stated: Stated) -> Spectra:
     if path.suffix.lower() == ".json":
         packed = path.with_suffix(".nii.gz")
         path = packed if packed.is_file() else partner(path, f"{path.stem}.nii")
-    with opened(path) as file:
-        return _read(file, most_bytes(path), stated, path)
+    with nifti.opened(path) as file:
+        return read_stream(file, nifti.most_bytes(path), stated, path)
 
 
-def _read(file: BinaryIO, most: int, stated: Stated, path: Path | None = None) -> Spectra:
-    header = _header(file)
+def read_stream(file: BinaryIO, most: int, stated: Stated, path: Path | None = None) -> Spectra:
+    header = nifti.read_header(file)
     extensions = {extension.code: extension.content for extension in header.extensions}
-    if _MRS_CODE in extensions or path is None:
+    if _MRS_CODE in extensions:
         meta = _json(extensions[_MRS_CODE].decode(errors="replace"), "its header extension")
     else:
-        meta = _sidecar_json(_sidecar(path), stated)
-    dwell = float(header["pixdim"][4]) * _SECONDS_PER_UNIT.get(int(header["xyzt_units"]) & 56, 1)
+        meta = _sidecar_json(nifti.sidecar(path, ".json") if path else None, stated)
+    step, seconds = nifti.time_step(header)
+    dwell = step * (seconds or 1)
     scan = from_standard(_signal(file, header, most), dwell, _affine(header), meta, stated)
     return _with_extras(scan, extensions.get(_EXTRAS_CODE, b""))
 
 
-def _header(file: BinaryIO) -> Any:
-    """nibabel's header with the usual slips mended, and with no word of them printed."""
-    from nibabel import Nifti1Header, Nifti2Header
-    from nibabel.spatialimages import HeaderDataError
-    from nibabel.wrapstruct import WrapStructError
-
-    kind = Nifti2Header if Nifti2Header.may_contain_header(file.read(540)) else Nifti1Header
-    file.seek(0)
-    silent = logging.Logger("nibabel", logging.CRITICAL + 1)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            header: Any = kind.from_fileobj(_FewReads(file), check=False)
-        header.check_fix(silent)
-    except (HeaderDataError, WrapStructError):
-        raise InputError("damaged or cut short within its NIfTI header or extensions") from None
-    header.set_data_offset(max(header.get_data_offset(), header.single_vox_offset))
-    return header
-
-
-class _FewReads:
-    """Stops nibabel in a header that lists extensions without end. It reads twice for each."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self.tell, self.left = file, file.tell, 2 * _MOST_EXTENSIONS
-
-    def read(self, size: int) -> bytes:
-        self.left -= 1
-        return self.file.read(size) if self.left > 0 else b""
-
-
 def _affine(header: Any) -> Array | None:
     """The standard puts the position in the qform."""
-    if header["qform_code"]:
-        affine = header.get_qform()
-    elif header["sform_code"]:
-        affine = header.get_sform()
-    elif header.get_data_shape()[:3] == (1, 1, 1):  # Left at the origin, it keeps its size.
-        affine = np.diag([*header.get_zooms()[:3], 1.0])
-    else:
-        return None
-    affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1)
-    return localised(affine)
+    affine = nifti.position(header, prefer_qform=True)
+    if affine is None and header.get_data_shape()[:3] == (1, 1, 1):
+        # A voxel that is left at the origin keeps its size.
+        affine = np.diag(
+            [*np.multiply(header.get_zooms()[:3], nifti.mm_per_unit(header), dtype=float), 1.0]
+        )
+    return None if affine is None else localised(affine)
 
 
 def _signal(file: BinaryIO, header: Any, most: int) -> Array:
@@ -158,12 +118,9 @@ def _signal(file: BinaryIO, header: Any, most: int) -> Array:
     dtype = header.get_data_dtype()
     if dtype.kind != "c":
         raise InputError("NIfTI-MRS must hold complex values; found real ones")
-    x, y, z, points, *extra = shape = header.get_data_shape()
+    x, y, z, points, *extra = header.get_data_shape()
     check_points(x, y, z, *extra, points)
-    size = " × ".join(map(str, shape))
-    cut_short = InputError(f"cut short: it ends before the {size} values that its header gives")
-    if prod(shape) * dtype.itemsize > most:
-        raise cut_short
+    nifti.check_fits(header, most)
     count = prod(extra)
     stored = ArrayProxy(file, header, mmap=False).reshape((x, y, z, points, count))
     fid = np.empty((x, y, z, count, points), dtype.newbyteorder("="))
@@ -176,17 +133,18 @@ def _signal(file: BinaryIO, header: Any, most: int) -> Array:
         try:
             fid[..., places[repeats], times] = stored[..., times, repeats].swapaxes(3, 4)
         except (ValueError, OSError, EOFError):
-            raise cut_short from None
+            raise nifti.cut_short(header) from None
         checkpoint("Reading spectra", done, len(blocks))
     file.read(1)  # gzip verifies its checksum at the end.
     return np.conjugate(fid, out=fid).reshape(x, y, z, *extra, points)
 
 
-def _sidecar_json(sidecar: Path, stated: Stated) -> dict[str, Any]:
-    if sidecar.is_file():
+def _sidecar_json(sidecar: Path | None, stated: Stated) -> dict[str, Any]:
+    if sidecar and sidecar.is_file():
         return _json(header_file(sidecar), sidecar.name)
     if stated.mhz is None:
-        raise unstated(["mhz"], f"its partner {sidecar.name} is missing, and with it the")
+        missing = f"its partner {sidecar.name}" if sidecar else "its JSON extension"
+        raise unstated(["mhz"], f"{missing} is missing, and with it the")
     return {f"dim_{number}": dim for number, dim in enumerate(_USER_DIMS, 5)}
 
 
@@ -290,7 +248,7 @@ def _with_extras(scan: Spectra, extension: bytes) -> Spectra:
         }
 
     if (stored := arrays.get("water")) is not None:
-        water = _read(BytesIO(stored.tobytes()), stored.nbytes, Stated())
+        water = read_stream(BytesIO(stored.tobytes()), stored.nbytes, Stated())
         scan = replace(scan, water=replace(water, name="water"))
     by_hand = group("corrections/")
     scan = replace(
@@ -304,12 +262,11 @@ def _with_extras(scan: Spectra, extension: bytes) -> Spectra:
 
 def write(spectra: Spectra, path: Path) -> None:
     """Write NIfTI-MRS. Processed spectra need a frequency and evenly spaced ppm."""
-    with replacing(path) as draft, opened(draft, "wb") as file:
+    with replacing(path) as draft, nifti.opened(draft, "wb") as file:
         _write(spectra, file)
 
 
 def _write(spectra: Spectra, file: BinaryIO) -> None:
-    from nibabel import Nifti2Image
     from nibabel.nifti1 import Nifti1Extension
 
     if len(spectra.dims) > 3:
@@ -318,12 +275,8 @@ def _write(spectra: Spectra, file: BinaryIO) -> None:
     if spectra.fid is None:
         spectra = _in_time_domain(spectra)
     assert spectra.fid is not None
-    image: Any = Nifti2Image(np.moveaxis(spectra.fid, -1, 3).conj(), None)
-    header, is_placed = image.header, spectra.affine is not None
-    affine = spectra.affine if is_placed else np.diag([NOT_LOCALISED_MM] * 3 + [1])
-    header.set_qform(affine, int(is_placed))
-    header.set_sform(affine, int(is_placed))
-    header.set_xyzt_units("mm", "sec")
+    image = nifti.new_image(np.moveaxis(spectra.fid, -1, 3).conj(), spectra.affine, version=2)
+    header = image.header
     header["pixdim"][4], header["intent_name"] = spectra.dwell, b"mrs_v0_11"
     text = json.dumps(_to_standard(spectra), default=lambda value: value.tolist())
     header.extensions.append(Nifti1Extension(_MRS_CODE, text.encode()))

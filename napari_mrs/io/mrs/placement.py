@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from napari_mrs.data import Array
 
-from ..nifti_header import is_unlocalised
+from ..nifti import is_unlocalised
 
 
 def from_lps(directions: ArrayLike, spacing: ArrayLike, first_centre: ArrayLike) -> Array | None:

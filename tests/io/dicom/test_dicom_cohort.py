@@ -4,7 +4,7 @@ import numpy as np
 
 import napari_mrs as mrs
 from dicom_images import OBLIQUE, classic, holds_identity, pet, rtstruct, saved
-from napari_mrs.io.outline import read_outline
+from napari_mrs.io import read_outline
 
 
 def test_from_a_study_folder_to_a_lesion_and_back_with_no_identity_between(tmp_path, caplog):

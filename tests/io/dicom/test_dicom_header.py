@@ -24,10 +24,10 @@ from dicom_images import (
     rtstruct,
     saved,
 )
+from napari_mrs.io import read_outline
 from napari_mrs.io.dicom.header import read_header
 from napari_mrs.io.dicom.instances import Instance, quiet
 from napari_mrs.io.dicom.tags import GROUPS, STANDARD
-from napari_mrs.io.outline import read_outline
 
 WANTED = STANDARD | GROUPS
 EXAMPLES = [

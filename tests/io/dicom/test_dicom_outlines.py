@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 import napari_mrs as mrs
 from dicom_images import OBLIQUE, classic, enhanced, holds_identity, noise, rtstruct, saved
 from napari_mrs.errors import UnstatedError
+from napari_mrs.io import read_outline
 from napari_mrs.io.dicom.export import export_seg
-from napari_mrs.io.outline import read_outline
 from napari_mrs.volumes import resample_labels
 from napari_mrs.volumes.contours import fill_contours
 

@@ -1,6 +1,6 @@
-"""Our reading and writing of the NIfTI header, against nibabel and SimpleITK."""
-
+import gzip
 import struct
+import tempfile
 
 import nibabel as nib
 import numpy as np
@@ -72,11 +72,77 @@ def test_what_writers_leave_wrong_is_mended_as_by_nibabel(offset, form, values, 
     np.testing.assert_array_equal(mrs.read(path).array, nib.load(path).dataobj)
 
 
+@pytest.mark.parametrize("kind", [nib.Nifti1Image, nib.Nifti2Image])
+def test_a_half_turn_whose_quaternion_was_rounded_up(tmp_path, kind):
+    (image := kind(VALUES, None, dtype="i2")).set_qform(np.eye(4), 1)
+    image.header["quatern_b"] = image.header["quatern_c"] = 0.70711
+    (path := tmp_path / "image.nii").write_bytes(
+        image.header.binaryblock + bytes(4) + VALUES.astype("i2").tobytes("F")
+    )
+    swapped = [[0, 1, 0], [1, 0, 0], [0, 0, -1]]
+    np.testing.assert_allclose(mrs.read(path).affine[:3, :3], swapped, atol=1e-6)
+
+
 def test_colours_are_refused(tmp_path):
     rgb = np.zeros((2, 2, 2), [(name, "u1") for name in "RGB"])
     nib.Nifti1Image(rgb, np.eye(4)).to_filename(tmp_path / "rgb.nii")
     with pytest.raises(mrs.InputError, match="colours"):
         mrs.read(tmp_path / "rgb.nii")
+
+
+@pytest.mark.parametrize(("offset", "padding"), [(0, 0), (348, 0), (416, 64)])
+def test_odd_starts_of_the_values(tmp_path, offset, padding):
+    raw = bytearray(nib.Nifti1Image(VALUES, np.eye(4), dtype="i2").to_bytes())
+    struct.pack_into("f", raw, 108, offset)
+    raw[348] = 1  # "Extensions follow", though none do.
+    (path := tmp_path / "image.nii").write_bytes(raw[:352] + bytes(padding) + raw[352:])
+    np.testing.assert_array_equal(mrs.read(path).array, VALUES)
+
+
+@pytest.mark.parametrize("name", ["image.nii", "image.nii.gz"])
+def test_a_file_cut_anywhere_is_refused(tmp_path, name):
+    path = mrs.save(mrs.Volume(VALUES, np.eye(4), unit="SUV"), tmp_path / name)
+    whole = path.read_bytes()
+    for size in range(1, len(whole), 5):
+        path.write_bytes(whole[:size])
+        with pytest.raises(mrs.InputError, match="cut short"):
+            mrs.read(path)
+
+
+def test_a_wrong_checksum_is_refused(tmp_path):
+    packed = bytearray(gzip.compress(nib.Nifti1Image(VALUES, np.eye(4), dtype="i2").to_bytes()))
+    packed[-8] ^= 1
+    (path := tmp_path / "image.nii.gz").write_bytes(packed)
+    with pytest.raises(mrs.InputError, match="damaged"):
+        mrs.read(path)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_a_saved_image_comes_back_whole_and_always_has_the_same_bytes(tmp_path, dtype):
+    volume = mrs.Volume(VALUES.astype(dtype), next(affines()), unit="SUV", simulated=True)
+    first, second = (mrs.save(volume, tmp_path / f"{name}.nii.gz") for name in "ab")
+    assert first.read_bytes() == second.read_bytes()
+    assert first.read_bytes()[4:8] == bytes(4)  # gzip's time stamp
+    back = mrs.read(first)
+    np.testing.assert_array_equal(back.array, volume.array, strict=True)
+    assert (back.unit, back.simulated) == ("SUV", True)
+
+
+def test_a_nibabel_image_needs_no_file(tmp_path, monkeypatch):
+    image = nib.load(mrs.save(mrs.Volume(VALUES, np.eye(4), unit="SUV"), tmp_path / "pet.nii"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    volume = mrs.from_nibabel(image)
+    np.testing.assert_array_equal(volume.array, VALUES)
+    assert (volume.name, volume.unit) == ("pet", "SUV")
+
+
+def test_a_bare_signal_in_a_nibabel_image_takes_the_keywords_of_read():
+    image = nib.Nifti2Image(np.ones((1, 1, 1, 256), "c8"), np.eye(4))
+    image.header["pixdim"][4] = 0.001
+    with pytest.raises(mrs.InputError, match=r"^image: .*frequency"):
+        mrs.from_nibabel(image)
+    scan = mrs.from_nibabel(image, mhz=127, echo_time=0.03)
+    assert (scan.mhz, scan.dwell, scan.echo_time) == (127, 0.001, 0.03)
 
 
 def test_public_images_equal_nibabel(data):
