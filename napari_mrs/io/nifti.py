@@ -186,7 +186,7 @@ def check_fits(header: Any, most: int) -> None:
 
 def cut_short(header: Any) -> InputError:
     size = " × ".join(map(str, header.get_data_shape()))
-    return InputError(f"cut short: it ends before the {size} values that its header gives")
+    return InputError(f"damaged or cut short: it does not hold the {size} values of its header")
 
 
 def position(header: Any, prefer_qform: bool = False) -> Array | None:
