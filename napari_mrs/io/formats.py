@@ -16,8 +16,7 @@ import numpy as np
 from napari_mrs.data import Grid, Spectra, Volume
 from napari_mrs.errors import Cancelled, InputError, UnstatedError
 
-from .mrs.selection import check_keys, selected
-from .mrs.transients import sorted_transients
+from .mrs.dimensions import check_keys, selected, sorted_transients
 from .stated import Stated
 from .table import TABLE_SUFFIXES
 

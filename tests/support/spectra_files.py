@@ -12,6 +12,7 @@ from pydicom.uid import ExplicitVRLittleEndian
 from scipy.spatial.transform import Rotation
 
 MHZ, DWELL, POINTS = 123.25, 0.0005, 512
+STATED = {"mhz": MHZ, "dwell": DWELL}
 NAME, PATIENT_ID, BORN = "Zyxwv^Qutsr", "ID770077", "19470203"
 IDENTITY = ("Zyxwv", "Qutsr", "770077", "1947")
 NAA = 2.01
@@ -45,6 +46,19 @@ def marker_ras(scan):
 
 def tallest_ppm(scan):
     return scan.ppm[np.abs(scan.spectrum).reshape(-1, len(scan.ppm)).sum(0).argmax()]
+
+
+def box_size(affine):
+    return np.linalg.norm(affine[:3, :3], axis=0)
+
+
+def assert_holds(scan, fid):
+    np.testing.assert_allclose(scan.fid, np.broadcast_to(fid, scan.shape), rtol=1e-5, atol=0.02)
+
+
+def assert_text_holds(scan, fid):
+    """To the digits that text keeps."""
+    np.testing.assert_allclose(scan.fid.ravel(), np.ravel(fid), rtol=1e-4, atol=0.01)
 
 
 def pairs(fid, kind):
@@ -290,11 +304,11 @@ def delayed(fid, points):
     return np.fft.ifft(np.fft.fft(fid) * np.exp(-2j * np.pi * points * np.fft.fftfreq(len(fid))))
 
 
-def topspin(folder):
+def topspin(folder, delay=67.98, **changes):
     fields = {"AQ_mod": 3, "BF1": MHZ / (1 + 4.65e-6), "SFO1": MHZ, "BYTORDA": 0, "DTYPA": 2}
     fields |= {"GRPDLY": 67.98, "NUC1": "<1H>", "SW_h": 1 / DWELL, "TD": 2 * POINTS}
-    _bruker_parameters(folder / "10/acqus", fields)
-    pairs(delayed(FID, 67.98), "<f8").tofile(folder / "10/fid")
+    _bruker_parameters(folder / "10/acqus", fields | changes)
+    pairs(delayed(FID, delay), "<f8").tofile(folder / "10/fid")
     return folder / "10/fid"
 
 

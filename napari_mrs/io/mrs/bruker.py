@@ -1,4 +1,9 @@
-"""Bruker experiments: TopSpin's FID or processed spectrum, and a single voxel from ParaVision."""
+"""Bruker experiments: TopSpin's FID or processed spectrum, and a single voxel from ParaVision.
+
+nmrglue decodes TopSpin's signals and knows the filter delays of old firmware. The rest is done
+here, because it skips ParaVision's arrays, hangs on an array that is cut short, knows neither of
+ParaVision's 16-bit and 32-bit float formats, and drops points when it removes the filter delay.
+"""
 
 import re
 from pathlib import Path
@@ -9,21 +14,20 @@ from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import (
-    acquired,
+from .dimensions import repeats_dim
+from .files import Fields, header_file, partner
+from .scan import (
+    build_spectra,
     check_length,
     check_points,
-    nucleus_named,
-    usual_centre,
+    default_centre_ppm,
+    nucleus_name,
 )
-from .bruker_filter import filter_delay, without_delay
-from .editing import repeats_dim
-from .header_text import Fields, header_file, partner
 
 _SIGNALS = ("fid", "ser", "pdata/1/fid_proc.64", "pdata/1/1r", "1r")
 _PARAMETERS = ("acqus", "acqp", "method")
 _PARAVISION_TYPES = {"GO_32BIT_SGN_INT": "i4", "GO_16BIT_SGN_INT": "i2", "GO_32BIT_FLOAT": "f4"}
-_TOPSPIN_TYPES = {0: "i4", 2: "f8"}
+_TOPSPIN_BYTES = {0: 4, 2: 8}  # by DTYPA or DTYPP: integers or doubles
 _BLOCK_BYTES = 1024
 # An array's values follow its size on the next line, and @8*(0) stands for eight zeros.
 _FIRST_VALUE = re.compile(r"[ \t]*(?:\([\d ,.]*\)\s*\n)?(?:@\d+\*)?\(?([^\s,#$)]*)")
@@ -66,55 +70,50 @@ def _parameters(path: Path) -> Fields:
     return Fields(find)
 
 
-def carrier_ppm(fields: Fields, zero_mhz: float | None = None) -> float | None:
-    """The centre of the spectrum, given the frequency of 0 ppm if it has been calibrated."""
-    zero_mhz = zero_mhz or fields.number("SF") or fields.number("BF1")
-    carrier = fields.number("SFO1")
-    return (carrier / zero_mhz - 1) * 1e6 if carrier and zero_mhz else None
-
-
-def _rows(path: Path, kind: str, rows: int, values: int) -> Array:
-    """Complex rows of `values` numbers, which may each be padded to whole blocks."""
+def _check_rows(path: Path, rows: int, values: int, value_bytes: int) -> None:
+    """Each row of `values` numbers may be padded to whole blocks."""
     check_points(rows, values // 2)
-    size, row_bytes = path.stat().st_size, values * np.dtype(kind).itemsize
+    size, row_bytes = path.stat().st_size, values * value_bytes
     if size != rows * -(-row_bytes // _BLOCK_BYTES) * _BLOCK_BYTES:
         check_length(size, rows * row_bytes, f"bytes in {path.name}")
-    numbers = np.fromfile(path, kind).reshape(rows, -1)[:, : values - values % 2]
-    return numbers.astype(float).view(complex)
 
 
 def _topspin(path: Path, stated: Stated) -> Spectra:
+    from nmrglue.fileio.bruker import read_binary
+
     fields = _parameters(partner(path, "acqus"))
     if fields.number("AQ_mod") in (0, 2):
         raise InputError("sampled without quadrature; open the processed spectrum, pdata/1/1r")
-    order = ">" if fields.number("BYTORDA") else "<"
-    kind = order + _TOPSPIN_TYPES[int(fields.number("DTYPA") or 0)]
     rows = _parameters(partner(path, "acqu2s")).count("TD") if path.name == "ser" else 1
+    values, value_bytes = fields.count("TD"), _TOPSPIN_BYTES[int(fields.number("DTYPA") or 0)]
+    _check_rows(path, rows, values, value_bytes)
+    _, fid = read_binary(path, (rows, -1), big=fields.number("BYTORDA"), isfloat=value_bytes == 8)
     procs = path.parent / "pdata/1/procs"
-    return acquired(
-        without_delay(_rows(path, kind, rows, fields.count("TD")), filter_delay(fields)),
+    zero_mhz = _parameters(procs).number("SF") if procs.is_file() else None
+    return build_spectra(
+        without_delay(fid[:, : values // 2], filter_delay(fields)),
         stated,
         mhz=fields.number("SFO1"),
         dwell=fields.dwell("SW_h"),
         nucleus=fields.text("NUC1"),
-        centre_ppm=carrier_ppm(
-            fields, _parameters(procs).number("SF") if procs.is_file() else None
-        ),
+        centre_ppm=carrier_ppm(fields, zero_mhz),
         dims=("indirect_0",),
         header={"Manufacturer": "Bruker"},
     )
 
 
 def _processed(path: Path, stated: Stated) -> Spectra:
+    from nmrglue.fileio.bruker import read_pdata_binary
+
     fields = _parameters(partner(path, "procs"))
-    order = ">" if fields.number("BYTORDP") else "<"
-    kind = np.dtype(order + _TOPSPIN_TYPES[int(fields.number("DTYPP") or 0)])
     points, mhz = fields.count("SI"), fields.required("SF")
+    value_bytes = _TOPSPIN_BYTES[int(fields.number("DTYPP") or 0)]
     check_points(points)
-    check_length(path.stat().st_size, points * kind.itemsize, "bytes in 1r")
-    spectrum = np.fromfile(path, kind) * 2 ** (fields.number("NC_proc") or 0.0)
+    check_length(path.stat().st_size, points * value_bytes, "bytes in 1r")
+    _, stored = read_pdata_binary(path, big=fields.number("BYTORDP"), isfloat=value_bytes == 8)
+    spectrum = stored * 2 ** (fields.number("NC_proc") or 0.0)
     ppm = fields.required("OFFSET") - np.arange(points) * fields.required("SW_p") / mhz / points
-    nucleus = nucleus_named(fields.text("AXNUC").removeprefix("off"))
+    nucleus = nucleus_name(fields.text("AXNUC").removeprefix("off"))
     return Spectra.from_spectrum(spectrum, ppm, mhz=stated.settle("mhz", mhz), nucleus=nucleus)
 
 
@@ -132,21 +131,54 @@ def _paravision(path: Path, folder: Path, stated: Stated) -> Spectra:
         kind = order + _PARAVISION_TYPES[acqp.text("GO_raw_data_format")]
         values, reference = acqp.count("ACQ_size"), folder / "fid.refscan"
     delay = method.number("PVM_DigShift") or acqp.number("ACQ_RxFilterInfo") or 0
-    nucleus = nucleus_named(acqp.text("NUCLEUS") or method.text("PVM_Nucleus1"))
-    return acquired(
-        without_delay(_rows(path, kind, acqp.count("NR", 1), values), delay),
+
+    def signal(path: Path, rows: int) -> Array:
+        _check_rows(path, rows, values, np.dtype(kind).itemsize)
+        numbers = np.fromfile(path, kind).reshape(rows, -1)[:, : values - values % 2]
+        return without_delay(numbers.astype(float).view(complex), delay)
+
+    nucleus = nucleus_name(acqp.text("NUCLEUS") or method.text("PVM_Nucleus1"))
+    return build_spectra(
+        signal(path, acqp.count("NR", 1)),
         stated,
         mhz=acqp.number("BF1"),
         dwell=method.dwell("PVM_SpecSWH") or acqp.dwell("SW_h"),
         echo_time=method.number("PVM_EchoTime", 1e-3),
         nucleus=nucleus,
-        centre_ppm=usual_centre(nucleus) + (method.number("PVM_FrqWorkOffsetPpm") or 0),
+        centre_ppm=default_centre_ppm(nucleus) + (method.number("PVM_FrqWorkOffsetPpm") or 0),
         dims=(repeats_dim(method.text("Method")),),
-        water=without_delay(_rows(reference, kind, 1, values), delay)
-        if reference.is_file()
-        else None,
+        water=signal(reference, 1) if reference.is_file() else None,
         header={
             "Manufacturer": "Bruker",
             "RepetitionTime": method.number("PVM_RepetitionTime", 1e-3),
         },
     )
+
+
+# The carrier and the digital filter, which Bruker's JCAMP-DX files describe too
+
+
+def carrier_ppm(fields: Fields, zero_mhz: float | None = None) -> float | None:
+    """The centre of the spectrum, given the frequency of 0 ppm if it has been calibrated."""
+    zero_mhz = zero_mhz or fields.number("SF") or fields.number("BF1")
+    carrier = fields.number("SFO1")
+    return (carrier / zero_mhz - 1) * 1e6 if carrier and zero_mhz else None
+
+
+def filter_delay(fields: Fields) -> float:
+    """The points by which the digital filter delays the signal. Old firmware does not state it."""
+    from nmrglue.fileio.bruker import bruker_dsp_table
+
+    if (delay := fields.number("GRPDLY") or 0) > 0:
+        return delay
+    firmware, decimation = fields.number("DSPFVS"), fields.number("DECIM") or 1
+    if firmware not in bruker_dsp_table or decimation == 1 or fields.number("DIGMOD") == 0:
+        return 0
+    return bruker_dsp_table[firmware][decimation]
+
+
+def without_delay(fid: Array, delay: float) -> Array:
+    """Shift by a fraction of a point too. The filter's onset wraps round, as it does in TopSpin."""
+    if not delay:
+        return fid
+    return np.fft.ifft(np.fft.fft(fid) * np.exp(2j * np.pi * delay * np.fft.fftfreq(fid.shape[-1])))

@@ -12,10 +12,8 @@ from napari_mrs.errors import InputError
 
 from ..stated import Stated
 from . import spectrum_table
-from .acquisition import acquired
-from .bare_signal import check_one_whole_fid
-from .header_text import head_text
-from .number_text import NUMBER, check_last_number, number_rows, read_lines
+from .files import NUMBER, check_last_number, head_text, number_rows, read_lines
+from .scan import build_spectra, check_one_whole_fid
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".asc")
 _FEWEST_LINES = 8
@@ -41,7 +39,7 @@ def recognises(path: Path) -> bool:
 
 
 def _parts(text: str) -> tuple[str, str]:
-    """The lines above the numbers, and those with no comma left between two numbers."""
+    """The heading, and the lines of numbers with spaces in place of commas that separate."""
     text = text.replace("−", "-").replace('"', "")
     lines = re.finditer(".+", text)
     start = next((line.start() for line in lines if _starts_numbers(line[0])), len(text))
@@ -51,7 +49,7 @@ def _parts(text: str) -> tuple[str, str]:
 
 
 def _starts_numbers(line: str) -> bool:
-    """A first row with a gap or a word in it must not pass for a heading, and so be lost."""
+    """A damaged first row counts too, or it would be dropped in silence as a heading."""
     cells = line.replace(",", " ").replace(";", " ").split(maxsplit=2 * _MOST_COLUMNS)
     if len(cells) > 2 * _MOST_COLUMNS:  # twice, for decimal commas
         return False
@@ -82,16 +80,18 @@ def read(path: Path, stated: Stated) -> Spectra:
     fid, *water = np.conjugate(np.ascontiguousarray(rows).view(complex).T, order="C")
     for signal in fid, *water:
         check_one_whole_fid(signal)
-    scan = acquired(fid, stated, dwell=dwell, water=next(iter(water), None))
+    scan = build_spectra(fid, stated, dwell=dwell, water=next(iter(water), None))
     if is_mirrored := _is_mirrored(scan):
-        scan = acquired(fid.conj(), stated, dwell=dwell, water=water[0].conj() if water else None)
+        scan = build_spectra(
+            fid.conj(), stated, dwell=dwell, water=water[0].conj() if water else None
+        )
     return replace(scan, header={"Conjugated": is_mirrored})
 
 
 def _is_mirrored(scan: Spectra) -> bool:
     """Bare columns follow no convention, but tissue has its tall peaks below water's shift."""
     assert scan.fid is not None
-    # A window that starts from zero takes away the long skirts of the water peak.
+    # A window that starts from zero suppresses the wide tails of the water peak.
     window = np.hanning(points := min(scan.shape[-1], round(0.25 / (scan.dwell or 1))))
     heights = np.abs(
         np.fft.fftshift(np.fft.fft(scan.fid.ravel()[:points] * window, scan.shape[-1]))

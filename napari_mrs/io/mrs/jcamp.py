@@ -1,6 +1,12 @@
-"""JCAMP-DX, as a FID or a processed spectrum."""
+"""JCAMP-DX, as a FID or a processed spectrum.
+
+nmrglue decodes the numbers, a line at a time. Given a whole file, it skips the checks between
+lines, misreads a repeat count after such a check, expands repeat counts without limit, and leaves
+NTUPLES unscaled if they have no imaginary part.
+"""
 
 import re
+import warnings
 from itertools import product
 from pathlib import Path
 
@@ -10,13 +16,21 @@ from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated, unstated
-from .acquisition import acquired, causal, check_points, nucleus_named
-from .bruker import carrier_ppm
-from .bruker_filter import filter_delay, without_delay
-from .header_text import Fields, head_text, header_file
+from .bruker import carrier_ppm, filter_delay, without_delay
+from .files import Fields, head_text, header_file
+from .scan import build_spectra, causal, check_length, check_points, nucleus_name
 
 _IGNORED_IN_LABELS = str.maketrans("", "", " -_/$")
 _KINDS = ("NMRSPECTRUM", "NMRFID")
+# In a packed table, a letter stands for a number's sign and first digit, and says whether it is a
+# value (@, A to I, a to i), a difference (%, J to R, j to r) or a repeat count (S to Z, s).
+_PACKED = re.compile("[%@A-DF-Za-df-s]")  # An E alone could be an exponent.
+_ABSCISSA = re.compile(r"^\s*[-+]?[\d.]+")
+_VALUE_LETTERS = "@ABCDEFGHIihgfedcba"  # indexed by the first digit, with its sign
+_PLAIN_VALUE = re.compile(r"[ +]\d|-[1-9]")
+_REPEAT = re.compile(r"[S-Zs]\d*")
+_REPEAT_DIGITS = str.maketrans("STUVWXYZs", "123456789")
+_ENDS_IN_DIFFERENCE = re.compile(r"[%J-Rj-r][\d.]*(?:[S-Zs]\d*)?$")
 
 
 def recognises(path: Path) -> bool:
@@ -31,11 +45,11 @@ def read(path: Path, stated: Stated) -> Spectra:
     x, unit = _abscissa(fields)
     signal = _signal(fields, tables, len(x))
     mhz = stated.settle("mhz", fields.number(".OBSERVEFREQUENCY"))
-    nucleus = nucleus_named(fields.text(".OBSERVENUCLEUS"))
+    nucleus = nucleus_name(fields.text(".OBSERVENUCLEUS"))
     if kind == "NMRSPECTRUM":
         ppm = x if unit == "PPM" else _ppm(fields, x, mhz)
         return Spectra.from_spectrum(causal(signal, ppm), ppm, mhz=mhz, nucleus=nucleus)
-    return acquired(
+    return build_spectra(
         without_delay(signal, filter_delay(fields)),
         stated,
         mhz=mhz,
@@ -78,17 +92,53 @@ def _abscissa(fields: Fields) -> tuple[Array, str]:
 
 
 def _signal(fields: Fields, tables: list[str], points: int) -> Array:
-    from .jcamp_table import ordinates
-
     parts = {}
     for table in tables:
         form = re.match(r"\s*\(X\+\+\(([YRI])\.\.[^\r\n]*", table, re.IGNORECASE)
         if form is None or (symbol := form[1].upper()) in parts:
             raise InputError("must hold one evenly spaced signal, in the form (X++(Y..Y))")
         factor = _variable(fields, symbol).number("FACTOR") or 1
-        parts[symbol] = factor * ordinates(table[form.end() :], points)
+        parts[symbol] = factor * _ordinates(table[form.end() :], points)
     real = parts["R" if "R" in parts else "Y"]
     return real + 1j * parts["I"] if "I" in parts else real
+
+
+def _ordinates(table: str, points: int) -> Array:
+    """The values in a table of the form (X++(Y..Y))."""
+    from nmrglue.fileio.jcampdx import getdataarray
+
+    if not re.fullmatch(r"[-+.,;\s\d%@A-Za-s]*", table):
+        raise InputError("damaged: its table has a gap or something that is not a number")
+    lines = [line for line in re.sub("[,;\t]", " ", table).splitlines() if line.strip()]
+    if _PACKED.search(table):
+        repeats = (float(count.translate(_REPEAT_DIGITS)) for count in _REPEAT.findall(table))
+        check_points(int(min(sum(repeats), 1e18)) // 2 or 1)  # Half of them could be checks.
+        # nmrglue expects an abscissa, and with no space after it would take E for its exponent.
+        lines = [f"0 {line}" for line in map(_packed_ordinates, lines) if line]
+    with warnings.catch_warnings(action="ignore"):
+        rows = [getdataarray({"XYDATA": [f"(X++(Y..Y))\n{line}"]}) for line in lines]
+    if not rows or any(row is None or not np.isfinite(row).all() for row in rows):
+        raise InputError("damaged: its table has a gap or something that is not a number")
+    if sum(map(len, rows)) > points:
+        # After a line that ends in a difference, the next repeats the last value as a check.
+        checked = [k for k in range(1, len(rows)) if _ENDS_IN_DIFFERENCE.search(lines[k - 1])]
+        for index in reversed(checked):
+            is_last = index == len(rows) - 1 and len(rows[index]) == 1  # Some programs garble it.
+            if abs(rows[index][0] - rows[index - 1][-1]) > 1 and not is_last:
+                raise InputError("damaged: a line of its table does not go on from the one before")
+            rows[index] = rows[index][1:]
+    values = np.concatenate(rows)
+    check_length(len(values), points, "points")
+    return values
+
+
+def _packed_ordinates(line: str) -> str:
+    """A line without its abscissa, and all in letters: nmrglue misreads plain values among them."""
+    line = _PLAIN_VALUE.sub(lambda start: _VALUE_LETTERS[int(start[0])], _ABSCISSA.sub("", line))
+    line = line.replace(" ", "")
+    if not re.match("[@A-Ia-i]|$", line):
+        raise InputError("damaged: a line of its table starts with no value")
+    return line
 
 
 def _ppm(fields: Fields, hz: Array, mhz: float | None) -> Array:

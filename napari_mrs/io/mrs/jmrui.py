@@ -1,4 +1,7 @@
-"""jMRUI text."""
+"""jMRUI text.
+
+spec2nii is not used: it fails on decimal commas and on text saved as Windows-1252 or UTF-16.
+"""
 
 import re
 from pathlib import Path
@@ -9,9 +12,8 @@ from napari_mrs.data import Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import acquired, check_length, check_points
-from .header_text import Fields, head_text
-from .number_text import check_last_number, number_rows, read_lines
+from .files import Fields, check_last_number, head_text, number_rows, read_lines
+from .scan import build_spectra, check_length, check_points
 
 _SIGNAL = re.compile(r"signal\s+(?:number:?\s*)?\d+\s+out\s+of[^\n]*\n")
 _MHZ_PER_TESLA = {"31P": 17.24, "23NA": 11.26, "13C": 10.71, "2H": 6.54}
@@ -40,7 +42,7 @@ def read(path: Path, stated: Stated) -> Spectra:
         line += signal.count("\n") + 1
     mhz = fields.number("TransmitterFrequency")
     mhz = mhz / 1e6 if mhz and mhz > 1e4 else mhz  # It should be in Hz, but is not always.
-    return acquired(
+    return build_spectra(
         np.array(fid),
         stated,
         mhz=mhz,

@@ -1,4 +1,7 @@
-"""LCModel RAW and H2O: Fortran namelists, then real and imaginary parts in turn."""
+"""LCModel RAW and H2O: Fortran namelists, then real and imaginary parts in turn.
+
+spec2nii is not used: it mirrors the spectrum, and fails where fixed columns let numbers touch.
+"""
 
 import re
 from itertools import accumulate
@@ -10,10 +13,8 @@ from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import acquired, check_length
-from .bare_signal import check_one_whole_fid
-from .header_text import Fields, head_text
-from .number_text import check_last_number, number_rows, read_lines
+from .files import Fields, check_last_number, head_text, number_rows, read_lines
+from .scan import build_spectra, check_length, check_one_whole_fid
 
 _QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
 _NAMELIST = re.compile(r"[$&](?!END)[A-Z]+\b([^$&/]*)(?:[$&](?:END)?|/)", re.IGNORECASE)
@@ -40,7 +41,7 @@ def read(path: Path, stated: Stated) -> Spectra:
         check_length(len(signal), fields.count("NUNFIL", len(signals[0])), "points")
     if "NUNFIL" not in fields and len(signals) == 1:
         check_one_whole_fid(signals[0])
-    return acquired(
+    return build_spectra(
         np.array(signals) if "BRUKER" in flags else np.conjugate(signals),
         stated,
         mhz=fields.number("HZPPPM"),
@@ -51,7 +52,7 @@ def read(path: Path, stated: Stated) -> Spectra:
 
 
 def _parts(text: str) -> list[str]:
-    """What precedes the namelists, and then each of them and what follows it."""
+    """The text before the first namelist, then each namelist and the text after it in turn."""
     end = max(map(text.rfind, "$&/")) + len("$END")  # The numbers after it need no search.
     parts = _NAMELIST.split(_QUOTED.sub("", text[:end]))
     return [*parts[:-1], parts[-1] + text[end:]]

@@ -6,12 +6,16 @@ the ppm of processed spectra) goes in a second extension, which other programs p
 """
 
 import json
-from collections.abc import Mapping
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
-from io import BytesIO
+from io import BytesIO, StringIO
 from itertools import product
 from math import prod
 from pathlib import Path
+from threading import Lock
 from typing import Any, BinaryIO, cast
 
 import numpy as np
@@ -24,16 +28,17 @@ from .. import nifti
 from ..atomic import replacing
 from ..limits import check_size
 from ..stated import Stated, unstated
-from .acquisition import (
+from .dimensions import chosen, sorted_transients
+from .files import header_file, partner
+from .scan import (
     HEADER_KEYS,
-    acquired,
-    allowed,
+    build_spectra,
     check_points,
-    nucleus_named,
-    usual_centre,
+    default_centre_ppm,
+    kept_header,
+    localised,
+    nucleus_name,
 )
-from .header_text import header_file, partner
-from .placement import localised
 
 _MRS_CODE = 44
 _EXTRAS_CODE = 0  # NIfTI's "ignore"
@@ -47,6 +52,9 @@ _USER_DIMS = ("user_0", "user_1", "user_2")
 _DIMS = {*_DEFAULT_DIMS, *_USER_DIMS, "indirect_1", "indirect_2"}
 _DIMS |= {"edit", "isis", "meas", "metcycle", "phase_cycle"}
 _ALONG_KEYS = {**HEADER_KEYS, "EchoTime": int | float, "EditCondition": str}
+
+_WATER_SUFFIX = re.compile("ref|ecc|quant|rf_?off|ovs_off")  # in the names that spec2nii gives
+_ONE_AT_A_TIME = Lock()  # Output and warnings belong to the whole process.
 
 _FEWEST_POINTS = 64  # for a complex series with no JSON to count as spectra
 _BLOCK_BYTES = 2**21
@@ -92,7 +100,7 @@ def read_stream(file: BinaryIO, most: int, stated: Stated, path: Path | None = N
         meta = _sidecar_json(nifti.sidecar(path, ".json") if path else None, stated)
     step, seconds = nifti.time_step(header)
     dwell = step * (seconds or 1)
-    scan = from_standard(_signal(file, header, most), dwell, _affine(header), meta, stated)
+    scan = _from_standard(_signal(file, header, most), dwell, _affine(header), meta, stated)
     return _with_extras(scan, extensions.get(_EXTRAS_CODE, b""))
 
 
@@ -156,13 +164,13 @@ def _json(text: str, source: str) -> dict[str, Any]:
         raise InputError(f"{source} is cut short or not plain JSON, at {where}") from None
 
 
-def from_standard(
+def _from_standard(
     fid: Array, dwell: float, affine: Array | None, meta: Mapping[str, Any], stated: Stated
 ) -> Spectra:
     """Spectra from a signal laid out as (x, y, z, *dims, points) and the standard's JSON."""
     if any(meta.get("kSpace") or ()):
         raise InputError("holds k-space, not voxels; reconstruct it first")
-    nucleus = nucleus_named(_first(meta.get("ResonantNucleus")))
+    nucleus = nucleus_name(_first(meta.get("ResonantNucleus")))
     mhz, centre = _number(meta, "SpectrometerFrequency"), _number(meta, "SpecFreqChemShift")
     varied = [
         _along(meta.get(f"dim_{number}_header") or {}, size)
@@ -170,14 +178,14 @@ def from_standard(
     ]
     dims = _dims(meta, varied)
     along = {dim: values for dim, values in zip(dims, varied, strict=True) if values}
-    return acquired(
+    return build_spectra(
         fid,
         stated,
         mhz=mhz / 1e6 if mhz and mhz > 1e6 else mhz,  # Some converters leave it in Hz.
         dwell=dwell,
         echo_time=_number(meta, "EchoTime"),
         nucleus=nucleus,
-        centre_ppm=(usual_centre(nucleus) if centre is None else centre)
+        centre_ppm=(default_centre_ppm(nucleus) if centre is None else centre)
         + (_number(meta, "RxOffset") or 0),
         dims=dims,
         affine=affine,
@@ -260,6 +268,9 @@ def _with_extras(scan: Spectra, extension: bytes) -> Spectra:
     return scan
 
 
+# Writing
+
+
 def write(spectra: Spectra, path: Path) -> None:
     """Write NIfTI-MRS. Processed spectra need a frequency and evenly spaced ppm."""
     with replacing(path) as draft, nifti.opened(draft, "wb") as file:
@@ -319,7 +330,7 @@ def _in_time_domain(spectra: Spectra) -> Spectra:
 
 
 def _to_standard(spectra: Spectra) -> dict[str, Any]:
-    meta = allowed(spectra.header) | {
+    meta = kept_header(spectra.header) | {
         "SpectrometerFrequency": [float(spectra.mhz or 0)],
         "ResonantNucleus": [spectra.nucleus],
         "SpecFreqChemShift": float(spectra.centre_ppm),
@@ -338,3 +349,41 @@ def _to_standard(spectra: Spectra) -> dict[str, Any]:
         if varied := spectra.header.get("along", {}).get(dim):
             meta[f"dim_{number}_header"] = varied
     return meta
+
+
+# NIfTI-MRS in memory, as spec2nii makes it from twix and P-files
+
+
+def from_spec2nii(images: Sequence[Any], suffixes: Sequence[str], stated: Stated) -> Spectra:
+    """The chosen scan, with its water reference, of those that spec2nii made from one file."""
+    named = {suffix.strip("_"): image for suffix, image in zip(suffixes, images, strict=True)}
+    named = {name: image for name, image in named.items() if min(image.shape)}
+    scans = [name for name in named if not _WATER_SUFFIX.search(name)] or list(named)
+    name = scans[chosen("scan", scans, stated.select.get("scan"))]
+    scan = _converted(named[name], stated)
+    waters = [other for other in named if other not in scans and name in other]
+    if not waters:
+        return scan
+    # A reference taken with the scan's own gradients shares its eddy currents.
+    best = min(waters, key=lambda other: bool(re.search("quant|no_ovs|grads", other)))
+    water = _converted(named[best], Stated(stated.mhz, stated.dwell))
+    return replace(scan, water=replace(sorted_transients(water), name="water"))
+
+
+def _converted(image: Any, stated: Stated) -> Spectra:
+    fid = np.conjugate(np.moveaxis(image.image.data, 3, -1), order="C")
+    affine = localised(np.array(image.voxToWorldMat))
+    return _from_standard(fid, float(image.dwelltime), affine, image.hdr_ext.to_dict(), stated)
+
+
+@contextmanager
+def quietly() -> Iterator[list[warnings.WarningMessage]]:
+    """Hold back what a library prints and warns of, which can quote a header."""
+    with (
+        _ONE_AT_A_TIME,
+        redirect_stdout(StringIO()),
+        redirect_stderr(StringIO()),
+        warnings.catch_warnings(record=True) as held,
+    ):
+        warnings.simplefilter("always")
+        yield held

@@ -9,9 +9,9 @@ from napari_mrs.data import Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import check_length, check_points
-from .converted import from_spec2nii, quietly
-from .header_text import head
+from .files import head
+from .nifti_mrs import from_spec2nii, quietly
+from .scan import check_length, check_points
 
 CHOICES = ("scan",)
 _SIGNAL_OFFSET_OF_REVISION_9 = 61464  # Later revisions state theirs.

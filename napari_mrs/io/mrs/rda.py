@@ -1,4 +1,8 @@
-"""Siemens RDA: a text header, then the signal as doubles."""
+"""Siemens RDA: a text header, then the signal as doubles.
+
+spec2nii is not used: it loads a cut file in silence, and fails on a header with LF line ends, a
+blank line or no TM.
+"""
 
 import re
 from math import prod
@@ -10,9 +14,16 @@ from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import acquired, check_length, check_points
-from .header_text import Fields, head
-from .placement import from_lps, plane_axes, siemens_box, siemens_grid
+from .files import Fields, head
+from .scan import (
+    build_spectra,
+    check_length,
+    check_points,
+    from_lps,
+    plane_axes,
+    siemens_box,
+    siemens_grid,
+)
 
 _END = re.compile(rb">>> End of header <<<[ \t]*(\r\n|\n|\r)", re.IGNORECASE)
 _LONGEST_HEADER = 2**16
@@ -37,7 +48,7 @@ def read(path: Path, stated: Stated) -> Spectra:
     check_length(path.stat().st_size - offset, expected)
     signal = np.fromfile(path, "<c16", offset=offset).reshape(shape)
     single = x * y * z == 1
-    return acquired(
+    return build_spectra(
         np.conjugate(signal.transpose(2, 1, 0, 3), order="C"),
         stated,
         mhz=fields.number("MRFrequency"),

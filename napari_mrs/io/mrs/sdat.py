@@ -1,4 +1,8 @@
-"""Philips SDAT, which holds the signal as VAX floats, with the SPAR file that describes it."""
+"""Philips SDAT, which holds the signal as VAX floats, with the SPAR file that describes it.
+
+spec2nii is not used: it takes a grid for one voxel with many repeats, fails on the SPAR of 2004,
+and needs ten times the size of the signal to decode it.
+"""
 
 import re
 from pathlib import Path
@@ -9,10 +13,9 @@ from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import acquired, check_length, check_points
-from .editing import repeats_dim
-from .header_text import Fields, header_file, partner
-from .placement import philips_box
+from .dimensions import repeats_dim
+from .files import Fields, header_file, partner
+from .scan import build_spectra, check_length, check_points, philips_box
 
 _AXES = ("lr", "ap", "cc")
 
@@ -28,7 +31,7 @@ def read(path: Path, stated: Stated) -> Spectra:
     )
     # The layout of 2004 has a prefix before the fields of the dimensions.
     fields = Fields.from_lines(text := header_file(spar).lower().replace("sun_dim", "dim"))
-    # The scanner, whose files start with its name, always goes on to the third dimension.
+    # A SPAR from the scanner itself, which names Gyroscan, always lists the third dimension.
     if "gyroscan" in text and "dim3_pnts" not in fields:
         raise InputError(f"{spar.name} is cut short: it ends before its dimensions")
     rows, points = fields.count("rows"), fields.count("samples")
@@ -45,7 +48,7 @@ def read(path: Path, stated: Stated) -> Spectra:
     else:
         fid = fid.reshape(-1, *shape[::-1], points).transpose(3, 2, 1, 0, 4)
         dims, affine = ("meas",), _grid_affine(fields, shape)
-    return acquired(
+    return build_spectra(
         np.ascontiguousarray(fid),
         stated,
         mhz=fields.number("synthesizer_frequency", 1e-6),
@@ -72,7 +75,7 @@ def _from_vax(words: Array) -> Array:
 
 
 def _transients(fid: Array, fields: Fields) -> tuple[Array, tuple[str, ...]]:
-    """SPAR has no field for editing, so the scan's name must tell that its rows take turns."""
+    """SPAR has no field for editing, so the scan's name decides whether rows alternate."""
     if "yes" in (fields.text("t1_measurement_enable"), fields.text("t2_measurement_enable")):
         return fid, ("user_0",)  # Each row has its own echo or inversion time.
     if len(fid) == 1 or repeats_dim(scan_name := fields.text("scan_id")) == "dyn":

@@ -9,10 +9,10 @@ from napari_mrs.data import Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import check_length, check_points
-from .converted import from_spec2nii, quietly
-from .editing import repeats_dim
-from .header_text import head
+from .dimensions import repeats_dim
+from .files import head
+from .nifti_mrs import from_spec2nii, quietly
+from .scan import check_length, check_points
 
 CHOICES = ("scan",)
 _MOST_MEASUREMENTS = 64
@@ -65,7 +65,7 @@ def _check_whole(path: Path) -> None:
 
 
 def _points_before_echo(image: Any) -> int:
-    """Sequences start to sample early, and note by how much in each scan's own header."""
+    """Sequences start to sample before the echo, and store the count in each scan's header."""
     later_software = image.softwareVersion == "vd"
     points = int(image.freeParam[0, 0] + (image.iceParam[0, 4] if later_software else 0))
     return points if points < image.dataSize[0] / 4 else 0

@@ -1,23 +1,16 @@
-"""Varian and Agilent: a folder with the signal in `fid` and its parameters in `procpar`."""
+"""Varian and Agilent, through nmrglue: a folder with the signal in `fid`, and `procpar`."""
 
-import re
-import struct
+from io import BytesIO
 from pathlib import Path
-
-import numpy as np
 
 from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .acquisition import acquired, check_length, check_points, nucleus_named
-from .header_text import Fields, head, header_file, partner
+from .files import Fields, head, header_file, partner
+from .scan import build_spectra, check_length, check_points, nucleus_name
 
-_FILE_HEADER = struct.Struct(">6i2hi")
-_BLOCK_HEADER_BYTES = 28
-_IS_FLOAT = 0x8
-# A name is followed by ten attributes, and on the next line a count and the values.
-_VALUES = re.compile(r"(?: \S+){10} *\r?\n\d+ ([^\r\n]*)")
+_FILE_HEADER_BYTES, _BLOCK_HEADER_BYTES = 32, 28
 
 
 def recognises(path: Path) -> bool:
@@ -38,8 +31,8 @@ def read(path: Path, stated: Stated) -> Spectra:
     coils = max(fields.text("rcvrs").count("y"), 1)
     arrayed = fields.text("array")
     echoes = [float(value) for value in _values(text, "te")] if arrayed == "te" else []
-    nucleus = nucleus_named(fields.text("tn"))
-    return acquired(
+    nucleus = nucleus_name(fields.text("tn"))
+    return build_spectra(
         fid.reshape(-1, coils, fid.shape[-1]),
         stated,
         mhz=fields.required("sfrq"),
@@ -54,22 +47,25 @@ def read(path: Path, stated: Stated) -> Spectra:
 
 
 def _values(procpar: str, key: str) -> list[str]:
+    """One parameter. nmrglue's `read_procpar` parses them all, and fails on a name in Latin-1."""
+    from nmrglue.fileio.varian import get_parameter
+
     at = procpar.find(f"\n{key} ")
-    match = _VALUES.match(procpar, at + 1 + len(key)) if at >= 0 else None
-    return match[1].split() if match else []
+    return get_parameter(BytesIO(procpar[at + 1 :].encode()))["values"] if at >= 0 else []
 
 
 def _traces(path: Path) -> Array:
-    if len(start := head(path, _FILE_HEADER.size)) < _FILE_HEADER.size:
+    from nmrglue.fileio import varian
+
+    if len(start := head(path, _FILE_HEADER_BYTES)) < _FILE_HEADER_BYTES:
         raise InputError("cut short: fid ends within its header")
-    blocks, traces, values, value_bytes, _, _, _, status, headers = _FILE_HEADER.unpack(start)
+    header = varian.fileheader2dic(varian.get_fileheader(BytesIO(start)))
+    blocks, traces, values = header["nblocks"], header["ntraces"], header["np"]
     check_points(blocks, traces, values // 2)
-    skipped = headers * _BLOCK_HEADER_BYTES
-    block_bytes = skipped + traces * values * value_bytes
+    signal_bytes = traces * values * varian.find_dtype(header).itemsize
+    block_bytes = header["nbheaders"] * _BLOCK_HEADER_BYTES + signal_bytes
     check_length(path.stat().st_size - len(start), blocks * block_bytes, "bytes in fid")
-    raw = np.fromfile(path, np.uint8, offset=len(start)).reshape(blocks, -1)[:, skipped:]
-    numbers = raw.view(f">{'f' if status & _IS_FLOAT else 'i'}{value_bytes}")
-    return numbers.astype(float).view(complex).reshape(blocks * traces, -1).conj()
+    return varian.read_fid_ntraces(path, as_2d=True)[1].astype(complex).conj()
 
 
 def _centre_ppm(fields: Fields, nucleus: str) -> float | None:

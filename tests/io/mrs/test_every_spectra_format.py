@@ -14,9 +14,8 @@ import pytest
 import napari_mrs as mrs
 import spectra_files as files
 from napari_mrs.io.mrs import nifti_mrs
-from spectra_files import DWELL, FID, IDENTITY, MHZ, NAA, WRITERS, tallest_ppm
+from spectra_files import DWELL, FID, IDENTITY, MHZ, NAA, STATED, WRITERS, tallest_ppm
 
-STATED = {"mhz": MHZ, "dwell": DWELL}
 each_format = pytest.mark.parametrize("write", WRITERS, ids=lambda write: write.__name__)
 
 
@@ -163,7 +162,8 @@ def test_jcamp_that_repeats_a_value_without_end_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("writers", "needed"),
     [
-        ((files.rda, files.sdat, files.jmrui, files.lcmodel), set()),
+        ((files.rda, files.jmrui, files.lcmodel), set()),
+        ((files.sdat,), {"scipy"}),
         ((files.nifti_gz,), {"nibabel", "pydicom", "scipy"}),  # nibabel imports the other two.
     ],
 )

@@ -79,3 +79,26 @@ def test_a_real_spectrum_equals_nmrglue(data):
     (real, imaginary), ours = jcampdx.read(path)[1], mrs.read(path).spectrum.ravel()[::-1]
     np.testing.assert_array_equal(ours.real, real)
     np.testing.assert_array_equal(np.abs(ours.imag), np.abs(imaginary))
+
+
+@pytest.mark.parametrize(
+    ("lines", "values"),
+    [
+        (["0AJJ", "2CTJ"], [1, 2, 3, 3, 4]),
+        (["0 10JJ", "2 12-3j"], [10, 11, 12, -3, -4]),
+        (["0 A0 J J"], [10, 11, 12]),
+        (["0E1E2", "2A1"], [51, 52, 11]),
+    ],
+    ids=["a check that repeats", "plain among packed", "spaces", "E after the abscissa"],
+)
+def test_forms_that_are_mixed(lines, values, tmp_path):
+    scan = mrs.read(write(tmp_path, lines, len(values)))
+    np.testing.assert_array_equal(2 * scan.spectrum.ravel(), values)
+
+
+def test_ntuples_with_no_imaginary_part_are_scaled(tmp_path):
+    path = write(tmp_path, ["0 1 2 3"], 3)
+    variables = "##SYMBOL=X,R\n##FACTOR=1,4\n##VAR_DIM=3,3\n##FIRST=0,1\n##LAST=4,3\n##UNITS=PPM,\n"
+    table = f"##DATA CLASS=NTUPLES\n{variables}##DATA TABLE=(X++(R..R)), XYDATA"
+    path.write_text(path.read_text().replace("##XYDATA=(X++(Y..Y))", table))
+    np.testing.assert_array_equal(mrs.read(path).spectrum.ravel(), [4, 8, 12])

@@ -8,7 +8,6 @@ import pytest
 
 import napari_mrs as mrs
 import spectra_files as files
-from napari_mrs.io import table
 from napari_mrs.io.mrs import spectrum_table
 
 PPM = np.linspace(0.2, 4, 39).round(3)
@@ -192,8 +191,10 @@ def test_a_cohort_table_is_not_taken_for_spectra(note, tmp_path):
 
 
 def test_a_table_is_parsed_once_for_all_its_cases_and_again_when_it_changes(tmp_path, monkeypatch):
-    parsed, read_rows = [], table.read_rows
-    monkeypatch.setattr(table, "read_rows", lambda path: parsed.append(path) or read_rows(path))
+    parsed, read_rows = [], spectrum_table.read_rows
+    monkeypatch.setattr(
+        spectrum_table, "read_rows", lambda path: parsed.append(path) or read_rows(path)
+    )
     path = save(tmp_path / "set.csv", in_rows())
     for entry in spectrum_table.entries(path):
         mrs.read(path, **entry.stated).spectrum[:] = 0

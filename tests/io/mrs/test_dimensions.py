@@ -1,12 +1,38 @@
-"""Editing that no header flags."""
+"""Water and empty transients, editing that no header flags, and `select`."""
 
 import numpy as np
 import pytest
 
 import napari_mrs as mrs
+import spectra_files as files
+from napari_mrs.errors import UnstatedError
+from spectra_files import (
+    FID,
+    WATER,
+    assert_holds,
+)
 
 SHIFTS = {"naa": 2.01, "creatine": 3.03, "choline": 3.21, "creatine_2": 3.92, "water": 4.65}
 SIZES = {"naa": 1, "creatine": 0.7, "choline": 0.6, "creatine_2": 0.5, "water": 5}
+EDITED = {
+    "dim_5": "DIM_COIL",
+    "dim_6": "DIM_EDIT",
+    "dim_6_header": {"EditCondition": ["ON", "OFF"]},
+}
+COILS_BY_EDIT = np.multiply.outer([[1, 2], [3, 4], [5, 6]], FID)[None, None, None]
+
+
+def test_water_and_empty_rows_are_never_among_the_transients(tmp_path):
+    scan = mrs.read(files.sdat(tmp_path, np.array([WATER, FID, FID, 0 * FID, WATER, FID])))
+    assert (scan.shape[3], scan.water.shape[3]) == (3, 2)
+    assert_holds(scan, FID)
+    assert_holds(scan.water, WATER)
+
+
+@pytest.mark.parametrize("odd", [FID / 100, files.signal([(1.3, 50)]), FID + WATER / 100])
+def test_a_spoiled_transient_is_not_taken_for_water(odd, tmp_path):
+    scan = mrs.read(files.sdat(tmp_path, np.array([FID, odd, FID, FID])))
+    assert (scan.shape[3], scan.water) == (4, None)
 
 
 def read(folder, count=32, echo_time=0.068, noise=0.5, seed=0, **shares):
@@ -71,3 +97,25 @@ def test_real_transients(data, tmp_path):
     ]:
         bare = mrs.Spectra(fid, dwell=scan.dwell, mhz=scan.mhz, echo_time=0.068, dims=dims[:2])
         assert mrs.read(mrs.save(bare, tmp_path / "s.nii", overwrite=True)).dims == dims
+
+
+@pytest.mark.parametrize("answer", [1, "1", "OFF", "off", np.int64(1)])
+def test_select_by_index_or_label_takes_the_water_along(answer, tmp_path):
+    water = files.nifti(tmp_path, 7 * COILS_BY_EDIT, "water.nii", **EDITED)
+    path = files.nifti(tmp_path, COILS_BY_EDIT, **EDITED)
+    scan = mrs.read(path, select={"edit": answer}, water=water)
+    assert scan.dims == scan.water.dims == ("coil",)
+    np.testing.assert_array_equal(scan.fid, COILS_BY_EDIT[..., 1, :])
+    np.testing.assert_array_equal(scan.water.fid, 7 * scan.fid)
+
+
+@pytest.mark.parametrize("answer", [2, -1, 0.5, "both", True])
+def test_a_choice_that_is_not_there_is_asked_again(answer, tmp_path):
+    with pytest.raises(UnstatedError, match="edit as one of ON, OFF") as raised:
+        mrs.read(files.nifti(tmp_path, COILS_BY_EDIT, **EDITED), select={"edit": answer})
+    assert raised.value.questions == {"select.edit": ("ON", "OFF")}
+
+
+def test_an_unknown_key_is_refused(tmp_path):
+    with pytest.raises(mrs.InputError, match=r"'edt'.*it has coil, edit"):
+        mrs.read(files.nifti(tmp_path, COILS_BY_EDIT, **EDITED), select={"edt": 0})

@@ -1,4 +1,4 @@
-"""The keywords of `read`."""
+"""What every reader ends in: positions, stated values, water files and checks of the signal."""
 
 import numpy as np
 import pytest
@@ -6,14 +6,67 @@ import pytest
 import napari_mrs as mrs
 import spectra_files as files
 from napari_mrs.errors import UnstatedError
-from spectra_files import DWELL, FID, MHZ, WATER
+from spectra_files import (
+    AXES,
+    CENTRE,
+    DWELL,
+    FID,
+    MHZ,
+    STATED,
+    TO_RAS,
+    WATER,
+    assert_text_holds,
+    box_size,
+    marked,
+    marker_ras,
+)
 
-EDITED = {
-    "dim_5": "DIM_COIL",
-    "dim_6": "DIM_EDIT",
-    "dim_6_header": {"EditCondition": ["ON", "OFF"]},
-}
-COILS_BY_EDIT = np.multiply.outer([[1, 2], [3, 4], [5, 6]], FID)[None, None, None]
+
+@pytest.mark.parametrize(
+    ("write", "size"),
+    [
+        (files.rda, [10, 12, 15]),
+        (files.sdat, [20, 25, 30]),
+        (files.philips_dicom, [20, 25, 30]),
+        (files.dicom, [30, 20, 15]),
+        (files.siemens_dicom, [30, 20, 15]),
+        (files.twix, [30, 20, 15]),
+        (files.pfile, [30, 20, 15]),
+    ],
+)
+def test_a_single_voxel_lies_where_it_was_planned(write, size, tmp_path):
+    scan = mrs.read(write(tmp_path))
+    assert scan.affine[:3, 3] == pytest.approx(CENTRE * TO_RAS, abs=1e-3)
+    assert scan.grid.spacing == pytest.approx(size, abs=1e-3)
+    assert scan.echo_time == pytest.approx(0.03)
+    assert scan.excited is None
+
+
+@pytest.mark.parametrize("write", [files.rda, files.siemens_dicom])
+@pytest.mark.parametrize("slices", [1, 3])
+def test_a_siemens_grid_puts_its_marker_in_place(write, slices, tmp_path):
+    scan = mrs.read(write(tmp_path, marked((slices, 4, 6), (slices - 1, 3, 1))))
+    assert scan.shape == (6, 4, slices, 512)
+    offset = np.array([10 * (1 - 2.5), 12 * (3 - 1.5), 15 * (slices - 1) / 2])
+    assert marker_ras(scan) == pytest.approx((CENTRE + offset @ AXES) * TO_RAS, abs=1e-4)
+    assert scan.excited[:3, 3] == pytest.approx(CENTRE * TO_RAS)
+    assert box_size(scan.excited) == pytest.approx([30, 20, 15])
+
+
+@pytest.mark.parametrize("write", [files.lcmodel, files.columns])
+def test_a_fid_cut_at_a_line_end_is_refused_while_the_cut_matters(write, tmp_path):
+    for points in 40, 104, 228:
+        with pytest.raises(mrs.InputError, match=f"cut short.* after {points} points"):
+            mrs.read(write(tmp_path, FID[:points]), **STATED)
+    noisy = FID + np.random.default_rng(0).normal(0, 300, 1024).view(complex)
+    for fid in FID[:444], noisy[:444], FID[:128], FID[:200]:  # died away, or of a usual length
+        assert_text_holds(mrs.read(write(tmp_path, fid), **STATED), fid)
+
+
+@pytest.mark.parametrize("write", [files.lcmodel, files.columns])
+def test_voxels_in_a_row_are_not_one_long_fid(write, tmp_path):
+    with pytest.raises(mrs.InputError, match="starts anew after 512 points"):
+        mrs.read(write(tmp_path, np.concatenate([FID / 10, FID])), **STATED)
 
 
 def test_missing_values_are_asked_for_and_never_guessed(tmp_path):
@@ -61,28 +114,6 @@ def test_a_value_that_contradicts_the_file_is_refused(write, stated, tmp_path):
 
 def test_a_rounded_value_yields_to_the_file(tmp_path):
     assert mrs.read(files.rda(tmp_path), mhz=123).mhz == MHZ
-
-
-@pytest.mark.parametrize("answer", [1, "1", "OFF", "off", np.int64(1)])
-def test_select_by_index_or_label_takes_the_water_along(answer, tmp_path):
-    water = files.nifti(tmp_path, 7 * COILS_BY_EDIT, "water.nii", **EDITED)
-    path = files.nifti(tmp_path, COILS_BY_EDIT, **EDITED)
-    scan = mrs.read(path, select={"edit": answer}, water=water)
-    assert scan.dims == scan.water.dims == ("coil",)
-    np.testing.assert_array_equal(scan.fid, COILS_BY_EDIT[..., 1, :])
-    np.testing.assert_array_equal(scan.water.fid, 7 * scan.fid)
-
-
-@pytest.mark.parametrize("answer", [2, -1, 0.5, "both", True])
-def test_a_choice_that_is_not_there_is_asked_again(answer, tmp_path):
-    with pytest.raises(UnstatedError, match="edit as one of ON, OFF") as raised:
-        mrs.read(files.nifti(tmp_path, COILS_BY_EDIT, **EDITED), select={"edit": answer})
-    assert raised.value.questions == {"select.edit": ("ON", "OFF")}
-
-
-def test_an_unknown_key_is_refused(tmp_path):
-    with pytest.raises(mrs.InputError, match=r"'edt'.*it has coil, edit"):
-        mrs.read(files.nifti(tmp_path, COILS_BY_EDIT, **EDITED), select={"edt": 0})
 
 
 def test_a_bare_water_file_borrows_the_values_of_its_scan(tmp_path):
