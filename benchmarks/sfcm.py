@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 
 import napari_mrs as mrs
 from harness import Row, data_folder, main, seconds
-from napari_mrs_sfcm import cmeans, linear
+from napari_mrs_sfcm import linear_svm, sfcm
 
 ITERATIONS = 30
 
@@ -39,7 +39,7 @@ def clustering():
     values, _ = voxels(mask.size)
 
     def ours():
-        steps = cmeans.iterations(values, values[:2], mask, np.ones(3), fuzziness=1.5, window_mm=5)
+        steps = sfcm.cmeans_steps(values, values[:2], mask, np.ones(3), fuzziness=1.5, window_mm=5)
         for _ in islice(steps, ITERATIONS):
             pass
 
@@ -57,11 +57,13 @@ def training():
     features, labels = voxels(1_200_000)
     (x, y), (new_x, new_y) = ((features[s], labels[s]) for s in np.s_[:1_000_000, 1_000_000:])
     machines = []
-    ours = seconds(lambda: machines.append(linear.train(x, y, np.ones(len(y)), np.zeros(len(y)))))
+    ours = seconds(
+        lambda: machines.append(linear_svm.train(x, y, np.ones(len(y)), np.zeros(len(y))))
+    )
     # The same costs: LinearSVC's C multiplies the summed loss.
-    grid = GridSearchCV(LinearSVC(), {"C": [cost / len(y) for cost in linear.COSTS]}, cv=10)
+    grid = GridSearchCV(LinearSVC(), {"C": [cost / len(y) for cost in linear_svm.COSTS]}, cv=10)
     peer = seconds(lambda: grid.fit(x, y), 1)
-    accuracy = (linear.probabilities(new_x, machines[0]).argmax(axis=1) == new_y).mean()
+    accuracy = (linear_svm.probabilities(new_x, machines[0]).argmax(axis=1) == new_y).mean()
     return Row(
         f"SVM with the search for C, a million voxels (accuracy {accuracy:.4f})",
         ours,

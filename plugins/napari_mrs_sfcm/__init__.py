@@ -6,7 +6,7 @@ from napari_mrs import hookimpl
 @hookimpl
 def mrs_methods() -> dict[str, str]:
     return {
-        "sfcm-svm": "napari_mrs_sfcm.sfcm_svm:SfcmSvm",
+        "sfcm-svm": "napari_mrs_sfcm.svm:SfcmSvm",
         "sfcm": "napari_mrs_sfcm.sfcm:Sfcm",
         "svm": "napari_mrs_sfcm.svm:Svm",
     }

@@ -9,12 +9,12 @@ import numpy as np
 
 from napari_mrs import Array, Channel, InputError, Voxels
 
-from . import absolute
+from .tissues import Tissue
 
-# Beyond these a channel says no more: a very hot lesion must not raise its own threshold.
+# Scores are clipped to these, so that a very hot lesion does not raise its own threshold.
 _LOWEST, _HIGHEST = -3.0, 14.0
 _OUTLIER = 2.5
-# Among tissue at rest, avid voxels are never the normal range, however many they are.
+# If a quarter of the tissue is at rest, avid voxels are left out of the normal range.
 _RESTING_SUV, _AVID_SUV = 1.25, 2.5
 _Z_75, _Z_90 = 0.6745, 1.2816  # quantiles of the normal distribution
 
@@ -56,7 +56,7 @@ def in_body(voxels: Voxels) -> Array:
     everything = np.ones(len(voxels.values), dtype=bool)
     if voxels.zones is not None:
         return everything
-    # Fitted maps are noise in air, so a measured signal is the better judge.
+    # Fitted maps are noise in air, so a measured signal is preferred.
     ranks = [(channel.kind != "pet", channel.quantitative) for channel in voxels.channels]
     signal = voxels.values[:, ranks.index(min(ranks))]
     rising = np.sort(signal)
@@ -90,31 +90,33 @@ def normal_range(values: Array, suv: bool = False) -> tuple[float, float]:
     return float(level), float(spread if spread > reach / 1000 else reach / _HIGHEST)
 
 
-def departures(voxels: Voxels, tissue: Array) -> Array:
+def z_scores(voxels: Voxels, body: Array, tissue: Tissue) -> Array:
     """(channels, rows): each channel against normal tissue of the same zone, tumour positive."""
     signs = directions(voxels.channels)
     scores = np.ascontiguousarray(voxels.values.T) * np.where(signs, signs, 1)[:, None]
-    gland = absolute.standing_in(voxels)
+    references = tissue.in_place_of_mask(voxels)
     for score, sign, channel in zip(scores, signs, voxels.channels, strict=True):
         failed = score == 0 if channel.kind == "adc" else False  # what scanners write for no fit
         suv = channel.kind == "pet" and channel.unit == "SUV" and sign > 0
         for zone in zones(voxels):
-            level, spread = normal_range(score[zone][tissue[zone]], suv)
-            if channel in gland:
-                level, spread = sign * gland[channel].level, abs(gland[channel].spread)
+            level, spread = normal_range(score[zone][body[zone]], suv)
+            if channel in references:
+                level, spread = sign * references[channel].mean, abs(references[channel].sd)
             lowest = _LOWEST if sign else -_HIGHEST
             score[zone] = np.clip(score[zone] - level, lowest * spread, _HIGHEST * spread) / spread
-        score[~tissue & (sign != 0) | failed] = 0
+        score[~body & (sign != 0) | failed] = 0
     return scores
 
 
-def combined(scores: Array, tissue: Array) -> Array:
-    """The sum of several channels' departures, itself in standard deviations of normal tissue."""
+def combined(scores: Array, body: Array) -> Array:
+    """The sum of several channels' scores, itself in standard deviations of normal tissue."""
     total = scores.sum(axis=0)
     if len(scores) == 1:
         return total
-    level, spread = normal_range(total[tissue])
+    level, spread = normal_range(total[body])
     total = (total - max(level, 0)) / max(spread, len(scores) ** 0.5)
-    if len(scores) > 2:  # Urine is hot, and fat has a low ADC, but most channels say no to both.
+    if (
+        len(scores) > 2
+    ):  # Urine is hot, and fat has a low ADC, but on most channels neither is raised.
         total[(2 * (scores > 0).sum(axis=0) <= len(scores)) & (total > 0)] = 0
     return total

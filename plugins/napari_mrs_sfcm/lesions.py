@@ -7,18 +7,26 @@ from scipy import ndimage
 
 from napari_mrs import Array, checkpoint
 
-from .filters import blurred
-from .regions import IN_VIEW, SPILL_MM, attached, box_about, cut_shares, widened, width_mm
+from .morphology import (
+    MAX_TRUNCATED_SHARE,
+    SPILL_MM,
+    blurred,
+    box_about,
+    dilated,
+    seeded_components,
+    truncated_shares,
+    width_mm,
+)
 
 EDGE = 0.55  # of a lesion's median level
 # The highest edge, in SD, times the lesions' width in mm. Spill is a rim of fixed thickness, so the
 # larger a lesion, the less a high edge saves and the more of its fainter parts it would cost.
 _HIGHEST_EDGE = 300
-_MAX_STEPS, _SETTLED = 5, 0.02
+_MAX_STEPS, _TOLERANCE = 5, 0.02
 _RAISED = 0.5  # of the level of a core
 _GRAIN_MM = 2.0  # the blur that keeps noise from stringing raised voxels together
 _BEYOND_MM = 6.0
-_ODDS = 3  # by which a plateau or its hot spot may outweigh the other
+_MOST_RATIO = 3  # of the volumes of a plateau and its hot spot, either way
 _FALL = 6  # how many times lower the evidence is just beyond a plateau than on it
 
 
@@ -39,10 +47,10 @@ def cores(image: Array, spacing: Array, least: float, needed_ml: float) -> tuple
     """
     above = image > least
     numbered = ndimage.label(above)[0]
-    parts = numbered[above] - 1
-    sizes_ml = np.bincount(parts, (image[above] / least) ** 2) * spacing.prod() / 1000
+    components = numbered[above] - 1
+    sizes_ml = np.bincount(components, (image[above] / least) ** 2) * spacing.prod() / 1000
     kept = sizes_ml >= needed_ml
-    numbered[above] = (np.cumsum(kept) * kept)[parts]
+    numbered[above] = (np.cumsum(kept) * kept)[components]
     return numbered, sizes_ml[kept]
 
 
@@ -84,12 +92,12 @@ def _joined(seeds: Array, raised: Array) -> Array:
 
     On one channel, a lesser core that raised tissue joins to a greater is mostly its halo.
     """
-    parts, count = ndimage.label(raised)
-    held = np.bincount(parts[seeds])
-    ranks = np.zeros(count + 1, dtype=parts.dtype)
+    components, count = ndimage.label(raised)
+    held = np.bincount(components[seeds])
+    ranks = np.zeros(count + 1, dtype=components.dtype)
     ranked = np.argsort(-held)[: np.count_nonzero(held)]
     ranks[ranked] = np.arange(len(ranked))
-    return ranks[parts]
+    return ranks[components]
 
 
 def _grown(
@@ -103,8 +111,8 @@ def _grown(
         highest = _HIGHEST_EDGE / width_mm(inside, spacing)
         edges, previous = np.maximum(np.minimum(EDGE * levels, highest), lowest), edges
         thresholds = edges.astype(np.float32)[owner]
-        inside = attached(image > thresholds, seeds)
-        if np.allclose(edges, previous, rtol=_SETTLED):
+        inside = seeded_components(image > thresholds, seeds)
+        if np.allclose(edges, previous, rtol=_TOLERANCE):
             break
     return inside, thresholds
 
@@ -118,22 +126,26 @@ def _with_surroundings(
     edge of its own, and joins the lesion. What merely fades out could be tumour or inflammation.
     """
     inside, edges, halos = found.inside.copy(), found.edges, np.zeros_like(seen)
-    parts, count = ndimage.label(blurred(image, spacing, _GRAIN_MM) > raised)
-    spill = widened(inside, spacing, SPILL_MM)
+    components, count = ndimage.label(blurred(image, spacing, _GRAIN_MM) > raised)
+    spill = dilated(inside, spacing, SPILL_MM)
     about = (image > raised) & ~spill
-    held, outside = (np.bincount(parts[rows], minlength=count + 1) for rows in (inside, about))
-    for number in 1 + np.flatnonzero(((held > 0) & (_ODDS * outside > held))[1:]):
+    held, outside = (np.bincount(components[rows], minlength=count + 1) for rows in (inside, about))
+    for number in 1 + np.flatnonzero(((held > 0) & (_MOST_RATIO * outside > held))[1:]):
         checkpoint("Finding lesions")
-        box = box_about(parts == number, spacing, _BEYOND_MM)
-        part, values = parts[box] == number, image[box]
+        box = box_about(components == number, spacing, _BEYOND_MM)
+        part, values = components[box] == number, image[box]
         level = np.median(values[part & about[box]])
-        wider = widened(part, spacing, _BEYOND_MM)
+        wider = dilated(part, spacing, _BEYOND_MM)
         beyond = values[wider & ~part & ~spill[box] & seen[box]]
         falls = 2 * np.count_nonzero(beyond < level / _FALL) > len(beyond)
-        in_view = cut_shares(part.view(np.uint8), seen[box], spacing).sum() < IN_VIEW
-        if falls and in_view and outside[number] < _ODDS * held[number]:
+        in_view = (
+            truncated_shares(part.view(np.uint8), seen[box], spacing).sum() < MAX_TRUNCATED_SHARE
+        )
+        if falls and in_view and outside[number] < _MOST_RATIO * held[number]:
             edges[box][wider] = np.minimum(edges[box][wider], max(EDGE * level, raised))
-            inside[box] |= attached(wider & (values > edges[box]), part & found.inside[box])
+            inside[box] |= seeded_components(
+                wider & (values > edges[box]), part & found.inside[box]
+            )
         elif outside[number] > held[number]:
             halos[box] |= part
     return Lesions(found.cores, inside, edges, halos)

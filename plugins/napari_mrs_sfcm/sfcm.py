@@ -1,27 +1,40 @@
-"""Spatial fuzzy c-means as a method."""
+"""The `sfcm` method, and spatial fuzzy c-means itself (Chuang et al. 2006)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 
-from napari_mrs import Array, Method, Plot, Prediction, Samples, Voxels
+from napari_mrs import Array, Method, Plot, Prediction, Samples, Series, Voxels, checkpoint
 
-from . import cmeans, doubts, evidence, paper, plots
-from .filters import smoothed
-from .regions import attached, box_about, crumbs, width_mm, with_cores
-from .search import TOP, Search, search
+from . import evidence
+from .detection import MAX_CONTRAST, Detection, detect, reasons_in_words
+from .morphology import (
+    box_about,
+    box_kernels,
+    filtered,
+    holes_filled,
+    seeded_components,
+    small_components,
+    smoothed,
+    width_mm,
+)
+from .tissues import TissueName
 
 _SOFTENING = 0.1  # of the lesions' width
+_MAX_ITERATIONS = 100
+_TOLERANCE = 2e-3  # of a centre's movement, in the scaled channels' units
+_TINY = np.float32(1e-6)
 
 
 class Columns(NamedTuple):
-    """The parts of the features, with a row a voxel."""
+    """The blocks of columns that make up the features."""
 
     memberships: Array
     evidence: Array
-    doubts: Array
+    indeterminate: Array
     scores: Array  # a column a channel
     rest: Array  # what a subclass adds
 
@@ -35,6 +48,9 @@ class Sfcm(Method):
     scope
         Cluster about the lesions that stand out from normal tissue, or cluster the whole organ
         as the paper does, which marks part of every organ.
+    tissue
+        Whose reference values apply. Auto takes the prostate's if the mask is up to 250 mL or, with
+        no mask, if three of PET, ADC, Ktrans and Kep show one. Generic has only those of PET.
     clusters
         How many classes. More than 2 divide lesions by how far they depart from normal.
     core_sd
@@ -63,6 +79,7 @@ class Sfcm(Method):
     labels = "unused"
 
     scope: Literal["lesions", "organ"] = "lesions"
+    tissue: TissueName = "auto"
     clusters: Annotated[int, {"min": 2, "max": 8}] = 2
     core_sd: Annotated[float, {"min": 1, "max": 12}] = 3.5
     core_ml: Annotated[float, {"min": 0, "max": 100}] = 0.1
@@ -92,13 +109,13 @@ class Sfcm(Method):
         )
         return Columns(memberships, both[..., 0], both[..., 1], scores, rest)
 
-    def _clustered(self, voxels: Voxels) -> tuple[list[Array], Search | None]:
+    def _clustered(self, voxels: Voxels) -> tuple[list[Array], Detection | None]:
         evidence.require_direction(voxels.channels)
         if self.scope == "organ":
             return self._cluster_organ(voxels), None
-        found = search(voxels, self.smoothing_mm, self.core_sd, self.core_ml)
+        found = detect(voxels, self.tissue, self.smoothing_mm, self.core_sd, self.core_ml)
         memberships = self._cluster_lesions(voxels, found)
-        return [memberships, found.evidence[None], found.doubts[None], found.scores], found
+        return [memberships, found.evidence[None], found.indeterminate[None], found.scores], found
 
     def _cluster_organ(self, voxels: Voxels) -> list[Array]:
         signs = evidence.directions(voxels.channels)
@@ -106,7 +123,7 @@ class Sfcm(Method):
         scores = np.empty_like(voxels.values)
         memberships = np.empty((self.clusters, len(scores)), dtype=np.float32)
         for zone in evidence.zones(voxels):
-            scores[zone] = paper.standardised(voxels.values[zone])
+            scores[zone] = standardised(voxels.values[zone])
             inside = np.zeros(len(scores), dtype=bool)
             inside[zone] = True
             start = np.outer(np.linspace(0, 3, self.clusters), signs)
@@ -115,31 +132,31 @@ class Sfcm(Method):
         towards_tumour = (scores * np.where(signs < 0, -1, 1).astype(np.float32)).T
         return [memberships, (scores @ signs)[None], np.zeros_like(memberships[:1]), towards_tumour]
 
-    def _cluster_lesions(self, voxels: Voxels, found: Search) -> Array:
+    def _cluster_lesions(self, voxels: Voxels, found: Detection) -> Array:
         memberships = np.zeros((self.clusters, len(voxels.values)), dtype=np.float32)
         memberships[0] = 1
         if not found.cores.any():
             return memberships
-        start = np.array([[0], [TOP]])
+        start = np.array([[0], [MAX_CONTRAST]])
         _, sides = self._cluster(found.contrast[:, None], start, found.near, voxels.spacing)
         marked = np.zeros_like(found.near)
         marked[found.near] = sides[1] > 0.5
-        kept = attached(marked, found.cores)
+        kept = seeded_components(marked, found.cores)
         stray = (marked & ~kept)[found.near]
-        memberships[:2, found.near[voxels.mask]] = _overruled(sides.T, stray, 0).T
+        memberships[:2, found.near[voxels.mask]] = _reassigned(sides.T, stray, 0).T
         if self.clusters > 2 and kept.any():
             rows = kept[voxels.mask]
             levels = found.evidence[rows, None]
             low, high = np.quantile(levels, (0.1, 0.9))
             start = np.linspace(low, high, self.clusters - 1)[:, None]
-            centres, parts = self._cluster(levels, start, kept, voxels.spacing)
-            memberships[1:, rows] = memberships[1, rows] * parts[np.argsort(centres[:, 0])]
+            centres, grades = self._cluster(levels, start, kept, voxels.spacing)
+            memberships[1:, rows] = memberships[1, rows] * grades[np.argsort(centres[:, 0])]
         return memberships
 
     def _cluster(
         self, values: Array, start: Array, mask: Array, spacing: Array
     ) -> tuple[Array, Array]:
-        steps = cmeans.iterations(
+        steps = cmeans_steps(
             values,
             start,
             mask[box_about(mask, spacing)],
@@ -149,7 +166,7 @@ class Sfcm(Method):
             p=self.p,
             q=self.q,
         )
-        return cmeans.settled(steps)
+        return converged(steps)
 
     def fit(self, samples: Samples) -> Self:
         """Each case is clustered on its own, so this only notes what `plots` shows."""
@@ -165,31 +182,33 @@ class Sfcm(Method):
         return Prediction(columns.memberships, {"evidence": columns.evidence})
 
     def refine(self, prediction: Prediction, voxels: Voxels) -> Prediction:
-        """Keep the lesions that clustering found, with what they enclose, and own up to doubt."""
+        """Keep the lesions that clustering found, fill them, and flag indeterminate voxels."""
         probabilities = prediction.probabilities
         columns = self.columns(voxels.values, len(voxels.channels))
         marked = kept = voxels.image(probabilities.argmax(axis=1) > 0)
         if self.scope == "lesions":
-            kept = attached(marked, voxels.image(columns.memberships[:, 0] < 0.5))
-            probabilities = _overruled(probabilities, (marked & ~kept)[voxels.mask], 0)
+            kept = seeded_components(marked, voxels.image(columns.memberships[:, 0] < 0.5))
+            probabilities = _reassigned(probabilities, (marked & ~kept)[voxels.mask], 0)
         if self.closing_mm is not None:
-            cores = with_cores(kept, voxels.spacing, self.closing_mm) & ~kept
-            probabilities = _overruled(probabilities, cores[voxels.mask], -1)
+            cores = holes_filled(kept, voxels.spacing, self.closing_mm) & ~kept
+            probabilities = _reassigned(probabilities, cores[voxels.mask], -1)
         if self.scope == "lesions" and kept.any():
-            # Clustering is too sure of its edge, the more so in a large lesion.
+            # Memberships are overconfident at the edge, the more so in a large lesion.
             sigma_mm = _SOFTENING * width_mm(kept, voxels.spacing)
             blurred = smoothed(probabilities.T, voxels.mask, voxels.spacing, sigma_mm).T
             probabilities = (probabilities + blurred) / 2
-            specks = crumbs(voxels.image(probabilities.argmax(axis=1) > 0), voxels.spacing)
-            probabilities = _overruled(probabilities, specks[voxels.mask], 0)
-        doubtful = columns.doubts > 0
-        doubtful[doubtful] = probabilities[doubtful].argmax(axis=1) == 0
-        doubt = doubts.in_words(columns.doubts[doubtful])
-        return replace(prediction, probabilities=probabilities, unfamiliar=doubtful, doubt=doubt)
+            specks = small_components(
+                voxels.image(probabilities.argmax(axis=1) > 0), voxels.spacing
+            )
+            probabilities = _reassigned(probabilities, specks[voxels.mask], 0)
+        undecided = columns.indeterminate > 0
+        undecided[undecided] = probabilities[undecided].argmax(axis=1) == 0
+        doubt = reasons_in_words(columns.indeterminate[undecided])
+        return replace(prediction, probabilities=probabilities, unfamiliar=undecided, doubt=doubt)
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:
         own = ("this voxel", self.columns(features, len(values)).scores)
-        return self._scores_plot(plots.with_values(self.channels_, values), classes, own)
+        return self._scores_plot(with_values(self.channels_, values), classes, own)
 
     def plots(self, classes: Sequence[str]) -> Sequence[Plot]:
         return [self._scores_plot(self.channels_, classes)]
@@ -198,14 +217,75 @@ class Sfcm(Method):
         self, names: Sequence[str], classes: Sequence[str], *first: tuple[str, Array]
     ) -> Plot:
         origin = "normal tissue" if self.scope == "lesions" else "the organ's mean"
-        return plots.scores_plot(
-            names, [*first, *zip(classes, self.profiles_, strict=True)], origin
-        )
+        rows = [*first, *zip(classes, self.profiles_, strict=True)]
+        bars = [Series(names, scores, label, "bars") for label, scores in rows]
+        return Plot("Channels, with each class's mean", bars, "", f"SD from {origin} to tumour")
 
 
-def _overruled(probabilities: Array, rows: Array, winner: int) -> Array:
-    """Give some rows to one class for their shape's sake, with the doubt that this leaves."""
+def cmeans_steps(
+    values: Array,
+    centres: Array,
+    mask: Array,
+    spacing: Array,
+    *,
+    fuzziness: float,
+    window_mm: float,
+    p: float = 1,
+    q: float = 1,
+) -> Iterator[tuple[Array, Array]]:
+    """Yield ever better centres (clusters, channels) and memberships (clusters, rows)."""
+    columns = np.ascontiguousarray(values.T, dtype=np.float32)
+    lengths = np.square(columns).sum(axis=0)
+    centres = centres.astype(np.float32)
+    window = box_kernels(spacing, window_mm)
+    inside = np.flatnonzero(mask)
+    images = np.zeros((len(centres), mask.size), dtype=np.float32)
+    while True:
+        distances = (-2 * centres) @ columns
+        distances += lengths
+        distances += np.square(centres).sum(axis=1, keepdims=True)
+        np.maximum(distances, _TINY, out=distances)
+        # Relative to the nearest centre, so that no power overflows.
+        memberships = (distances.min(axis=0) / distances) ** (1 / (fuzziness - 1))
+        memberships /= memberships.sum(axis=0)
+        if q:
+            for image, membership in zip(images, memberships, strict=True):
+                image[inside] = membership
+            support = filtered(images.reshape(-1, *mask.shape), window).reshape(images.shape)
+            memberships **= p
+            memberships *= support.take(inside, axis=1) ** q
+            memberships /= memberships.sum(axis=0)
+        weights = memberships * memberships ** (fuzziness - 1)
+        centres = weights @ columns.T / (weights.sum(axis=1, keepdims=True) + _TINY)
+        yield centres, memberships
+
+
+def converged(steps: Iterator[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The centres and memberships to which `cmeans_steps` converges."""
+    previous, memberships = next(steps)
+    for done, step in enumerate(islice(steps, _MAX_ITERATIONS)):
+        checkpoint("Clustering", done, _MAX_ITERATIONS)
+        centres, memberships = step
+        moved, previous = np.abs(centres - previous).max(), centres
+        if moved < _TOLERANCE:
+            break
+    return previous, memberships
+
+
+def standardised(values: Array) -> Array:
+    """Each column of (rows, channels) with mean 0 and standard deviation 1."""
+    spread = values.std(axis=0, dtype=float)
+    centred = values - values.mean(axis=0, dtype=float).astype(np.float32)
+    return centred / np.where(spread > 0, spread, 1).astype(np.float32)
+
+
+def _reassigned(probabilities: Array, rows: Array, winner: int) -> Array:
+    """Give some rows to one class by their shape alone, at a probability from 0.6."""
     probabilities = probabilities.copy()
     probabilities[rows] *= 0.4
     probabilities[rows, winner] += 0.6
     return probabilities
+
+
+def with_values(names: Sequence[str], values: Array) -> list[str]:
+    return [f"{name} = {value:.3g}" for name, value in zip(names, values, strict=True)]

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import napari_mrs as mrs
 from napari_mrs.volumes import resample_labels
-from napari_mrs_sfcm.regions import box_about
+from napari_mrs_sfcm.morphology import box_about
 from sfcm_cases import changed, dice, marked, on_pet_grid, outline, painted, slabs, strokes
 
 

@@ -4,15 +4,14 @@ With many rows and few features, Newton's method on the primal problem (Keerthi 
 needs a handful of small linear solves, and fewer still from the answer to a similar problem.
 """
 
+from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import softmax
 
-from napari_mrs import Array, checkpoint
-
-from .calibration import calibration
+from napari_mrs import Array, Plot, Series, checkpoint
 
 # A cost multiplies the mean loss, so that it means the same for any number of rows.
 COSTS = (1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
@@ -22,7 +21,7 @@ _MAX_STEPS = 50
 _TOLERANCE = 1e-5  # of the objective's relative fall
 
 
-class Machine(TypedDict):
+class LinearSvm(TypedDict):
     """A trained SVM, as plain values that a model file can hold."""
 
     coefficients: Array  # (features + 1, classes): from raw features and a 1 to log odds
@@ -63,7 +62,7 @@ def train(
     patients: Array,
     cost: float | None = None,
     seed: int = 0,
-) -> Machine:
+) -> LinearSvm:
     """Fit each class against the rest, by default with the cost that cross-validates best."""
     count = int(labels.max()) + 1
     # A feature a row, since numpy is slow at reducing across a short last axis.
@@ -102,11 +101,11 @@ def train(
             for side, start in zip(sides, starts, strict=True)
         ]
     )
-    mapping = calibration(scores, labels[drawn], shares / shares.mean(), count)
+    mapping = _platt_scaling(scores, labels[drawn], shares / shares.mean(), count)
     coefficients = planes.T @ mapping[:-1]
     coefficients[:-1] /= spread[:, None]
     coefficients[-1] += mapping[-1] - mean @ coefficients[:-1]
-    return Machine(coefficients=coefficients, limits=limits, mean=mean, spread=spread, cost=cost)
+    return LinearSvm(coefficients=coefficients, limits=limits, mean=mean, spread=spread, cost=cost)
 
 
 def _search_rows(labels: Array, weights: Array, random: Generator) -> tuple[Array, Array]:
@@ -142,14 +141,68 @@ def _cross_validated(
     return plane, scores
 
 
-def bounded(features: Array, machine: Machine) -> Array:
-    """Beyond its training range a feature says no more, so a wild one cannot outvote the rest."""
-    return np.clip(features, *machine["limits"])
+def _clipped(features: Array, svm: LinearSvm) -> Array:
+    """Features clipped to their training range, so that an extreme one cannot outweigh the rest."""
+    return np.clip(features, *svm["limits"])
 
 
-def probabilities(features: Array, machine: Machine) -> Array:
+def probabilities(features: Array, svm: LinearSvm) -> Array:
     """(rows, classes)."""
-    coefficients = machine["coefficients"].T.astype(np.float32)
+    coefficients = svm["coefficients"].T.astype(np.float32)
     # A class a row, since numpy is slow at reducing along a short last axis.
-    scores = coefficients[:, :-1] @ bounded(features, machine).T + coefficients[:, -1:]
+    scores = coefficients[:, :-1] @ _clipped(features, svm).T + coefficients[:, -1:]
     return softmax(scores, axis=0).T
+
+
+def _platt_scaling(scores: Array, labels: Array, weights: Array, count: int) -> Array:
+    """Platt's scaling for `count` classes: a map from (scores, 1) to log odds against the first.
+
+    `scores` has a column for each label.
+    """
+    inputs = np.vstack([scores, np.ones(len(labels))])
+    # Platt's softened targets keep the slope finite where the classes do not overlap.
+    softening = (1 / (np.bincount(labels, minlength=count) + 2))[labels]
+    targets = np.where(
+        np.arange(1, count)[:, None] == labels, 1 - softening, softening / (count - 1)
+    )
+    mapping = np.zeros((count, len(inputs)))
+    for _ in range(_MAX_STEPS):
+        estimates = softmax(mapping @ inputs, axis=0)[1:]
+        gradient = (weights * (estimates - targets)) @ inputs.T
+        hessian = np.block(
+            [
+                [
+                    inputs * (weights * p * ((a == b) - q)) @ inputs.T
+                    for b, q in enumerate(estimates)
+                ]
+                for a, p in enumerate(estimates)
+            ]
+        )
+        step = np.linalg.solve(hessian + 1e-6 * np.eye(len(hessian)), gradient.ravel())
+        mapping[1:] -= step.reshape(gradient.shape)
+        if np.abs(step).max() < 1e-3:
+            break
+    return mapping.T
+
+
+def _by_name(terms: Array, names: Sequence[str]) -> Array:
+    """Sum a term for each feature, where the features run through `names` again and again."""
+    return np.array([terms[at :: len(names)].sum(axis=0) for at in range(len(names))])
+
+
+def weights_plot(svm: LinearSvm, names: Sequence[str], classes: Sequence[str]) -> Plot:
+    weights = _by_name(svm["coefficients"][:-1] * svm["spread"][:, None], names)
+    bars = [Series(names, weights[:, k], classes[k], "bars") for k in range(1, len(classes))]
+    return Plot("The SVM's weights", bars, "", f"log odds against {classes[0]}, for 1 SD more")
+
+
+def reasons_plot(svm: LinearSvm, row: Array, names: Sequence[str], classes: Sequence[str]) -> Plot:
+    """What speaks for one row's class, and against the next likeliest."""
+    second, first = np.argsort(probabilities(row[None], svm)[0])[-2:]
+    weights = svm["coefficients"][:-1, first] - svm["coefficients"][:-1, second]
+    terms = _by_name(weights * (_clipped(row, svm) - svm["mean"]), names)
+    return Plot(
+        f"Why {classes[first]}, not {classes[second]}",
+        [Series(names, terms, classes[first], "bars")],
+        y_label="log odds, from the mean training voxel",
+    )

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from napari_mrs_sfcm import morphology
+
+
+@pytest.mark.parametrize("shape", [(14, 9, 5), (100, 49, 97), (1, 60, 1)])
+def test_blur_matches_scipy(shape):
+    random = np.random.default_rng(0)
+    image, spacing = random.random(shape), np.array([1, 1.5, 3])
+    expected = ndimage.gaussian_filter(image, 3 / spacing, mode="constant")
+    np.testing.assert_allclose(morphology.blurred(image, spacing, 3), expected, atol=1e-5)
+
+
+def test_smoothing_takes_nothing_from_outside_the_mask():
+    random = np.random.default_rng(0)
+    mask = random.random((8, 8, 8)) < 0.5
+    flat = np.full((1, mask.sum()), 7.0)
+    np.testing.assert_allclose(morphology.smoothed(flat, mask, np.ones(3), 2), flat, rtol=1e-5)
+
+
+def test_the_window_is_in_millimetres():
+    kernels = morphology.box_kernels(np.array([0.5, 2, 10]), 7)
+    assert [kernel.sum() for kernel in kernels] == [14, 3.5, 1]
+
+
+def test_only_a_speck_at_the_rim_of_a_far_larger_lesion_is_dropped():
+    marked = np.zeros((40, 40, 40), dtype=bool)
+    marked[2:18, 2:18, 2:18] = True
+    marked[19:22, 2:5, 2:5] = True  # a satellite
+    marked[35, 35, 35] = marked[35, 35, 37] = True  # small lesions far from it
+    marked[10, 19, 10] = marked[0, 0, 0] = True
+    found = morphology.small_components(marked, np.full(3, 4.0))
+    assert np.argwhere(found).tolist() == [[0, 0, 0], [10, 19, 10]]
+
+
+def test_a_core_is_filled_through_a_gap_in_its_rim_and_neighbours_stay_apart():
+    x, y, z = np.indices((40, 40, 40)) * 2 - 40
+    radius, spacing = np.sqrt(x**2 + y**2 + z**2), np.full(3, 2.0)
+    rim = (radius < 30) & (radius > 22) & (np.minimum.reduce(np.abs([x, y, z])) > 2)
+    assert morphology.holes_filled(rim, spacing, 10)[radius < 20].all()
+    pair = (np.abs(x) - 14) ** 2 + y**2 + z**2 < 10**2
+    assert (morphology.holes_filled(pair, spacing, 10) == pair).all()
