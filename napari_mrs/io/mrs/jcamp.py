@@ -2,7 +2,8 @@
 
 nmrglue decodes the numbers, a line at a time. Given a whole file, it skips the checks between
 lines, misreads a repeat count after such a check, expands repeat counts without limit, and leaves
-NTUPLES unscaled if they have no imaginary part.
+NTUPLES unscaled if they have no imaginary part. It also passes over stray characters, so each
+line's form is checked first.
 """
 
 import re
@@ -25,7 +26,9 @@ _KINDS = ("NMRSPECTRUM", "NMRFID")
 # In a packed table, a letter stands for a number's sign and first digit, and says whether it is a
 # value (@, A to I, a to i), a difference (%, J to R, j to r) or a repeat count (S to Z, s).
 _PACKED = re.compile("[%@A-DF-Za-df-s]")  # An E alone could be an exponent.
-_ABSCISSA = re.compile(r"^\s*[-+]?[\d.]+")
+_DECIMAL = r"(?>\d+\.?\d*|\.\d+)"
+_PLAIN_LINE = re.compile(rf"(?:(?:^| +|(?=[-+]))[-+]?{_DECIMAL}(?:[eE][-+]?\d+)?+)++ *")
+_PACKED_LINE = re.compile(rf" *[-+]?{_DECIMAL}((?: *(?:[%@A-Za-s]|[-+ ]\d)\d*+(?:\.\d*)?+)*+) *")
 _VALUE_LETTERS = "@ABCDEFGHIihgfedcba"  # indexed by the first digit, with its sign
 _PLAIN_VALUE = re.compile(r"[ +]\d|-[1-9]")
 _REPEAT = re.compile(r"[S-Zs]\d*")
@@ -107,18 +110,20 @@ def _ordinates(table: str, points: int) -> Array:
     """The values in a table of the form (X++(Y..Y))."""
     from nmrglue.fileio.jcampdx import getdataarray
 
-    if not re.fullmatch(r"[-+.,;\s\d%@A-Za-s]*", table):
-        raise InputError("damaged: its table has a gap or something that is not a number")
     lines = [line for line in re.sub("[,;\t]", " ", table).splitlines() if line.strip()]
-    if _PACKED.search(table):
+    form = _PACKED_LINE if _PACKED.search(table) else _PLAIN_LINE
+    damaged = InputError("damaged: its table has a gap or something that is not a number")
+    if not lines or not all(map(form.fullmatch, lines)):
+        raise damaged
+    if form is _PACKED_LINE:
         repeats = (float(count.translate(_REPEAT_DIGITS)) for count in _REPEAT.findall(table))
         check_points(int(min(sum(repeats), 1e18)) // 2 or 1)  # Half of them could be checks.
         # nmrglue expects an abscissa, and with no space after it would take E for its exponent.
         lines = [f"0 {line}" for line in map(_packed_ordinates, lines) if line]
     with warnings.catch_warnings(action="ignore"):
         rows = [getdataarray({"XYDATA": [f"(X++(Y..Y))\n{line}"]}) for line in lines]
-    if not rows or any(row is None or not np.isfinite(row).all() for row in rows):
-        raise InputError("damaged: its table has a gap or something that is not a number")
+    if any(row is None or not np.isfinite(row).all() for row in rows):
+        raise damaged
     if sum(map(len, rows)) > points:
         # After a line that ends in a difference, the next repeats the last value as a check.
         checked = [k for k in range(1, len(rows)) if _ENDS_IN_DIFFERENCE.search(lines[k - 1])]
@@ -134,7 +139,9 @@ def _ordinates(table: str, points: int) -> Array:
 
 def _packed_ordinates(line: str) -> str:
     """A line without its abscissa, and all in letters: nmrglue misreads plain values among them."""
-    line = _PLAIN_VALUE.sub(lambda start: _VALUE_LETTERS[int(start[0])], _ABSCISSA.sub("", line))
+    line = _PLAIN_VALUE.sub(
+        lambda start: _VALUE_LETTERS[int(start[0])], _PACKED_LINE.sub(r"\1", line)
+    )
     line = line.replace(" ", "")
     if not re.match("[@A-Ia-i]|$", line):
         raise InputError("damaged: a line of its table starts with no value")

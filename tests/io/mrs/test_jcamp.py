@@ -67,6 +67,12 @@ def test_a_damaged_table_is_refused(line, reason, tmp_path):
         mrs.read(write(tmp_path, lines, 40))
 
 
+@pytest.mark.parametrize("line", ["0 1 - 2 3", "0 1 --2 3", "0 1 2E 3", "0 1 -E2 3", "A1BC"])
+def test_a_stray_character_or_a_lost_abscissa_is_never_passed_over(line, tmp_path):
+    with pytest.raises(mrs.InputError, match="not a number"):
+        mrs.read(write(tmp_path, [line], 3))
+
+
 def test_a_lost_line_is_refused(tmp_path):
     with pytest.raises(mrs.InputError, match="expected 40 points, found 29"):
         mrs.read(write(tmp_path, [*table(np.arange(40), "sqz")][1:], 40))
