@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Remedy:
     keyword: str  # as the Python functions take it
     advice: str  # with {} where the setting is named: "{} replaces it"
     is_switch: bool = False  # whether it is only on or off
+    others: tuple[str, ...] = ()  # the keywords for any further {} in the advice
 
     @property
     def option(self) -> str:
@@ -42,7 +43,8 @@ class InputError(ValueError):
         """The problem and its remedy, whose setting is called as `name` says."""
         if self.remedy is None:
             return self.problem
-        return f"{self.problem}; {self.remedy.advice.format(name(self.remedy))}"
+        others = (replace(self.remedy, keyword=keyword) for keyword in self.remedy.others)
+        return f"{self.problem}; {self.remedy.advice.format(name(self.remedy), *map(name, others))}"
 
     def __str__(self) -> str:
         return self.worded(lambda r: f"{r.keyword}{'=True' * r.is_switch} ({r.option})")

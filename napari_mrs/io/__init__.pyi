@@ -6,8 +6,8 @@ from .cohort import read_cohort as read_cohort
 from .cohort import write_cohort as write_cohort
 from .dicom import read_suv as read_suv
 from .dicom.export import export_seg as export_seg
-from .dicom.identity import Identity as Identity
-from .dicom.identity import identity_of as identity_of
+from .dicom.files import Identity as Identity
+from .dicom.files import identity_of as identity_of
 from .formats import format_name as format_name
 from .formats import format_of as format_of
 from .formats import from_nibabel as from_nibabel

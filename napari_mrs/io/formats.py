@@ -1,6 +1,6 @@
 """`read` and `write`. Each format recognises its own files, so a new one is a module and a row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -17,7 +17,7 @@ from napari_mrs.data import Grid, Spectra, Volume
 from napari_mrs.errors import Cancelled, InputError, UnstatedError
 
 from .mrs.dimensions import check_keys, selected, sorted_transients
-from .stated import Stated
+from .stated import Select, Stated
 from .table import TABLE_SUFFIXES
 
 # Modules with `recognises(path) -> bool` and `read(path, stated) -> Spectra | Volume`, asked in
@@ -87,7 +87,7 @@ def read(
     dwell: float | None = None,
     echo_time: float | None = None,
     water: str | PathLike[str] | None = None,
-    select: Mapping[str, int | str] | None = None,
+    select: Select | None = None,
 ) -> Spectra | Volume:
     """Read spectra or an image, telling the format from the content.
 
@@ -142,14 +142,12 @@ def _finished(
     return replace(selected(scan, select, stated), name=name)
 
 
-def read_outline(
-    path: str | PathLike[str], grid: Grid, select: Mapping[str, int | str] | None = None
-) -> Volume:
+def read_outline(path: str | PathLike[str], grid: Grid, select: Select | None = None) -> Volume:
     """A mask or truth: an RTSTRUCT drawn on `grid`, or a SEG or label image on its own grid."""
     path, dicom = Path(path).expanduser(), _module("dicom")
     with naming(path):
         if dicom.recognises(path):
-            return replace(dicom.read_outline(path, grid, select or {}), name=stem(path))
+            return replace(dicom.read(path, Stated(select=select or {}), grid), name=stem(path))
     if not isinstance(outline := read(path, select=select), Volume):
         raise InputError(f"{path}: expected a label image; found spectra")
     return outline
@@ -160,7 +158,7 @@ def write(scan: Spectra | Volume, path: Path) -> None:
     _module("mrs.nifti_mrs" if isinstance(scan, Spectra) else "nifti").write(scan, path)
 
 
-def narrowed(scan: Spectra, select: Mapping[str, int | str]) -> Spectra:
+def narrowed(scan: Spectra, select: Select) -> Spectra:
     """Spectra in memory, cut down to one entry along each dimension that `select` names."""
     check_keys(select, scan.dims)
     return selected(scan, select, Stated())
@@ -204,24 +202,24 @@ def _opened(path: Path, stated: Stated) -> tuple[Spectra | Volume, ModuleType]:
 
 
 def read_water(path: Path, scan: Spectra) -> Spectra:
-    """The water reference of `scan`, which lends it the values that its file lacks."""
+    """The water reference of `scan`, with the scan's values where its own file lacks them."""
     with naming(path):
         try:
             water, _ = _opened(path, Stated())
         except UnstatedError as error:
-            lent: dict[str, Any] = {name: getattr(scan, name, None) for name in error.questions}
-            if None in lent.values():
+            borrowed: dict[str, Any] = {name: getattr(scan, name, None) for name in error.questions}
+            if None in borrowed.values():
                 raise InputError(
-                    "the water reference must be one scan; it leaves a choice"
+                    "the water reference holds several scans; give a file or folder with only one"
                 ) from None
-            water, _ = _opened(path, Stated(**lent))
+            water, _ = _opened(path, Stated(**borrowed))
         if not isinstance(water, Spectra) or water.processed:
             raise InputError("a water reference must be a FID; found an image or processed spectra")
         water = sorted_transients(water)
-        water = water.water or water  # A whole scan can lend its own reference.
+        water = water.water or water  # A scan that holds a reference stands for it.
         if water.shape[:3] != scan.shape[:3]:
             raise InputError(f"the water reference has {water.grid}, but the scan {scan.grid}")
-    # A lone water peak cannot show which way bare columns turn, but the scan's own peaks did.
+    # One peak cannot show whether bare columns need conjugating, so follow the scan.
     if scan.header.get("Conjugated") and water.header.get("Conjugated") is False:
         assert water.fid is not None
         water = replace(water, fid=water.fid.conj())

@@ -1,4 +1,4 @@
-"""What the user states because a file does not."""
+"""What the user states because a file does not: the keywords of `read`, and how they are typed."""
 
 import re
 from collections.abc import Mapping
@@ -7,7 +7,9 @@ from math import isclose
 from numbers import Real
 from typing import NamedTuple
 
-from napari_mrs.errors import InputError, UnstatedError
+from napari_mrs.errors import InputError, Remedy, UnstatedError
+
+Select = Mapping[str, int | str]  # as in {"series": 4}
 
 
 class Quantity(NamedTuple):
@@ -16,17 +18,19 @@ class Quantity(NamedTuple):
     least: float
     most: float
     example: str
-    slack: float  # within which two values are the same
+    tolerance: float  # within which the user's value agrees with the file's
 
     def allows(self, value: object) -> bool:
         return isinstance(value, Real) and self.least <= float(value) < self.most
 
 
-# The ranges hold every spectrometer, yet not the same value in the neighbouring unit.
+# Each range covers every spectrometer, and still catches a value in Hz for MHz or in ms for s.
 QUANTITIES = {
-    "mhz": Quantity("frequency", "MHz", 9, 1500, "123.2 for 1H at 2.9 T", slack=0.5),
-    "dwell": Quantity("dwell time", "s", 1e-7, 0.02, "0.0005 for a width of 2000 Hz", slack=1e-6),
-    "echo_time": Quantity("echo time", "s", 0, 1, "0.03 for 30 ms", slack=0.001),
+    "mhz": Quantity("frequency", "MHz", 9, 1500, "123.2 for 1H at 2.9 T", tolerance=0.5),
+    "dwell": Quantity(
+        "dwell time", "s", 1e-7, 0.02, "0.0005 for a width of 2000 Hz", tolerance=1e-6
+    ),
+    "echo_time": Quantity("echo time", "s", 0, 1, "0.03 for 30 ms", tolerance=0.001),
 }
 
 
@@ -37,7 +41,7 @@ class Stated:
     mhz: float | None = None
     dwell: float | None = None  # s
     echo_time: float | None = None  # s
-    select: Mapping[str, int | str] = field(default_factory=dict)
+    select: Select = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, quantity in QUANTITIES.items():
@@ -55,7 +59,9 @@ class Stated:
         quantity, stated = QUANTITIES[name], getattr(self, name)
         if found is None or not quantity.allows(found):
             return None if stated is None else float(stated)
-        if stated is not None and not isclose(stated, found, abs_tol=quantity.slack, rel_tol=0.005):
+        if stated is not None and not isclose(
+            stated, found, abs_tol=quantity.tolerance, rel_tol=0.005
+        ):
             raise InputError(
                 f"{name} is stated as {stated:g} {quantity.unit}, but the file gives {found:g}; "
                 "state only what the file lacks"
@@ -66,12 +72,9 @@ class Stated:
 def unstated(names: list[str], why: str = "the file gives no") -> UnstatedError:
     """The error that asks for these keywords of `read`."""
     meanings = " or ".join(QUANTITIES[name].meaning for name in names)
-    keywords = " and ".join(f"{name} in {QUANTITIES[name].unit}" for name in names)
-    options = ", ".join(f"--{name.replace('_', '-')}" for name in names)
-    return UnstatedError(
-        f"{why} {meanings}; state {keywords} (as a keyword, {options} or a cohort column)",
-        dict.fromkeys(names, ()),
-    )
+    settings = " and ".join(f"{{}} in {QUANTITIES[name].unit}" for name in names)
+    remedy = Remedy(names[0], f"give {settings}, or use a cohort column", others=tuple(names[1:]))
+    return UnstatedError(f"{why} {meanings}", dict.fromkeys(names, ()), remedy)
 
 
 def parse_pair(text: str, what: str) -> tuple[str, str]:

@@ -4,6 +4,8 @@ import numpy as np
 from pydicom import Dataset, uid
 from scipy.spatial.transform import Rotation
 
+import napari_mrs as mrs
+
 IDENTITY = {"PatientName": "Zyxwell^Quorra", "PatientID": "ID77341", "PatientBirthDate": "19570314"}
 SECRETS = ("zyxwell", "quorra", "id77341", "19570314")
 STUDY, FRAME_OF_REFERENCE = uid.generate_uid(), uid.generate_uid()
@@ -12,6 +14,7 @@ FLIP = np.diag([-1.0, -1, 1, 1])
 OBLIQUE = np.eye(4)
 OBLIQUE[:3, :3] = Rotation.from_euler("xz", [20, 190], degrees=True).as_matrix() * (1.5, 2, 3)
 OBLIQUE[:3, 3] = 30, -12, 7
+GRID = mrs.Grid((13, 11, 7), OBLIQUE)
 
 
 def item(**attributes):
@@ -148,6 +151,18 @@ def saved(folder, *series):
 
 def noise(shape=(6, 5, 4), seed=0):
     return np.random.default_rng(seed).integers(1, 4000, shape).astype(np.uint16)
+
+
+def blobs(first=1, second=2):
+    """Two lesions on `GRID`, with these labels."""
+    labels = np.zeros(GRID.shape, np.uint8)
+    labels[1:4, 2:9, 1], labels[6:12, 3:5, 4:6] = first, second
+    return labels
+
+
+def assert_is(volume, array, affine=OBLIQUE):
+    np.testing.assert_allclose(volume.array, array, rtol=1e-6)
+    np.testing.assert_allclose(volume.affine, affine, atol=1e-4)
 
 
 def holds_identity(*things):

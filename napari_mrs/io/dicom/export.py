@@ -16,10 +16,10 @@ from napari_mrs.volumes import resample_labels
 
 from ..atomic import replacing
 from ..formats import naming
-from .instances import quiet
+from .files import quiet
+from .outlines import CLASSES, SIMULATED, VALUES
 from .series import is_outline, open_series
 from .stack import Stack, stack
-from .structures import CLASSES, SIMULATED, VALUES
 
 # DICOM lets these be empty, anonymisers remove them, and highdicom needs them present.
 _MAY_BE_EMPTY = (
@@ -27,7 +27,7 @@ _MAY_BE_EMPTY = (
     *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
 )
 _SERIES_NUMBER = 9000
-_MOST_LOST = 0.05
+_MAX_SHARE_OUTSIDE = 0.05
 
 
 def export_seg(
@@ -83,7 +83,7 @@ def _check_covered(labels: Result | Volume, numbered: Array, grid: Grid, source:
     lost = outside / np.maximum(totals, 1)
     if isinstance(labels, Result):
         lost[1] *= lost[1] > 0.5  # Normal tissue may well reach past a thin series.
-    if (share := lost[1:].max()) > _MOST_LOST:
+    if (share := lost[1:].max()) > _MAX_SHARE_OUTSIDE:
         raise InputError(
             f"{share:.0%} of a label of {labels.name} lies outside the series in {source}; "
             "choose the series that it was made from"

@@ -1,13 +1,15 @@
-"""The files in a folder or zip, and which of them are DICOM."""
+"""The files in a folder or zip, which of them are DICOM, and whether they are of one patient."""
 
+import logging
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 from zipfile import ZipFile, ZipInfo
 
 from napari_mrs.errors import InputError
@@ -17,6 +19,8 @@ from ..limits import MAX_ARCHIVE_MEMBERS, check_size
 Opener = Callable[[], BinaryIO]
 
 _PREAMBLE = 132
+_IDENTIFIERS = ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID")
+_FILES_COMPARED = 8
 
 
 @contextmanager
@@ -45,14 +49,14 @@ def looks_like_dicom(opener: Opener) -> bool:
         return starts_like_dicom(file.read(_PREAMBLE))
 
 
-def starts_like_dicom(head: bytes | bytearray) -> bool:
+def starts_like_dicom(head: bytes) -> bool:
     # Some planning systems leave out the preamble, and start at an early tag of group 2 or 8.
     bare = rb"[\x02\x08]\0[\0-\x18]\0(UL|OB|CS|DA|UI|[^\0]\0\0\0)"
     return head[128:132] == b"DICM" or bool(re.match(bare, head))
 
 
 def _check_whole(name: str, size: int) -> None:
-    """A copy may break off so early that only its name says that a slice is lost."""
+    """A file cut within its preamble looks like no DICOM at all, so go by its name."""
     if size < _PREAMBLE and name.lower().endswith((".dcm", ".ima")):
         raise InputError(f"a DICOM file is cut short at {size} bytes")
 
@@ -84,3 +88,45 @@ def _open_member(archive: ZipFile, member: ZipInfo) -> BinaryIO:
 def _check_count(count: int) -> None:
     if count > MAX_ARCHIVE_MEMBERS:
         raise InputError(f"holds {count:,} files or more; the limit is {MAX_ARCHIVE_MEMBERS:,}")
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Drop the libraries' warnings: they quote the odd value, which may be a patient's name."""
+    logger, drop = logging.getLogger("pydicom"), lambda record: False
+    logger.addFilter(drop)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.removeFilter(drop)
+
+
+class Identity(NamedTuple):
+    """Hashed identifiers, or None if unknown. Python salts them, so they identify no one."""
+
+    patient: int | None = None
+    study: int | None = None
+    frame_of_reference: int | None = None
+
+
+def identity_of(path: Path) -> Identity:
+    """The identifiers that a sample of the files share. All are None for another format."""
+    with find_files(path) as found:
+        files = list(found)
+        tried = files[:: 1 + len(files) // _FILES_COMPARED] + files[1:][-1:]
+        each = [one for one in map(_identity, filter(looks_like_dicom, tried)) if any(one)]
+    agreed = [set(values) for values in zip(*each, strict=True)]
+    return Identity(*(values.pop() if len(values) == 1 else None for values in agreed))
+
+
+def _identity(opener: Opener) -> Identity:
+    from pydicom import dcmread
+
+    with opener() as file:
+        header = dcmread(
+            file, stop_before_pixels=True, force=True, specific_tags=list(_IDENTIFIERS)
+        )
+    # As bytes, since pydicom's conversion quotes a value that it finds odd in a warning.
+    values = (getattr(header.get_item(tag), "value", None) or b"" for tag in _IDENTIFIERS)
+    return Identity(*(hash(value.strip(b"\0 ")) or None for value in values))

@@ -11,11 +11,11 @@ from napari_mrs.data import Array, Channel, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 
-from .frames import Frame, grouped
+from .header import Frame, grouped
 from .stack import Stack
 
-# name in the header: (keywords, factor to the stated unit)
-_KEPT = {
+# What `Volume.header` gets, as name: (DICOM keywords, factor to its unit)
+_HEADER_VALUES = {
     "repetition_time": (("RepetitionTime",), 1e-3),
     "echo_time": (("EffectiveEchoTime", "EchoTime"), 1e-3),
     "flip_deg": (("FlipAngle",), 1),
@@ -26,12 +26,12 @@ _KEPT = {
 def image_volume(stack: Stack, scales: Array, unit: str | None, **header: Any) -> Volume:
     """The stack's pixels times `scales[..., 0]` plus `scales[..., 1]`, a pair for each frame."""
     first = stack.volumes[0][0]
-    for name, (keys, factor) in _KEPT.items():
+    for name, (keys, factor) in _HEADER_VALUES.items():
         if value := first.number(*keys):
             header[name] = round(value * factor, 9)
     if re.fullmatch("[A-Z]{2}", modality := first.text("Modality")):
         header["modality"] = modality
-    # Siemens' TurboFLASH states as TR the time of a whole train of pulses, if it has trains.
+    # In Siemens' segmented TurboFLASH, TR is the time of a whole train of pulses.
     sequence = first.text("SequenceName") or first.text("PulseSequenceName")
     if "tfl" in sequence and header.get("repetition_time", 0) > 5 * header.get("echo_time", 0):
         header["pulse_train"] = True

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from napari_mrs.data import Volume
-from napari_mrs.errors import InputError
+from napari_mrs.errors import InputError, Remedy
 from napari_mrs.volumes import BODY_SIZES, body_size, mean_count_delay, suv_factor
 
-from .frames import DAY_S, Frame, clock_difference
+from .header import DAY_S, Frame, clock_difference, tag_name
 from .images import image_volume, rescale
 from .stack import Stack
-from .tags import tag_name
 
 _PRIVATE_DECAY_TIMES = {"SIEMENS": "SiemensDecayDateTime", "GE": "GEScanDateTime"}
 _EARLIEST_START_S = -900  # A dynamic scan starts a little before the injection.
 _MOST_HALF_LIVES = 8
+_EITHER_TIME = Remedy("injection_time", "give {} or {} to the SUV map", others=("uptake_min",))
 
 
 @dataclass(frozen=True)
@@ -65,14 +65,17 @@ def _coded_unit(code: str) -> tuple[str, str]:
     return re.sub("{.*}", "", code), size[1] if size else ""
 
 
-def _missing(key: str, keyword: str = "") -> InputError:
-    remedy = f"; give {keyword} to the SUV map" if keyword else ""
-    return InputError(f"no SUV: {tag_name(key)} is missing or not positive{remedy}")
+def _missing(key: str, remedy: Remedy | None = None) -> InputError:
+    return InputError(f"no SUV: {tag_name(key)} is missing or not positive", remedy)
 
 
-def _positive(frame: Frame, key: str, keyword: str = "") -> float:
+def _give(keyword: str) -> Remedy:
+    return Remedy(keyword, "give {} to the SUV map")
+
+
+def _positive(frame: Frame, key: str, remedy: Remedy | None = None) -> float:
     if not 0 < (value := frame.number(key) or 0) < np.inf:
-        raise _missing(key, keyword)
+        raise _missing(key, remedy)
     return value
 
 
@@ -112,23 +115,23 @@ class _Conversion:
             f"factor (7053,1000) or (7053,1009); found {frame.impersonal(units) or 'none'}"
         )
 
-    def _value(self, keyword: str, key: str, other_unit_from: float = np.inf) -> float:
-        """What was given, or else the header's value, which some write in a 1000-fold unit."""
+    def _value(self, keyword: str, key: str, in_grams_from: float = np.inf) -> float:
+        """What was given, or else the header's value. Some scanners write the weight in grams."""
         if (value := getattr(self.given, keyword)) is None:
-            value = _positive(self.first, key, keyword)
-            value /= 1000 if value >= other_unit_from else 1
+            value = _positive(self.first, key, _give(keyword))
+            value /= 1000 if value >= in_grams_from else 1
         self.used[keyword] = value
         return value
 
     def _weight_kg(self) -> float:
-        return self._value("weight_kg", "PatientWeight", other_unit_from=1000)
+        return self._value("weight_kg", "PatientWeight", in_grams_from=1000)
 
     def _half_life_s(self) -> float:
         return self._value("half_life_s", "RadionuclideHalfLife")
 
     def _dose_mbq(self) -> float:
         if (dose := self.given.dose_mbq) is None:
-            dose = _positive(self.first, "RadionuclideTotalDose", "dose_mbq")
+            dose = _positive(self.first, "RadionuclideTotalDose", _give("dose_mbq"))
             dose /= 1e6 if dose >= 1e4 else 1  # Classic files state Bq, and enhanced ones MBq.
         self.used["dose_mbq"] = dose
         return dose
@@ -188,7 +191,7 @@ class _Conversion:
             if series and self.start and clock_difference(self.start, series) > 0:
                 return series
             key = "FrameReferenceTime" if frame.acquired else "AcquisitionTime"
-            raise _missing(key, "uptake_min")
+            raise _missing(key, _give("uptake_min"))
         # GE counts the frame's reference time to its start; the others, to its mean count rate.
         reference = frame.acquired if frame.made_by("GE") else mid_frame()
         return reference - timedelta(milliseconds=offset)
@@ -205,18 +208,19 @@ class _Conversion:
             self.used["injection_time"] = clock.isoformat()
             injected = datetime.combine((dated or moment).date(), clock)
         if injected is None:
-            raise _missing("RadiopharmaceuticalStartTime", "injection_time or uptake_min")
+            raise _missing("RadiopharmaceuticalStartTime", _EITHER_TIME)
         if half_life < DAY_S / 2:
-            # Little is left after a day, so the clock decides and altered dates do no harm.
+            # Such a tracer is imaged within a day, so ignore the dates, which anonymisers shift.
             seconds = clock_difference(moment, injected, earliest=_EARLIEST_START_S)
         elif dated:
             seconds = (moment - injected).total_seconds()
         else:
-            raise _missing("RadiopharmaceuticalStartDateTime", "uptake_min")
+            raise _missing("RadiopharmaceuticalStartDateTime", _give("uptake_min"))
         if not _EARLIEST_START_S <= seconds <= _MOST_HALF_LIVES * half_life:
             raise InputError(
                 f"no SUV: the injection at {injected:%H:%M} and the scan at {moment:%H:%M} are "
-                f"{seconds / half_life:.3g} half-lives apart; give injection_time or uptake_min"
+                f"{seconds / half_life:.3g} half-lives apart",
+                _EITHER_TIME,
             )
         self.used["uptake_min"] = min(round(seconds / 60, 2), self.used.get("uptake_min", np.inf))
         return seconds

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from math import gcd
 
 import numpy as np
 
 from napari_mrs.data import Array, Grid
-from napari_mrs.errors import InputError
+from napari_mrs.errors import InputError, Remedy, UnstatedError
 from napari_mrs.volumes import LPS_TO_RAS
 
 from ..limits import check_size
-from .choices import Option, Select, choose
-from .ends import check_ends
-from .frames import Frame, clock_difference, grouped
-from .tags import tag_name
+from ..stated import Select
+from .header import Frame, clock_difference, grouped, tag_name
+from .series import Option, choose
 
 Clock = Callable[[Frame], float | None]
 
@@ -37,9 +37,9 @@ def stack(frames: list[Frame], select: Select) -> Stack:
     repeated = len(slices_of(frames)) < len(frames)
     for what, label in (("type", image_type), ("echo", _echo)):
         if what in select or repeated:
-            frames = choose(what, _parts(frames, label), select)
+            frames = choose(what, _options(frames, label), select)
     if "b" in select:
-        frames = choose("b", _parts(frames, _b_label), select)
+        frames = choose("b", _options(frames, _b_label), select)
 
     slices, clocks = slices_of(frames), _clocks(frames[0])
     if repeated:
@@ -55,7 +55,7 @@ def stack(frames: list[Frame], select: Select) -> Stack:
     times = () if len(set(b_values)) > 1 or len(volumes) == 1 else _times(volumes, clocks)
     grid = _grid(volumes)
     check_size([*grid.shape, len(volumes)], 4)
-    check_ends(series, len(slices), select)
+    _check_end_slices(series, len(slices), select)
     return Stack(volumes, grid, b_values, times)
 
 
@@ -115,7 +115,7 @@ def _b_label(frame: Frame) -> str:
     return "none" if (b := _b_value(frame)) is None else f"{b:g}"
 
 
-def _parts(frames: list[Frame], label: Callable[[Frame], str]) -> list[Option[list[Frame]]]:
+def _options(frames: list[Frame], label: Callable[[Frame], str]) -> list[Option[list[Frame]]]:
     return [Option(key, part) for key, part in grouped(frames, label).items()]
 
 
@@ -168,7 +168,7 @@ def _order(frame: Frame, clocks: list[Clock]) -> tuple[float, ...]:
 
 
 def _clocks(first: Frame) -> list[Clock]:
-    """The ways in which makers time a frame, in seconds."""
+    """The attributes in which makers give a frame's time, each as a function to seconds."""
     start = first.acquired
 
     def acquired(frame: Frame) -> float | None:
@@ -203,12 +203,52 @@ def _grid(volumes: list[list[Frame]]) -> Grid:
     else:
         step = (positions[0, -1] - positions[0, 0]) / (count - 1)
     gaps = np.diff(positions[0] @ normal)
-    strays = np.linalg.norm(positions - positions[0, 0] - np.outer(range(count), step), axis=-1)
-    if strays.max() > 0.1 * np.linalg.norm(step):
+    errors_mm = np.linalg.norm(positions - positions[0, 0] - np.outer(range(count), step), axis=-1)
+    if errors_mm.max() > 0.1 * np.linalg.norm(step):
         if count > 1 and gaps.max() > 1.1 * gaps.min():
             raise InputError(
                 f"a slice is missing after slice {gaps.argmax() + 1} of {count}: "
                 f"the gap is {gaps.max():.3g} mm, and elsewhere {gaps.min():.3g} mm"
             )
-        raise InputError(f"the slices do not form one block: one lies {strays.max():.3g} mm off")
+        raise InputError(
+            f"the slices do not lie on one regular grid: one is {errors_mm.max():.3g} mm off"
+        )
     return grid_from(first, step, count)
+
+
+def _check_end_slices(frames: list[Frame], slices: int, select: Select) -> None:
+    """A missing first or last slice leaves no gap, so compare `slices` with the headers' counts."""
+    if str(select.get("slices", "")).strip() == str(slices):
+        return
+    series = grouped(frames, lambda frame: frame.text("SeriesInstanceUID")).values()
+    reason = f"select says {select['slices']}" if "slices" in select else ""
+    if reason := reason or next(filter(None, map(_evidence_of_more_slices, series)), ""):
+        raise UnstatedError(
+            f"a slice is missing at an end: there are {slices}, but {reason}",
+            {"select.slices": [str(slices)]},
+            Remedy("select", f"{{}} slices={slices} reads the series as it is"),
+        )
+
+
+def _evidence_of_more_slices(frames: list[Frame]) -> str:
+    """In words, or empty. Whole volumes may be absent: a time point can have its own folder."""
+    first, positions = frames[0], len({tuple(round(x, 1) for x in f.position) for f in frames})
+    # A derived series may keep the counts of its source.
+    if not first.text("ImageType").startswith("DERIVED"):
+        own = ["PhilipsNumberOfSlices"] if first.made_by("PHILIPS") else []
+        if (counted := first.number("NumberOfSlices", *own) or 0) > positions:
+            return f"the headers count {counted:g}"
+        if (counted := first.number("ImagesInAcquisition") or 0) > len(
+            frames
+        ) and counted % positions:
+            return f"the headers count {counted:g} images and {len(frames)} are here"
+
+    numbers = sorted({int(frame.number("InstanceNumber") or 0) for frame in frames})
+    if len(numbers) < max(len(frames), 2):
+        return ""
+    # One echo of several is numbered in steps. Numbers that start far from 1 are no slice count.
+    step = gcd(*(number - numbers[0] for number in numbers))
+    absent = (numbers[-1] - min(numbers[0], 1)) // step + 1 - len(numbers)
+    if absent % positions and absent < len(numbers) / 2:
+        return f"the {len(numbers)} images are numbered {numbers[0]} to {numbers[-1]}"
+    return ""

@@ -126,7 +126,7 @@ def _instance(
     """A file's series, instance number and spectra. `parsed` keeps sequences for later files."""
     from pydicom import dcmread
 
-    from ..dicom.instances import quiet
+    from ..dicom.files import quiet
 
     decode = {_STANDARD: _standard, _SIEMENS: _siemens, _PHILIPS: _philips}
     with quiet():

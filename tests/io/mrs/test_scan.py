@@ -71,7 +71,7 @@ def test_voxels_in_a_row_are_not_one_long_fid(write, tmp_path):
 
 def test_missing_values_are_asked_for_and_never_guessed(tmp_path):
     path = files.lcmodel(tmp_path, header="")
-    with pytest.raises(UnstatedError, match=r"scan\.RAW.*--mhz, --dwell") as raised:
+    with pytest.raises(UnstatedError, match=r"scan\.RAW.*--mhz.*--dwell") as raised:
         mrs.read(path)
     assert raised.value.questions == {"mhz": (), "dwell": ()}
     with pytest.raises(UnstatedError) as raised:

@@ -8,7 +8,7 @@ from pydicom import dcmread
 
 import napari_mrs as mrs
 from dicom_images import OBLIQUE, enhanced, holds_identity, item, noise, pet, saved
-from napari_mrs.io.dicom.instances import quiet
+from napari_mrs.io.dicom.files import quiet
 from napari_mrs.maps.suv import suv_map
 from napari_mrs.volumes import resample_labels
 

@@ -14,8 +14,9 @@ from napari_mrs.progress import checkpoint
 from napari_mrs.volumes import LPS_TO_RAS, fill_contours, plane_spacing
 
 from ..limits import check_size
-from .choices import Option, Select, choose
-from .frames import Frame, grouped
+from ..stated import Select
+from .header import Frame, grouped
+from .series import Option, choose
 from .stack import grid_from, plane_axes, slice_spacing, slices_of
 
 # The content labels of our own files, whose segments are named after classes or label values.
@@ -50,21 +51,22 @@ def read_seg(frames: list[Frame], select: Select) -> Volume:
     segments = {int(one["SegmentNumber"]): one for one in first.items("SegmentSequence")}
     names = {number: one.get("SegmentLabel", "") for number, one in segments.items() if number}
     content = first.text("ContentLabel")
+
+    def category(number: int) -> str:
+        codes = segments[number].get("SegmentedPropertyCategoryCodeSequence", [{}])
+        return str(codes[0].get("CodeValue"))
+
     structures = [
         _Structure(
             int(name) if content == VALUES else number,
             first.impersonal(name),
-            str(
-                segments[number]
-                .get("SegmentedPropertyCategoryCodeSequence", [{}])[0]
-                .get("CodeValue")
-            ),
+            category(number),
             partial(voxels, number),
         )
         for number, name in names.items()
     ]
     if content == CLASSES and "segment" not in select:
-        classes = tuple(map(first.decoded, names.values()))
+        classes = tuple(names.values())
         outline = replace(_draw(structures, grid, {"segment": "all"}), classes=classes)
     else:
         outline = _draw(structures, grid, select)
@@ -127,7 +129,7 @@ def read_rtstruct(frame: Frame, grid: Grid, select: Select) -> Volume:
 
 
 def _draw(structures: Sequence[_Structure], grid: Grid, select: Select) -> Volume:
-    """A label image of the selected structures, or of all if they are alike and apart."""
+    """The selected structures as labels, or all of them if they are alike and do not overlap."""
     options = [Option(str(one.number), [one], one.name) for one in structures]
     options.append(Option("all", list(structures)))
     if "segment" in select:
@@ -149,6 +151,6 @@ def _draw(structures: Sequence[_Structure], grid: Grid, select: Select) -> Volum
     # The smaller goes on top, so that a lesion shows inside its organ.
     for voxels, number in sorted(drawn, key=lambda pair: -len(pair[0])):
         if "segment" not in select and labels[voxels].any():
-            choose("segment", options, select)
+            choose("segment", options, select)  # They overlap, so this asks the user.
         labels[voxels] = number
     return Volume(labels.reshape(grid.shape, order="F"), grid.affine)

@@ -5,109 +5,29 @@ import numpy as np
 import pydicom
 import pytest
 from matplotlib.path import Path as Polygon
-from pydicom import dcmread, uid
+from pydicom import uid
 from pydicom.sr.codedict import codes
 from scipy.spatial.transform import Rotation
 
 import napari_mrs as mrs
-from dicom_images import OBLIQUE, classic, enhanced, holds_identity, noise, rtstruct, saved
+from dicom_images import (
+    GRID,
+    blobs,
+    classic,
+    noise,
+    rtstruct,
+    saved,
+)
 from napari_mrs.errors import UnstatedError
 from napari_mrs.io import read_outline
-from napari_mrs.io.dicom.export import export_seg
 from napari_mrs.volumes import resample_labels
 from napari_mrs.volumes.contours import fill_contours
 
-GRID = mrs.Grid((13, 11, 7), OBLIQUE)
 TISSUE, ORGAN = codes.SCT.Tissue, codes.SCT.AnatomicalStructure
-
-
-@pytest.fixture
-def source(tmp_path):
-    return saved(tmp_path / "t2", classic(noise(GRID.shape)))
-
-
-def blobs(first=1, second=2):
-    labels = np.zeros(GRID.shape, np.uint8)
-    labels[1:4, 2:9, 1], labels[6:12, 3:5, 4:6] = first, second
-    return labels
 
 
 def on_grid(outline):
     return resample_labels(outline.array, outline.grid, GRID)
-
-
-@pytest.mark.parametrize("labels", [blobs(), blobs(3, 255), blobs(0, 0), blobs(1, 1) * 0.99999997])
-def test_an_outline_out_and_in_again(source, tmp_path, labels):
-    export_seg(mrs.Volume(labels, OBLIQUE), source, tmp_path / "seg.dcm")
-    back = mrs.read(tmp_path / "seg.dcm")
-    assert back.grid.matches(GRID)
-    assert (back.array == np.round(labels)).all()
-    assert not back.classes
-    assert not holds_identity(vars(back))
-
-
-def test_a_result_out_and_in_again(source, tmp_path):
-    labels, classes = blobs(1, 3), ("normal", "low", "nécrose")
-    flipped = GRID.cropped((slice(None, None, -1),) * 3)
-    result = mrs.Result(
-        "case", classes, np.flip(labels), None, None, flipped.affine, "low", "", simulated=True
-    )
-    export_seg(result, source, path := tmp_path / "seg.dcm")
-    back = mrs.read(path)
-    assert (back.array == labels).all()
-    assert (back.classes, back.simulated) == (classes, True)
-
-    peer, images = hd.seg.segread(path), [dcmread(file) for file in source.iterdir()]
-    assert (peer.PatientID, peer.StudyInstanceUID) == ("ID77341", images[0].StudyInstanceUID)
-    images.sort(key=lambda image: -image.InstanceNumber)
-    frames = peer.get_pixels_by_source_instance(
-        [image.SOPInstanceUID for image in images], combine_segments=True
-    )
-    assert (labels == frames.T).all()
-
-
-def test_export_onto_an_enhanced_series(tmp_path):
-    images = enhanced(
-        noise((*GRID.shape, 2)), lambda v: {"MRDiffusionSequence": {"DiffusionBValue": 900.0 * v}}
-    )
-    export_seg(mrs.Volume(blobs(), OBLIQUE), saved(tmp_path / "dwi", images), tmp_path / "seg.dcm")
-    assert (mrs.read(tmp_path / "seg.dcm").array == blobs()).all()
-
-
-def test_export_onto_the_public_t2(data, tmp_path):
-    case = data / "imaging/prostate/ProstateX0000"
-    truth = mrs.read(case / "truth.nii.gz")
-    export_seg(truth, case / "dicom/t2.zip", tmp_path / "seg.dcm")
-    back = mrs.read(tmp_path / "seg.dcm")
-    assert back.grid.matches(mrs.read(case / "t2.nii.gz").grid)
-    assert (back.array == truth.array).all()
-
-
-def test_export_replaces_only_an_earlier_export(source, tmp_path):
-    labels = mrs.Volume(blobs(), OBLIQUE)
-    for _ in range(2):
-        export_seg(labels, source, source / "seg.dcm")
-    assert mrs.read(source).array.max() > 2
-    assert read_outline(source, GRID).array.max() == 2
-    with pytest.raises(mrs.InputError, match="choose another name"):
-        export_seg(labels, source, source / "IM0")
-    with pytest.raises(mrs.InputError, match="outside the series"):
-        export_seg(mrs.Volume(blobs(), np.diag([0.1, 0.1, 0.1, 1])), source, tmp_path / "far.dcm")
-    with pytest.raises(mrs.InputError, match="whole numbers"):
-        export_seg(mrs.Volume(noise(GRID.shape), OBLIQUE), source, tmp_path / "image.dcm")
-
-
-def test_export_refuses_to_lose_part_of_a_lesion(tmp_path):
-    source = saved(tmp_path / "slab", classic(noise(GRID.shape)[..., :5]))
-    with pytest.raises(mrs.InputError, match=r"50% of a label .* lies outside the series"):
-        export_seg(mrs.Volume(blobs(), OBLIQUE), source, tmp_path / "seg.dcm")
-    assert not (tmp_path / "seg.dcm").exists()
-
-
-def test_export_logs_no_identity(tmp_path, recwarn, caplog):
-    source = saved(tmp_path / "t2", classic(noise(GRID.shape), PatientName="Zyxwell"))
-    export_seg(mrs.Volume(blobs(), OBLIQUE), source, tmp_path / "seg.dcm")
-    assert not holds_identity(caplog.text, *(warning.message for warning in recwarn))
 
 
 def foreign_seg(folder, pixels, kind="BINARY", categories=(TISSUE, TISSUE)):
@@ -212,6 +132,21 @@ def test_the_structure_set_among_pydicoms_examples():
     affine[:3, 3] = -245, -245, -230
     body = read_outline(examples / "rtstruct.dcm", mrs.Grid((50, 50, 9), affine)).array
     assert body.sum() == body[5:45, 10:40, 3:6].sum() == 40 * 30 * 3
+
+
+@pytest.mark.parametrize("undefined", [False, True])
+def test_a_structure_set_cut_anywhere_is_refused(tmp_path, undefined):
+    (image,) = rtstruct(LESIONS)
+    for element in image.iterall():
+        for one in element.value if element.VR == "SQ" else ():
+            element.is_undefined_length = one.is_undefined_length_sequence_item = undefined
+    path = saved(tmp_path, [image]) / "IM0"
+    assert (read_outline(path, GRID).array == blobs()).all()
+    whole = path.read_bytes()
+    for size in range(0, len(whole), 3):
+        path.write_bytes(whole[:size])
+        with pytest.raises(mrs.InputError):
+            read_outline(path, GRID)
 
 
 def test_unlike_structures_are_a_choice(tmp_path):
