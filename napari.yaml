@@ -20,16 +20,16 @@ contributions:
       python_name: napari_mrs.viewer.plugin:prostate_sample
     - id: napari-mrs.classify
       title: Classify tissue from spectra or PET/MRI
-      python_name: napari_mrs.viewer.docks.classify.dock:ClassifyDock
+      python_name: napari_mrs.viewer.docks.classify:ClassifyDock
     - id: napari-mrs.cohort
       title: Annotate a cohort
-      python_name: napari_mrs.viewer.docks.cohort.dock:CohortDock
+      python_name: napari_mrs.viewer.docks.cohort:CohortDock
     - id: napari-mrs.spectrum
       title: Inspect and correct spectra
-      python_name: napari_mrs.viewer.docks.spectrum.dock:SpectrumDock
+      python_name: napari_mrs.viewer.docks.spectrum:SpectrumDock
     - id: napari-mrs.maps
       title: Derive ADC, Tofts and SUV maps, and register images
-      python_name: napari_mrs.viewer.docks.maps.dock:MapsDock
+      python_name: napari_mrs.viewer.docks.maps:MapsDock
 
   readers:
     - command: napari-mrs.read

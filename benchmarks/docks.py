@@ -4,7 +4,6 @@ Each is timed on first use, warm, and warm on ten times the input. The peer is t
 Python, with no window.
 """
 
-import gc
 import os
 import sys
 from contextlib import contextmanager
@@ -51,7 +50,6 @@ def window():
         os.environ["XDG_DATA_HOME"] = folder
         viewer = open_window()
         settle(viewer)
-        gc.freeze()
         qt_viewer(viewer).canvas.native.setUpdatesEnabled(False)
         yield viewer, Path(folder)
 
@@ -98,7 +96,7 @@ def dropping(viewer, folder):
     for kind, path in files(folder):
         for use, _ in USES[:2]:
             viewer.layers.clear()
-            with patch("napari_mrs.viewer.drops.ask", lambda error, _: answers(error)):
+            with patch("napari_mrs.viewer.window.ask", lambda error, _: answers(error)):
                 took = until_settled(viewer, partial(drop, viewer, path))
             assert viewer.layers, kind
             yield Row(f"Drop {kind}, {use}", took)
@@ -127,7 +125,7 @@ def applying(viewer):
         for use, times in USES:
             viewer.layers.clear()
             mrs.show(viewer, case := stacked(usual, times))
-            took = until_settled(viewer, partial(classify.models.add, name, model))
+            took = until_settled(viewer, partial(classify.classifier.use_model, name, model))
             assert mrs.viewer.current_result(viewer).provenance["method"] == name
             peer = seconds(partial(mrs.apply, model, case), 1)
             yield Row(f"Apply `{name}`, {use}", took, peer, "Python")
@@ -178,7 +176,7 @@ def map_jobs(viewer, folder, times):
 
     def peak():
         spectra = stacked(phantoms.brain(seed=SEED), times).spectra
-        mapping = dock(viewer, "Spectrum").mapping
+        mapping = dock(viewer, "Spectrum").map_tab
         mapping.choose("none")
         viewer.layers.clear()
         mrs.show(viewer, spectra)

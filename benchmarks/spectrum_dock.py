@@ -15,9 +15,7 @@ import napari_mrs as mrs
 from harness import Row, main, median_seconds
 from napari_mrs import phantoms
 from napari_mrs.viewer import open_window
-from napari_mrs.viewer.actions.annotating import put_labels
-from napari_mrs.viewer.docks.spectrum.dock import SpectrumDock
-from napari_mrs.viewer.widgets.work import Runner
+from napari_mrs.viewer.docks.spectrum import SpectrumDock
 from napari_mrs.viewer.window import dock as open_dock
 
 SEED = 731
@@ -33,9 +31,9 @@ def large_case():
     return replace(case, spectra=spectra, truth={}), replace(truth, array=labels)
 
 
-def finish(window):
+def finish(dock):
     QApplication.processEvents()
-    while any(runner.busy for runner in window.findChildren(Runner)):
+    while dock.session.workers.busy:
         time.sleep(0.0005)
         QApplication.processEvents()
 
@@ -62,49 +60,49 @@ def rows(viewer):
     case, labels = large_case()
     viewer.window.resize(1366, 768)
     dock: SpectrumDock = open_dock(viewer, "Spectrum")
-    window, grid = dock.window(), case.spectra.grid
+    grid = case.spectra.grid
     mrs.show(viewer, case)
-    finish(window)
+    finish(dock)
     order = np.random.default_rng(SEED).permutation(32 * 32)[:MOVES]
     voxels = [(int(at // 32), int(at % 32), 0) for at in order]
 
     def move(voxel):
         """Until the new line is on the screen."""
-        before = dock.plotting.view.shown
-        viewer.cursor.position = tuple(dock.space.world_of(grid, voxel))
-        finish(window)
+        before = dock.plot.view.shown
+        viewer.cursor.position = tuple(dock.display.world_of(grid, voxel))
+        finish(dock)
         QApplication.processEvents()
-        assert dock.pointer.voxel == voxel and dock.plotting.view.shown is not before
+        assert dock.picker.voxel == voxel and dock.plot.view.shown is not before
 
     ours = median_seconds(move, voxels)
-    canvas, draw = scripted_plot(viewer, dock.source.inspection.prepared)
+    canvas, draw = scripted_plot(viewer, dock.spectra.inspection.prepared)
     yield Row("Cursor to spectrum", ours, median_seconds(draw, voxels), "matplotlib", "30 ms")
     viewer.window.remove_dock_widget(canvas)
-    finish(window)
+    finish(dock)
 
     ranges = [f"{low:.2f}-{low + 0.2:.2f}" for low in np.linspace(1, 3.5, 20)]
-    drawn = median_seconds(lambda name: (dock.mapping.choose(name), finish(window)), ranges)
+    drawn = median_seconds(lambda name: (dock.map_tab.choose(name), finish(dock)), ranges)
     yield Row("Dragged ppm range to its map, 32 × 32", drawn, target="100 ms")
-    dock.mapping.choose("none")
+    dock.map_tab.choose("none")
 
-    dock.space.edits.edited(put_labels(dock.space, "paint", labels))
+    dock.session.edited(dock.session.set_labels("strokes", labels))
     for pin in set(np.ndindex(2, 3, 1)) - set(voxels):
-        dock.pointer.toggle(pin)
-    finish(window)
+        dock.picker.toggle(pin)
+    finish(dock)
     crowded = median_seconds(move, voxels)
     yield Row("Cursor to spectrum, with 5 pins and 3 class means", crowded, target="30 ms")
 
-    slider = dock.correcting.sliders["phase_deg"]
+    slider = dock.correct_tab.sliders["phase_deg"]
     slider.sliderPressed.emit()
     turned = median_seconds(lambda deg: (slider.setValue(deg), dock.repaint()), range(5, 55, 5))
     yield Row("Dragged phase slider to the turned spectrum", turned, target="30 ms")
     saved = median_seconds(lambda _: slider.sliderReleased.emit(), [None])
     yield Row("Window held up when the correction is made and saved", saved, target="100 ms")
-    finish(window)
+    finish(dock)
 
     dock.views.setCurrentText("Why this class")
-    finish(window)
-    usable = [voxel for voxel in voxels if dock.space.result.labels[voxel]]
+    finish(dock)
+    usable = [voxel for voxel in voxels if dock.session.result.labels[voxel]]
     yield Row("Cursor to the fit and its parts, smm", median_seconds(move, usable))
 
 

@@ -1,6 +1,5 @@
 """How quickly the Classify dock answers, in a real viewer. Run it under xvfb-run."""
 
-import gc
 import os
 import sys
 import time
@@ -76,24 +75,27 @@ def strokes(viewer, case, grid, voxels):
         for voxel in places[:2]:
             paint(viewer, classify, name, grid, voxel)
     settle(viewer)
-    space, ended, drawn, times = classify.space, [], [], []
-    space.latest("paint").events.paint.connect(
+    display, ended, drawn, times = classify.display, [], [], []
+    display.latest("strokes").events.paint.connect(
         lambda: ended.append(time.perf_counter()), position="first"
     )
-    space.latest("heatmap").events.data.connect(lambda: drawn.append(time.perf_counter()))
+    display.latest("heatmap").events.data.connect(lambda: drawn.append(time.perf_counter()))
     pulse = Pulse()
     for voxel in voxels[name][2:STROKES]:
         drawn.clear()
         paint(viewer, classify, name, grid, voxel)
-        wait_for(lambda: not classify.runner.busy)
+        wait_for(lambda: not classify.classifier.worker.busy)
         times.append((drawn[0] - ended[-1], time.perf_counter() - ended[-1]))
     return *np.median(times, axis=0), pulse.longest
 
 
 def scrolling(viewer, grid, voxel):
     """Median seconds to show the next slice of every layer."""
-    space, slices = dock(viewer, "Classify").space, np.add(voxel, np.outer(range(1, 8), (0, 0, 1)))
-    return median_seconds(partial(space.go_to, grid, centre=False), slices)
+    display, slices = (
+        dock(viewer, "Classify").display,
+        np.add(voxel, np.outer(range(1, 8), (0, 0, 1))),
+    )
+    return median_seconds(partial(display.go_to, grid, centre=False), slices)
 
 
 def cancelling(viewer):
@@ -104,11 +106,11 @@ def cancelling(viewer):
         click(classify.classify_button)
         wait_for(lambda until=start + delay: time.perf_counter() > until)
         start = time.perf_counter()
-        classify.runner.cancel()
-        classify.runner.run(
+        classify.classifier.worker.cancel()
+        classify.classifier.worker.run(
             time.perf_counter, lambda freed, since=start: waits.append(freed - since)
         )
-        wait_for(lambda: not classify.runner.busy)
+        wait_for(lambda: not classify.classifier.worker.busy)
     return max(waits)
 
 
@@ -116,7 +118,7 @@ def saving(viewer, grid, voxel):
     """Seconds from a stroke until it is on disk, while its map is being made."""
     classify = dock(viewer, "Classify")
     flush()
-    file = classify.space.folder / "truth.nii.gz"
+    file = classify.session.case.folder / "truth.nii.gz"
     before, start = file.stat().st_mtime_ns, time.perf_counter()
     paint(viewer, classify, "normal", grid, voxel)
     wait_for(lambda: file.stat().st_mtime_ns != before)
@@ -143,7 +145,6 @@ def run():
         os.environ["XDG_DATA_HOME"] = folder
         viewer = open_window()
         settle(viewer)
-        gc.freeze()  # as `launch` does
         # Drawing without a graphics card would be most of what is measured.
         qt_viewer(viewer).canvas.native.setUpdatesEnabled(False)
         heatmap, _, grid_block = strokes(viewer, *grid_case())

@@ -49,7 +49,9 @@ def brain(viewer):
     hover(viewer, truth.grid, core)
     shoot(viewer, "brain-opened")
 
-    classify.models.add("smm from single.csv", mrs.train("smm", phantoms.single_voxels(3)))
+    classify.classifier.use_model(
+        "smm from single.csv", mrs.train("smm", phantoms.single_voxels(3))
+    )
     settle(viewer)
     hover(viewer, truth.grid, core)
     shoot(viewer, "brain")
@@ -70,9 +72,9 @@ def spectrum_dock(viewer):
     for on in (False, True):  # Ticking it zooms in until the small spectra show.
         spectrum.small.setChecked(on)
     for voxel in ((4, 5, 0), (10, 13, 0)):
-        spectrum.pointer.toggle(voxel)
-    spectrum.tabs.setCurrentWidget(spectrum.mapping)
-    spectrum.mapping.choose("cho/naa")
+        spectrum.picker.toggle(voxel)
+    spectrum.tabs.setCurrentWidget(spectrum.map_tab)
+    spectrum.map_tab.choose("cho/naa")
     shoot(viewer, "spectrum-dock")
 
 
@@ -81,11 +83,11 @@ def prostate(viewer):
     mrs.show(viewer, phantoms.prostate())
     click(classify.classify_button)
     settle(viewer)
-    result = classify.space.result
+    result = classify.session.result
     hover(viewer, result.grid, stroke_inside(result.labels == 2, 0)[0])
     shoot(viewer, "prostate")
     classify.views.boxes["side by side"].setChecked(True)
-    classify.outcome.lesions.cellClicked.emit(0, 0)
+    classify.result.lesions.cellClicked.emit(0, 0)
     shoot(viewer, "prostate-channels")
     classify.views.boxes["side by side"].setChecked(False)
 

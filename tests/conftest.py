@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from napari_mrs import phantoms
 from napari_mrs.methods import methods
 
 
@@ -21,3 +22,13 @@ def registry():
     """Forget, after the test, the methods that it registered."""
     yield
     methods.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def brain():
+    return phantoms.brain()
+
+
+@pytest.fixture(scope="session")
+def prostate():
+    return phantoms.prostate()

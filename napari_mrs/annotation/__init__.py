@@ -3,7 +3,15 @@
 from .editing import blank_labels, class_names, filled_between, with_classes
 from .learning import FeatureCache, axis_along, fit_to_paint, preview, slab_at
 from .reviewing import accepted, class_volumes, next_to_label, thresholded, uncertainty
-from .storage import Annotations, Kind, has_strokes, keep, kept, recovery_folder, set_aside
+from .storage import (
+    Annotations,
+    Kind,
+    has_strokes,
+    load_annotation,
+    recovery_folder,
+    save_annotation,
+    set_aside,
+)
 
 __all__ = [
     "Annotations",
@@ -17,11 +25,11 @@ __all__ = [
     "filled_between",
     "fit_to_paint",
     "has_strokes",
-    "keep",
-    "kept",
+    "load_annotation",
     "next_to_label",
     "preview",
     "recovery_folder",
+    "save_annotation",
     "set_aside",
     "slab_at",
     "thresholded",

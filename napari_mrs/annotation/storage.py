@@ -26,7 +26,9 @@ _writer = ThreadPoolExecutor(1, "napari-mrs autosave")  # Python waits for it on
 _versions: dict[Path, int] = {}
 
 
-def keep(volume: Volume, folder: Path, kind: Kind, failed: Callable[[Exception], object]) -> None:
+def save_annotation(
+    volume: Volume, folder: Path, kind: Kind, failed: Callable[[Exception], object]
+) -> None:
     """Save in the background. Of the versions that wait for one file, only the last is written."""
     path = _file(folder, kind)
     version = _versions[path] = _versions.get(path, 0) + 1
@@ -44,7 +46,7 @@ def keep(volume: Volume, folder: Path, kind: Kind, failed: Callable[[Exception],
 def set_aside(
     folder: Path, kind: Kind, continued: Array | None, told: Callable[[Path], object]
 ) -> None:
-    """Move what is kept out of the way of `keep`, unless it is blank or what is being continued."""
+    """Rename a stored annotation before it is saved over, unless it is blank or is `continued`."""
 
     def move() -> None:
         if not (path := _file(folder, kind)).exists():
@@ -59,8 +61,8 @@ def set_aside(
     _writer.submit(move)
 
 
-def kept(folder: Path, kind: Kind) -> Volume | None:
-    """The last version that was given to `keep`, in this process or an earlier one."""
+def load_annotation(folder: Path, kind: Kind) -> Volume | None:
+    """The last version that was saved, by this process or an earlier one."""
     flush()
     if not _file(folder, kind).exists():
         return None
@@ -75,12 +77,15 @@ def has_strokes(folder: Path) -> bool:
 
 
 def flush() -> None:
-    """Wait until all that was given to `keep` is on disk."""
+    """Wait until every annotation that is being saved is on disk."""
     _writer.submit(lambda: None).result()
 
 
 def recovery_folder(scan: Spectra | Volume) -> Path:
-    """Where strokes on a scan outside any cohort are kept, under a name made from its values."""
+    """Where strokes on a scan outside any cohort are kept, under a hash of its values.
+
+    Users' strokes and corrections are stored under it, so the hash must never change.
+    """
     values = (
         scan.array if isinstance(scan, Volume) else scan.spectrum if scan.fid is None else scan.fid
     )
@@ -117,7 +122,7 @@ class Annotations:
     def classes(self) -> tuple[str, ...]:
         """Those of the case painted last, so that the work goes on under the same names."""
         files = sorted(self.folder.glob("*/truth.nii.gz"), key=lambda file: file.stat().st_mtime)
-        last = kept(files[-1].parent, "truth") if files else None
+        last = load_annotation(files[-1].parent, "truth") if files else None
         return last.classes if last else ()
 
     def folder_of(self, case: str) -> Path:
@@ -150,7 +155,7 @@ class Annotations:
         entries = []
         for entry in self.corrected():
             folder = self.folder_of(entry.name)
-            if (strokes := kept(folder, "truth")) and strokes.array.any():
+            if (strokes := load_annotation(folder, "truth")) and strokes.array.any():
                 files = {name: path for name, path in entry.files.items() if not is_truth(name)}
                 drawn = {"truth": _file(folder, "truth"), "mask": _file(folder, "mask")}
                 entries.append(_with_files(replace(entry, files=files, outline_classes={}), drawn))

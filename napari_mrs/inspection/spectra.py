@@ -53,7 +53,7 @@ class Inspection:
     raw: Spectra  # coils and transients merged, and nothing more
     water: Spectra | None
     prepared: Spectra | None = None
-    lacking: str = "the spectra are not prepared yet"
+    refusal: InputError | None = None  # why they could not be prepared
 
     @classmethod
     def of(cls, spectra: Spectra) -> Self:
@@ -69,8 +69,13 @@ class Inspection:
         try:
             prepared = prepare(scan, steps.within_scan(Preparation(**settings), scan), None)
         except InputError as error:
-            return replace(self, basis=scan, prepared=None, lacking=str(error))
-        return replace(self, basis=scan, prepared=prepared, lacking="")
+            return replace(self, basis=scan, prepared=None, refusal=error)
+        return replace(self, basis=scan, prepared=prepared, refusal=None)
+
+    @property
+    def lacking(self) -> str:
+        """Why there are no prepared spectra, if there are none."""
+        return "" if self.prepared else str(self.refusal or "the spectra are not prepared yet")
 
     def previewing(self, scan: Spectra) -> Self:
         """The same spectra under other corrections, at once. Only `plot` follows them."""
@@ -154,6 +159,8 @@ class Inspection:
     def _at(self, stage: Stage) -> Spectra:
         if stage not in get_args(Stage):
             raise InputError(f"stage must be one of {', '.join(get_args(Stage))}; got {stage!r}")
+        if stage == "prepared" and self.refusal:
+            raise InputError(self.refusal.problem, self.refusal.remedy)
         if (spectra := getattr(self, stage)) is None:
             raise InputError(self.lacking if stage == "prepared" else "there is no water reference")
         return spectra
@@ -223,20 +230,20 @@ def _merged(spectra: Spectra) -> Spectra:
     return replace(spectra, fid=means, dims=dims)
 
 
-class Preparations:
+class PreparationCache:
     """Stands in for `spectra.prepare`, and keeps what it made of the latest scan."""
 
     def __init__(self) -> None:
         self._scan: Spectra | None = None
         self._kept = deque[tuple[Preparation, bytes | None, Spectra]](maxlen=_KEPT)
-        self._turn = Lock()
+        self._lock = Lock()
 
     def __call__(
         self, scan: Spectra, preparation: Preparation, mask: Array | None = None
     ) -> Spectra:
         inside = None if mask is None or mask.all() else np.packbits(mask).tobytes()
-        # Another thread may be making the very same.
-        while not self._turn.acquire(timeout=0.05):
+        # Another thread may be preparing the same scan, so wait for it, and stay cancellable.
+        while not self._lock.acquire(timeout=0.05):
             checkpoint("Preparing spectra")
         try:
             if scan is not self._scan:
@@ -249,4 +256,4 @@ class Preparations:
             self._kept.append((preparation, inside, prepared))
             return prepared
         finally:
-            self._turn.release()
+            self._lock.release()

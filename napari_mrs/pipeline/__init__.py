@@ -25,7 +25,6 @@ from .models import (
     restored_model,
 )
 from .out_of_distribution import compare_signatures
-from .patient_identity import Origin
 from .training import Draw, draw, fit, found_classes, pooled, projected, samples, train
 from .verdict import verdict_on
 
@@ -36,7 +35,6 @@ __all__ = [
     "Draw",
     "Extracted",
     "Opened",
-    "Origin",
     "Prepare",
     "apply",
     "as_sources",

@@ -1,6 +1,7 @@
-"""Files and sample data into layers, and layers into files: napari's entry points."""
+"""napari's entry points: reading files and samples as layers, and writing layers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,15 @@ from typing import Any
 from napari import current_viewer
 from napari.layers import Layer
 
-from napari_mrs.data import Cohort, Result, Volume
+from napari_mrs.data import Case, Cohort, Model, Result, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.pipeline import save
+from napari_mrs.io import format_name, format_of, is_cohort_table, is_model_file, read_summary
+from napari_mrs.pipeline import opened, save
 
-from .actions.cohort import scan_contents
-from .actions.opening import can_open, one_a_scan, read_file
-from .layers.content import KEY, Content, value_of
-from .layers.looks import contents
-from .state.workspace import workspace
+from .display import Display, create_layer, layer_data, shown_item, stack_height, value_of
+from .session import Item, OpenCase, Origin, entry_items, items_of
 
+FileContents = Cohort | Model | list[Item]
 _NO_LAYERS = [(None,)]  # napari's sign that a file was read and gave none
 
 
@@ -27,43 +27,79 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list[Any]] | None:
 
 
 def read_layers(path: str | list[str]) -> list[Any]:
-    """The layers for some files. They lie in the scanner's frame until a workspace aligns them."""
-    paths = one_a_scan(map(Path, [path] if isinstance(path, str) else path))
+    """The layers for some files. They lie in the scanner's frame until a `Display` aligns them."""
+    paths = one_path_a_scan(map(Path, [path] if isinstance(path, str) else path))
     if viewer := current_viewer():
-        from .widgets.questions import asking
+        from .widgets import ask_until_read
         from .window import present
-    found: list[Content] = []
+    layers = []
     for each in paths:
-        reading = partial(read_file, each, paths)
-        read = asking(reading) if viewer else reading()
-        if isinstance(read, list):
-            found += _for_napari(read)
-        elif viewer and read is not None:
-            present(viewer, read, each.name)
-        elif isinstance(read, Cohort):
-            found += _for_napari(scan_contents(read[0]))
-        elif read is not None:
+        read = partial(read_file, each, paths)
+        contents = ask_until_read(read) if viewer else read()
+        if isinstance(contents, list):
+            layers += [create_layer(item) for item in _for_napari(contents)]
+        elif viewer and contents is not None:
+            present(viewer, contents, each.name)
+        elif isinstance(contents, Cohort):
+            items, case = entry_items(contents[0]), OpenCase(contents[0].name)
+            layers += [create_layer(item, case) for item in _for_napari(items)]
+        elif contents is not None:
             raise InputError(f"{each}: a model has no layers; read it with load_model")
-    return [content.layer_in() for content in found] or _NO_LAYERS
+    return layers or _NO_LAYERS
 
 
-def _for_napari(new: list[Content]) -> list[Content]:
-    # napari does not tell a reader which viewer it reads for. Watching the wrong one is harmless.
-    if viewer := current_viewer():
-        workspace(viewer)
-    return sorted(new, key=lambda content: content.height)
+def can_open(path: Path) -> bool:
+    if is_model_file(path) or is_cohort_table(path) or read_summary(path):
+        return True
+    return format_of(path) is not None
+
+
+def one_path_a_scan(paths: Iterable[Path]) -> list[Path]:
+    """The slices of a DICOM series become their folder, and a header and its data one of them."""
+    scans: dict[tuple[bool, Path], list[Path]] = {}
+    for path in paths:
+        kind = format_name(path)
+        is_slice = kind in ("dicom", "mrs.dicom") and path.suffix.lower() != ".zip"
+        key = path.parent if is_slice else path.with_suffix("") if kind == "mrs.sdat" else path
+        scans.setdefault((is_slice, key), []).append(path)
+    return [
+        files[0].parent if is_slices and len(files) > 1 else files[0]
+        for (is_slices, _), files in scans.items()
+    ]
+
+
+def read_file(path: Path, opened_with: Sequence[Path] = (), **stated: Any) -> FileContents:
+    """A scan or a result comes as items that know which file they are from."""
+    value = opened(path, **stated)
+    if isinstance(value, Cohort | Model):
+        return value
+    origin = Origin.of(path, opened_with)
+    return [replace(item, origin=origin) for item in items_of(value)]
 
 
 def brain_sample() -> list[Any]:
     from napari_mrs.phantoms import brain
 
-    return [content.layer_data() for content in _for_napari(contents(brain()))]
+    return _sample(brain())
 
 
 def prostate_sample() -> list[Any]:
     from napari_mrs.phantoms import prostate
 
-    return [content.layer_data() for content in _for_napari(contents(prostate()))]
+    return _sample(prostate())
+
+
+def _sample(value: Case) -> list[Any]:
+    items, case = items_of(value), OpenCase(value.name)
+    return [layer_data(item, case) for item in _for_napari(items)]
+
+
+def _for_napari(items: list[Item]) -> list[Item]:
+    """The items from the bottom up, with a display ready to take in their layers."""
+    # napari does not tell a reader which viewer it reads for. Watching the wrong one is harmless.
+    if viewer := current_viewer():
+        Display.of(viewer)
+    return sorted(items, key=stack_height)
 
 
 def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
@@ -76,19 +112,13 @@ def write_image(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 
 def _write(path: str, data: Any, attributes: dict[str, Any], layer_type: str) -> list[str]:
     """Write a layer in its source's own geometry, whatever the view."""
-    shown = attributes.get("metadata", {}).get(KEY)
-    if shown is None or shown.placement.data is not data:
-        value = value_of(Layer.create(data, attributes, layer_type))
-    elif isinstance(value := shown.content.value, Result):
-        value = _part_of(value, shown.content.role, shown.content.array)
-    assert not isinstance(value, Result)
+    item = shown_item(data, attributes.get("metadata", {}))
+    value = item.value if item else value_of(Layer.create(data, attributes, layer_type))
+    if item and isinstance(value, Result):
+        if item.role == "uncertainty":
+            value = Volume(item.array, value.affine, simulated=value.simulated)
+        else:
+            value = value.volume("labels" if item.role == "labels" else "probabilities")
     if not path.endswith((".nii", ".nii.gz")):
         path = f"{path.removesuffix('.gz')}.nii.gz"
-    # napari's dialog has asked before it replaces a file.
-    return [str(save(value, path, overwrite=True))]
-
-
-def _part_of(result: Result, role: str, array: Any) -> Volume:
-    if role == "uncertainty":
-        return Volume(array, result.affine, simulated=result.simulated)
-    return result.volume("labels" if role == "labels" else "probabilities")
+    return [str(save(value, path, overwrite=True))]  # napari's dialog has asked.

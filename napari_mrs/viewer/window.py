@@ -1,6 +1,5 @@
-"""A napari window with the docks in it."""
+"""A napari window with the docks in it, which reads the files that are dropped on it."""
 
-import gc
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -9,44 +8,53 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QMainWindow
+from napari.qt import QtViewer
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QApplication, QMainWindow, QWidget
 
-from napari_mrs.data import Case, Cohort, Model
+from napari_mrs.data import Case, Cohort, Model, Result
 from napari_mrs.errors import UnstatedError
 from napari_mrs.pipeline import Opened
 
-from .actions.opening import Read, one_a_scan, read_file
-from .actions.showing import show, show_contents
-from .drops import Drops
-from .layers.content import KEY
-from .state.workspace import workspace
-from .widgets.questions import asking
+from .actions import layers_of_opened, session_of, show
+from .display import KEY, Display
+from .messages import report
+from .plugin import FileContents, can_open, one_path_a_scan, read_file
+from .session import Worker, call_code
+from .widgets import ask, ask_until_read, run_in_event_loop
 
 _TABBED = ("Classify", "Cohort", "Maps")
 
 
 def launch(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> None:
     """Open a window on some values or files, and return when the user closes it."""
-    viewer = open_window(values)
-    # napari collects garbage whenever a layer goes, which would scan every loaded module.
-    gc.freeze()
-    _, classify = viewer.window.add_plugin_dock_widget(KEY, "Classify")
-    classify.method.loader.busy_changed.connect(lambda: gc.freeze())
+    viewer = open_window(values)  # noqa: F841  (napari holds a viewer only weakly)
     napari.run()
-    del viewer
 
 
 def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> napari.Viewer:
     """A viewer with the docks, on scans, cases, results, a cohort or models, or their files."""
     given: list[Any] = [Path(v) if isinstance(v, str | PathLike) else v for v in values]
-    paths = one_a_scan(value for value in given if isinstance(value, Path))
+    paths = one_path_a_scan(value for value in given if isinstance(value, Path))
     # Files are read first, so that a bad one is refused before a window flashes up.
-    files: dict[Path, Read] = {}
+    files: dict[Path, FileContents] = {}
     for path in paths:
         with suppress(UnstatedError):
             files[path] = read_file(path, paths)
     viewer = napari.Viewer(title="napari-mrs")
+    DropReader(viewer, _add_docks(viewer))
+    QApplication.processEvents()  # The canvas needs its size before a scan is fitted to it.
+    for value in given:
+        if not isinstance(value, Path):
+            present(viewer, value)
+    for path in paths:
+        if contents := files.get(path) or ask_until_read(partial(read_file, path, paths)):
+            present(viewer, contents, path.name)
+    return viewer
+
+
+def _add_docks(viewer: napari.Viewer) -> QMainWindow:
+    """Three as tabs on the right, and the Spectrum dock under the canvas."""
     frames = [viewer.window.add_plugin_dock_widget(KEY, name)[0] for name in _TABBED]
     window: QMainWindow = frames[0].parentWidget()
     for frame in frames[1:]:
@@ -55,27 +63,14 @@ def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> n
         frame.setWindowTitle(name)
     frames[0].raise_()
     window.resizeDocks(frames[:1], [340], Qt.Orientation.Horizontal)
-    _add_spectrum_dock(viewer, window)
-    space = workspace(viewer)
-    Drops(space, window, lambda read, name: present(space.viewer, read, name))
-    QApplication.processEvents()  # The canvas needs its size before a scan is fitted to it.
-    for value in given:
-        if not isinstance(value, Path):
-            present(viewer, value)
-    for path in paths:
-        if read := files.get(path) or asking(partial(read_file, path, paths)):
-            present(viewer, read, path.name)
-    return viewer
 
-
-def _add_spectrum_dock(viewer: napari.Viewer, window: QMainWindow) -> None:
-    """Under the canvas, between the side docks."""
     frame, _ = viewer.window.add_plugin_dock_widget(KEY, "Spectrum")
     areas = Qt.DockWidgetArea
     window.setCorner(Qt.Corner.BottomLeftCorner, areas.LeftDockWidgetArea)
     window.setCorner(Qt.Corner.BottomRightCorner, areas.RightDockWidgetArea)
     window.addDockWidget(areas.BottomDockWidgetArea, frame)
     window.resizeDocks([frame], [215], Qt.Orientation.Vertical)
+    return window
 
 
 def dock(viewer: napari.Viewer, name: str) -> Any:
@@ -86,15 +81,72 @@ def dock(viewer: napari.Viewer, name: str) -> Any:
     return widget
 
 
-def present(viewer: napari.Viewer, value: Opened | Case | Read, name: str = "") -> None:
+def present(viewer: napari.Viewer, value: Opened | Case | FileContents, name: str = "") -> None:
     """Show a value, or hand it to the dock that takes it."""
+    session = session_of(viewer)
     if isinstance(value, Cohort):
         dock(viewer, "Cohort").open(value)
     elif isinstance(value, Model):
-        with (space := workspace(viewer)).changing():
-            space.models[name or f"{value.method.name} from {value.cases} cases"] = value
-        dock(viewer, "Classify").models.choose_latest()
+        session.add_model(name or f"{value.method.name} from {value.cases} cases", value)
+        dock(viewer, "Classify")
     elif isinstance(value, list):
-        show_contents(workspace(viewer), value)
+        layers_of_opened(Display.of(viewer), session.add(value))
     else:
         show(viewer, value)
+
+
+class DropReader(QObject):
+    """Takes the dropped files that napari-mrs can open, and reads them in turn.
+
+    napari would offer a choice of readers for each, and the other readers lose the geometry.
+    """
+
+    def __init__(self, viewer: napari.Viewer, window: QMainWindow) -> None:
+        super().__init__(window)
+        self._viewer, self._session = viewer, session_of(viewer)
+        self._worker = Worker(self._session.workers)
+        self._waiting: list[tuple[Path, list[Path]]] = []  # each with all that were dropped with it
+        run_in_event_loop(self._session)
+        canvas: Any = window.findChild(QtViewer)
+        for widget in (canvas, *canvas.findChildren(QWidget)):
+            if widget.acceptDrops():
+                widget.installEventFilter(self)
+        self.destroyed.connect(self._worker.cancel)
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        if event.type() != QEvent.Type.Drop:
+            return False
+        urls = event.mimeData().urls()
+        paths = [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]
+        if not paths or len(paths) < len(urls) or not all(map(can_open, paths)):
+            return False
+        event.accept()
+        scans = one_path_a_scan(paths)
+        self._waiting += [(path, scans) for path in scans]
+        if not self._worker.busy:
+            self._read_next()
+        return True
+
+    def _read_next(self) -> None:
+        self._viewer.status = "Ready"
+        if self._waiting:
+            self._read(*self._waiting.pop(0), {})
+
+    def _read(self, path: Path, dropped: list[Path], stated: dict[str, Any]) -> None:
+        def done(contents: FileContents) -> None:
+            self._read_next()
+            present(self._viewer, contents, path.name)
+            if isinstance(contents, list) and not isinstance(contents[0].value, Result):
+                code = call_code("mrs.read", repr(str(path)), **stated)
+                self._session.record(f"mrs.show(viewer, {code})")
+
+        def failed(error: BaseException) -> None:
+            if not (isinstance(error, UnstatedError) and error.questions):
+                report(error)
+            elif (answered := ask(error, stated)) is not None:
+                self._read(path, dropped, answered)
+                return
+            self._read_next()
+
+        self._viewer.status = f"Reading {path.name}"
+        self._worker.run(partial(read_file, path, dropped, **stated), done, failed)

@@ -25,13 +25,13 @@ def test_the_dock_builds_its_form_and_maps_with_it():
     _, dock = viewer.window.add_plugin_dock_widget("napari-mrs", "Classify")
     case = mrs.load_case(mrs.read_cohort("demo/brain_3T/grids.csv")[0])
     mrs.show(viewer, case.spectra)
-    wait_for(lambda: dock.method.loaded)
+    wait_for(lambda: dock.classifier.methods)
     dock.method.names.setCurrentText("nearest-mean")
-    assert dock.method.choice().method().softness == 1
-    dock.models.train_on(Path("demo/brain_3T/single.csv"))
+    assert dock.classifier.choice.method().softness == 1
+    dock.classifier.train_on_table(Path("demo/brain_3T/single.csv"))
     wait_for(dock.models.names.count)
     dock.models.apply.click()
-    wait_for(lambda: dock.space.result)
+    wait_for(lambda: dock.session.result)
     result = mrs.viewer.current_result(viewer)
     assert (result.provenance["package"], result.verdict) == ("napari-mrs-example", case.label)
     viewer.close()

@@ -3,16 +3,16 @@
 import time
 
 import numpy as np
+from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QWidget
+from qtpy.QtWidgets import QApplication
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from napari_mrs.viewer.layers.frame import positioned
-from napari_mrs.viewer.state.workspace import workspace
-from napari_mrs.viewer.widgets.work import Runner
+from napari_mrs.viewer.display import Display
+from napari_mrs.viewer.display.frame import positioned
 
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -27,7 +27,7 @@ def oblique_affine(spacing, shape, order=(0, 1, 2), flips=(1, 1, 1), degrees=30)
 
 
 def qt_viewer(viewer):
-    return viewer.window._qt_viewer
+    return viewer.window.main_menu.parentWidget().findChild(QtViewer)
 
 
 def wait_for(condition, seconds=120):
@@ -41,13 +41,9 @@ def wait_for(condition, seconds=120):
 
 
 def settle(viewer_or_dock):
-    """Wait until no work runs in the background."""
-    is_dock = isinstance(viewer_or_dock, QWidget)
-    parent = viewer_or_dock if is_dock else qt_viewer(viewer_or_dock).window()
-    QApplication.processEvents()
-    # Searching the window at every turn would keep the interpreter from the work.
-    while busy := [runner for runner in parent.findChildren(Runner) if runner.busy]:
-        wait_for(lambda: not any(runner.busy for runner in busy))
+    """Turn the event loop until no work runs in the background."""
+    workers = Display.of(getattr(viewer_or_dock, "viewer", viewer_or_dock)).session.workers
+    wait_for(lambda: not workers.busy)
     QApplication.processEvents()
 
 
@@ -79,7 +75,7 @@ def pixel_of(viewer, world):
 
 def hover(viewer, grid, voxel):
     canvas, nothing = qt_viewer(viewer).canvas.native, Qt.MouseButton.NoButton
-    point = QPointF(*pixel_of(viewer, workspace(viewer).world_of(grid, voxel)))
+    point = QPointF(*pixel_of(viewer, Display.of(viewer).world_of(grid, voxel)))
     event = QMouseEvent(QEvent.Type.MouseMove, point, point, nothing, nothing, NONE)
     time.sleep(0.02)
     QApplication.sendEvent(canvas, event)
@@ -88,13 +84,13 @@ def hover(viewer, grid, voxel):
 
 def drag(viewer, grid, *voxels):
     """Go to the first voxel's slice, if it is another, and draw the mouse through all of them."""
-    space, canvas = workspace(viewer), qt_viewer(viewer).canvas.native
+    display, canvas = Display.of(viewer), qt_viewer(viewer).canvas.native
     QApplication.processEvents()
-    point, normal = space.plane
+    point, normal = display.plane
     if abs((positioned(grid).to_ras(voxels[0]) - point) @ normal) > 1e-3:
-        space.go_to(grid, voxels[0], centre=False)
+        display.go_to(grid, voxels[0], centre=False)
         QApplication.processEvents()
-    points = [QPointF(*pixel_of(viewer, space.world_of(grid, voxel))) for voxel in voxels]
+    points = [QPointF(*pixel_of(viewer, display.world_of(grid, voxel))) for voxel in voxels]
     kinds, nothing = QEvent.Type, Qt.MouseButton.NoButton
     events = [
         (kinds.MouseButtonPress, points[0], LEFT, LEFT),

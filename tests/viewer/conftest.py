@@ -5,7 +5,6 @@ from napari.components import ViewerModel
 from napari.utils.notifications import notification_manager
 from npe2 import PluginManager
 
-from napari_mrs import phantoms
 from napari_mrs.annotation.storage import flush
 
 
@@ -49,13 +48,3 @@ def viewer(qapp, notices):
     settle(viewer)
     qt_viewer(viewer).canvas.native.makeCurrent()
     viewer.close()
-
-
-@pytest.fixture(scope="session")
-def brain():
-    return phantoms.brain()
-
-
-@pytest.fixture(scope="session")
-def prostate():
-    return phantoms.prostate()

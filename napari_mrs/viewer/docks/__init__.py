@@ -1,1 +1,1 @@
-"""The four docks. They hold controls, and leave the logic to `actions` and the layers below."""
+"""The four docks. They hold controls, and leave the logic to the session and `actions`."""

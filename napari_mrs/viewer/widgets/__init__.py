@@ -1,1 +1,46 @@
 """The Qt pieces that the docks share."""
+
+from .controls import (
+    TABLES,
+    button,
+    combo,
+    file_to_open,
+    file_to_save,
+    folder_to_use,
+    may_replace,
+    row,
+    rule,
+    scrolling,
+    set_ticked,
+    stack,
+    text_label,
+    tick_box,
+)
+from .dock import Dock, Progress, run_in_event_loop
+from .forms import ParameterForm, ask, ask_until_read
+from .plots import OTHER_COLOURS, PlotView
+
+__all__ = [
+    "OTHER_COLOURS",
+    "TABLES",
+    "Dock",
+    "ParameterForm",
+    "PlotView",
+    "Progress",
+    "ask",
+    "ask_until_read",
+    "button",
+    "combo",
+    "file_to_open",
+    "file_to_save",
+    "folder_to_use",
+    "may_replace",
+    "row",
+    "rule",
+    "run_in_event_loop",
+    "scrolling",
+    "set_ticked",
+    "stack",
+    "text_label",
+    "tick_box",
+]

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from psygnal import SignalInstance
-from qtpy.QtCore import QEvent, Qt, Signal
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QAbstractButton,
-    QApplication,
+    QCheckBox,
     QComboBox,
     QFileDialog,
     QFrame,
@@ -21,46 +19,33 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+from superqt.utils import signals_blocked
 
-from napari_mrs.errors import InputError
-from napari_mrs.viewer.state.workspace import Workspace
-
-from .work import Runner, reported
+from napari_mrs.viewer.messages import reported
 
 TABLES = "Tables (*.csv *.tsv *.xlsx);;All files (*)"
 
 
-class Dock(QWidget):
-    """napari takes a closed dock out of its window but leaves it alive, so it must fall silent."""
-
-    closed = Signal()
-
-    def listen(self, signal: SignalInstance, slot: Callable[..., object]) -> None:
-        signal.connect(slot)
-        self.closed.connect(lambda: signal.disconnect(slot))
-
-    def changeEvent(self, event: Any) -> None:
-        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
-            self._stop_work()
-            self.closed.emit()
-        super().changeEvent(event)
-
-    def closeEvent(self, event: Any) -> None:
-        self._stop_work()  # or it could end after its viewer is gone
-        super().closeEvent(event)
-
-    def _stop_work(self) -> None:
-        for runner in self.findChildren(Runner):
-            runner.cancel()
-
-
 def button(text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
-    """A button that stays enabled, so that it can say what it lacks."""
+    """A button that is never disabled: if it cannot act, a click says why."""
     made = QPushButton(text)
     made.setToolTip(tip)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # A click leaves the keys with the canvas.
     made.clicked.connect(reported(action))
     return made
+
+
+def tick_box(text: str, tip: str = "", checked: bool = False) -> QCheckBox:
+    made = QCheckBox(text)
+    made.setToolTip(tip)
+    made.setChecked(checked)
+    return made
+
+
+def set_ticked(box: QCheckBox, on: bool) -> None:
+    """Show a state of the session, without acting as if the user had clicked."""
+    with signals_blocked(box):
+        box.setChecked(on)
 
 
 def combo(tip: str = "") -> QComboBox:
@@ -72,7 +57,7 @@ def combo(tip: str = "") -> QComboBox:
     return made
 
 
-def words(text: str = "") -> QLabel:
+def text_label(text: str = "") -> QLabel:
     """Wrapped text that stays plain, whatever a file or class is called."""
     label = QLabel(text)
     label.setTextFormat(Qt.TextFormat.PlainText)
@@ -125,15 +110,6 @@ def scrolling(*parts: QWidget) -> QScrollArea:
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setMinimumWidth(330)
     return area
-
-
-def copy_python_button(space: Workspace) -> QPushButton:
-    def copy() -> None:
-        if not space.script:
-            raise InputError("nothing has been done yet that Python could repeat")
-        QApplication.clipboard().setText(space.script)
-
-    return button("Copy Python", copy, "Copy the code that repeats the last step in the console")
 
 
 def file_to_open(parent: QWidget, title: str, kinds: str) -> Path | None:

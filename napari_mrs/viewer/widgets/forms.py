@@ -1,19 +1,34 @@
-"""A form that magicgui builds from a signature's parameters."""
+"""Forms: one for a signature's parameters, and one that asks what a file does not state."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from math import floor, log10
-from typing import Any, Literal, get_origin
+from typing import Any, Literal, TypeVar, get_origin
 
 from magicgui.widgets import LineEdit, create_widget
-from qtpy.QtWidgets import QFormLayout, QWidget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QApplication,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QLabel,
+    QLineEdit,
+    QWidget,
+)
 
+from napari_mrs.errors import InputError, UnstatedError
 from napari_mrs.methods import Parameter
 
+T = TypeVar("T")
+
+_LABELS = {"mhz": "Frequency (MHz)", "dwell": "Dwell time (s)", "echo_time": "Echo time (s)"}
 _UNLIMITED = {"min": -(10**9), "max": 10**9}
 
 
 class ParameterForm(QWidget):
-    """A field a parameter, starting from `values`."""
+    """A field for each parameter, which magicgui builds. They start from `values`."""
 
     def __init__(self, parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> None:
         super().__init__()
@@ -28,12 +43,15 @@ class ParameterForm(QWidget):
 
     def settings(self) -> dict[str, Any]:
         """What the user changed, checked and converted. The rest keep their exact values."""
-        changed = (
-            field for field in self.fields.values() if field.value != self._start[field.name]
-        )
-        return {
-            field.name: _checked(self._parameters[field.name], field.value) for field in changed
-        }
+        return {name: _checked(self._parameters[name], v) for name, v in self.typed().items()}
+
+    def typed(self) -> dict[str, Any]:
+        """What the user changed, converted where it is valid, and as it was typed where not."""
+        changed = {n: f.value for n, f in self.fields.items() if f.value != self._start[n]}
+        for name, value in changed.items():
+            with suppress(InputError):
+                changed[name] = _checked(self._parameters[name], value)
+        return changed
 
 
 def _checked(parameter: Parameter, value: Any) -> Any:
@@ -58,3 +76,80 @@ def _field(parameter: Parameter, value: Any) -> Any:
     field.tooltip = f"{parameter.description} It takes {parameter.allowed}.".strip()
     field.native.setPlaceholderText("not set")
     return field
+
+
+class Questions(QDialog):
+    """A form that starts empty, since nothing may be guessed."""
+
+    def __init__(self, error: UnstatedError) -> None:
+        super().__init__(QApplication.activeWindow())
+        self.setWindowTitle("The file leaves something open")
+        form = QFormLayout(self)
+        reason = QLabel(error.problem, wordWrap=True)  # The form itself is the remedy.
+        reason.setTextFormat(Qt.TextFormat.PlainText)
+        form.addRow(reason)
+        self.fields: dict[str, QComboBox | QLineEdit] = {}
+        for name, answers in error.questions.items():
+            field: QComboBox | QLineEdit
+            if answers:
+                field = QComboBox()
+                field.addItems([str(answer) for answer in answers])
+                field.setCurrentIndex(-1)
+                field.currentIndexChanged.connect(self._check)
+            else:
+                field = QLineEdit()
+                field.textChanged.connect(self._check)
+            self.fields[name] = field
+            words = name.removeprefix("select.").replace("_", " ").capitalize()
+            form.addRow(_LABELS.get(name, words), field)
+        kinds = QDialogButtonBox.StandardButton
+        buttons = QDialogButtonBox(kinds.Open | kinds.Cancel)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        form.addRow(buttons)
+        self.open_button = buttons.button(kinds.Open)
+        self._check()
+
+    def answers(self) -> dict[str, Any]:
+        """By question; None where there is no valid answer yet."""
+        return {name: _answer(field) for name, field in self.fields.items()}
+
+    def _check(self) -> None:
+        self.open_button.setEnabled(None not in self.answers().values())
+
+
+def _answer(field: QComboBox | QLineEdit) -> Any:
+    if isinstance(field, QComboBox):
+        return field.currentText() or None
+    try:
+        number = float(field.text().replace(",", "."))
+    except ValueError:
+        return None
+    return number if 0 < number < float("inf") else None
+
+
+def ask_until_read(read: Callable[..., T]) -> T | None:
+    """Call `read` with the answers that it needs as keywords. None if the user declines."""
+    stated: dict[str, Any] | None = {}
+    while stated is not None:
+        try:
+            return read(**stated)
+        except UnstatedError as error:
+            stated = ask(error, stated)
+    return None
+
+
+def ask(error: UnstatedError, stated: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The keywords of `read` with the user's answers added, or None if they cancel."""
+    if not error.questions:
+        raise error
+    dialog = Questions(error)
+    if not dialog.exec():
+        return None
+    stated = dict(stated)
+    for name, answer in dialog.answers().items():
+        if name.startswith("select."):
+            stated["select"] = {**stated.get("select", {}), name.removeprefix("select."): answer}
+        else:
+            stated[name] = answer
+    return stated

@@ -11,7 +11,7 @@ from napari.utils.theme import get_theme
 from qtpy.QtGui import QColor
 
 from napari_mrs.data import Plot, Series, class_colours
-from napari_mrs.viewer.state.workspace import Workspace
+from napari_mrs.viewer.display import Display
 
 OTHER_COLOURS = ("#e69f00", "#56b4e9", "#cc79a7", "#009e73", "#d55e00", "#999999")
 
@@ -19,18 +19,18 @@ OTHER_COLOURS = ("#e69f00", "#56b4e9", "#cc79a7", "#009e73", "#d55e00", "#999999
 class PlotView(pg.PlotWidget):
     """Shows one plot at a time. Items added to it by others stay when the plot changes."""
 
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, display: Display) -> None:
         super().__init__(enableMenu=False)
-        self.space = space
+        self._viewer, self._session = display.viewer, display.session
         self.shown: Plot | None = None
         self._classes: Sequence[str] = ()
         self._items: list[list[Any]] = []  # by series
-        self._look: object = None
+        self._layout_key: object = None
         self._legend = self.addLegend(offset=(-4, 4), verSpacing=-6)
         self.hideButtons()
         for side in ("left", "bottom"):
             self.getAxis(side).enableAutoSIPrefix(False)
-        space.viewer.events.theme.connect(self._follow_theme)
+        display.viewer.events.theme.connect(self._follow_theme)
         self._follow_theme()
 
     def draw(self, plot: Plot | None, classes: Sequence[str] = ()) -> None:
@@ -39,17 +39,17 @@ class PlotView(pg.PlotWidget):
         plot = plot or Plot("", ())
         if before is None or before.title != plot.title:
             self.setTitle(escape(plot.title) or None, color=self.ink, size="9pt")
-        marks = [(series.kind, series.label) for series in plot.series]
-        look = marks, plot.x_label, plot.y_label, tuple(classes), self.space.colour_blind
+        kinds = [(series.kind, series.label) for series in plot.series]
+        key = kinds, plot.x_label, plot.y_label, tuple(classes), self._session.colour_blind
         # Giving lines new numbers is quick enough to follow the cursor; making them is not.
-        if before and look == self._look:
+        if before and key == self._layout_key:
             pairs = zip(plot.series, before.series, self._items, strict=True)
             changed = [(series, items) for series, old, items in pairs if series is not old]
             if all(series.kind in ("line", "points") for series, _ in changed):
                 for series, (item,) in changed:
                     item.setData(*_numbers(series), connect="finite")
                 return
-        self._look = look
+        self._layout_key = key
         self._draw_anew(plot)
 
     def _draw_anew(self, plot: Plot) -> None:
@@ -86,7 +86,7 @@ class PlotView(pg.PlotWidget):
             self.showLabel(side, bool(label))
 
     def _colours(self, plot: Plot) -> dict[str, QColor]:
-        of_class = class_colours(self._classes, self.space.colour_blind) if self._classes else ()
+        of_class = class_colours(self._classes, self._session.colour_blind) if self._classes else ()
         # Pure blue is lost on the dark theme, and pure green on the light.
         dark = self.ink.lightness() > 127
         known = {
@@ -98,14 +98,14 @@ class PlotView(pg.PlotWidget):
         return {label: known[label] if label in known else next(others) for label in labels}
 
     def _follow_theme(self) -> None:
-        theme = get_theme(self.space.viewer.theme)
+        theme = get_theme(self._viewer.theme)
         self.ink = QColor(theme.text.as_hex())
         self.setBackground(theme.background.as_hex())
         self._legend.setLabelTextColor(self.ink)
         for side in ("left", "bottom"):
             self.getAxis(side).setPen(self.ink)
             self.getAxis(side).setTextPen(self.ink)
-        plot, self.shown, self._look = self.shown, None, None
+        plot, self.shown, self._layout_key = self.shown, None, None
         self.draw(plot, self._classes)
 
 
@@ -122,8 +122,8 @@ def _curve(series: Series, colour: QColor) -> Any:
     if series.kind == "band":
         return pg.FillBetweenItem(*(pg.PlotCurveItem(x, edge) for edge in y), _faint(colour))
     if series.kind == "points":
-        marks = {"symbol": "o", "symbolSize": 5, "symbolPen": None, "symbolBrush": colour}
-        return pg.PlotDataItem(x, y, pen=None, **marks)
+        symbols = {"symbol": "o", "symbolSize": 5, "symbolPen": None, "symbolBrush": colour}
+        return pg.PlotDataItem(x, y, pen=None, **symbols)
     return pg.PlotDataItem(x, y, pen=pg.mkPen(colour), connect="finite")
 
 

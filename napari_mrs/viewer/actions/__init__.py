@@ -1,1 +1,0 @@
-"""All that the docks do to a viewer, as functions that a script can call too."""

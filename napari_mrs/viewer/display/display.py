@@ -1,0 +1,461 @@
+"""Keeping a viewer and its session in step, and finding places in the patient on the screen."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Self
+from weakref import WeakSet
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer
+from napari.utils.notifications import show_info
+from numpy.typing import ArrayLike
+
+from napari_mrs.annotation import blank_labels, has_strokes
+from napari_mrs.data import Array, Grid
+from napari_mrs.viewer.messages import notify, report
+from napari_mrs.viewer.napari_private import append_unselected, attached
+from napari_mrs.viewer.session import (
+    RESULT_ROLES,
+    SCAN_ROLES,
+    Item,
+    ItemRole,
+    Session,
+    anatomy_among,
+    labels_item,
+)
+
+from .frame import SCANNER, Frame, positioned
+from .layers import (
+    FRAME_KEY,
+    KEY,
+    complete,
+    create_layer,
+    is_moved,
+    item_from,
+    item_of,
+    item_with_new_data,
+    place,
+    recolour,
+    set_visible,
+    show_in,
+    size_brush,
+    stack_height,
+)
+from .overlays import GridOverlay, draw_legend, label_sides
+
+
+class Display:
+    """Gives each of a session's items a layer, and tells it what the user does to the layers."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.viewer, self.session = viewer, Session()
+        self.frame = SCANNER
+        self.shows_outlines = False
+        self._layers: dict[int, Layer] = {}  # by the id of the item that each shows
+        self._reference: Layer | None = None  # whose grid the user has asked to slice along
+        self._scans: set[int] = set()  # at the last update
+        self._last_labels: dict[Item, Array] = {}  # the strokes and the mask, as last seen
+        self._known: WeakSet[Layer] = WeakSet()  # all in the viewer, whether ours or not
+        self._hidden: WeakSet[Layer] = WeakSet()  # by us, because they are out of date
+        self._visible_before_panels: dict[Layer, bool] = {}
+        self._is_updating = self._expects_edit = False
+
+        self.session.changed.connect(self._update)
+        self.session.notified.connect(notify)
+        self.session.reported.connect(report)
+        layers, dims = viewer.layers.events, viewer.dims.events
+        for event in (layers.inserted, layers.removed, layers.changed):
+            event.connect(self._on_layer_list, position="last")
+        for event in (dims.point, dims.current_step, dims.order, dims.ndisplay):
+            event.connect(self._on_slice)
+        for event in (dims.order, dims.ndisplay):
+            event.connect(self._label_canvas)
+        with self.session.changing():
+            for layer in list(viewer.layers):
+                self._take_in(layer)
+
+    @classmethod
+    def of(cls, viewer: ViewerModel) -> Self:
+        return attached(viewer, cls)
+
+    def layer_of(self, item: Item) -> Layer:
+        """A new item has its layer once the session's `changing` block has ended."""
+        return self._layers[item.id]
+
+    def layers(self, *roles: ItemRole) -> dict[Layer, Item]:
+        """The layers of the open case with any of these roles, in the order of opening."""
+        items = self.session.case.items(*roles)
+        return {self._layers[item.id]: item for item in items if item.id in self._layers}
+
+    def latest(self, *roles: ItemRole) -> Layer | None:
+        return next(reversed(self.layers(*roles)), None)
+
+    # From the session to the layers
+
+    def _update(self) -> None:
+        session, frame_before = self.session, self.frame
+        items = dict(sorted(session.items.items()))
+        with self._updating():
+            new = [item for item in items.values() if item.id not in self._layers]
+            self._reuse_or_remove_layers(new)
+            self.frame = self._choose_frame()
+            created = {}
+            for item in items.values():
+                case = session.case_with(item)
+                if layer := self._layers.get(item.id):
+                    show_in(layer, item, case, self.frame)
+                else:
+                    layer = self._layers[item.id] = create_layer(item, case, self.frame)
+                    append_unselected(self.viewer.layers, layer)
+                    self._stack(layer, item)
+                    self._watch(layer)
+                    created[layer] = item
+                if item in new:
+                    size_brush(layer, item.role)
+            self._hide_earlier_cases()
+            self._bring_forward(created)
+            for key, layer in self._layers.items():
+                recolour(layer, items[key], session.colour_blind)
+            self._last_labels = {
+                item: self._last_labels[item] if item in self._last_labels else item.array.copy()
+                for item in session.case.items("strokes", "mask")
+            }
+            scans, scans_before = set(session.case.scans), self._scans
+            if session.case.items() and (scans - scans_before or self.frame is not frame_before):
+                self._go_to_the_data()
+            self._scans = scans
+        session.layer_names = {key: layer.name for key, layer in self._layers.items()}
+        self._on_slice()
+        self._label_canvas()
+
+    @contextmanager
+    def _updating(self) -> Iterator[None]:
+        """While we change the layers ourselves, their events are not the user's doing."""
+        was_updating, self._is_updating = self._is_updating, True
+        try:
+            yield
+        finally:
+            self._is_updating = was_updating
+
+    def _reuse_or_remove_layers(self, new: Sequence[Item]) -> None:
+        """Hand the layers of items that are gone to new items of their kind, and remove the rest.
+
+        That is quicker than a new layer, and it keeps the user's window, level and brush.
+        """
+        gone = sorted(self._layers.keys() - self.session.items.keys())
+        spare = [self._layers.pop(key) for key in gone]
+        for item in new:
+            if layer := _layer_to_reuse(item, spare):
+                self._layers[item.id] = layer
+                spare.remove(layer)
+        if spare:
+            with self.viewer.layers.batched_update():  # napari then collects garbage only once.
+                for layer in spare:
+                    self._known.discard(layer)
+                    self.viewer.layers.remove(layer)
+
+    def _choose_frame(self) -> Frame:
+        """That of the reference layer, or else of a grid of spectra, the anatomy, or any item."""
+        items = self.session.case.items()
+        placed = [item for item in items if item.value.affine is not None] or items
+        anatomy, reference = anatomy_among(placed), self.layers().get(self._reference)
+        grids = [reference.value.grid] if reference else []
+        grids += [
+            x.value.grid for x in reversed(placed) if x.role == "spectra" and x.array.size > 1
+        ]
+        grids += [anatomy.grid] if anatomy else [item.value.grid for item in placed]
+        frame = Frame.of(grids[0], anatomy.grid if anatomy else None) if grids else SCANNER
+        return self.frame if frame.matches(self.frame) else frame
+
+    def _stack(self, layer: Layer, item: Item) -> None:
+        """Move it to just under the lowest of our layers that belongs above it."""
+        layers, height = self.viewer.layers, stack_height(item)
+        if above := [x for x in layers if (other := item_of(x)) and stack_height(other) > height]:
+            layers.move(layers.index(layer), layers.index(above[0]))
+
+    def _hide_earlier_cases(self) -> None:
+        """Their layers would seem to belong to the open case. They come back with their case."""
+        current = self.layers()
+        for layer in self._layers.values():
+            if layer.visible and layer not in current:
+                layer.visible = False
+                self._hidden.add(layer)
+            elif layer in current and layer in self._hidden:
+                layer.visible = True
+                self._hidden.remove(layer)
+
+    def _bring_forward(self, created: dict[Layer, Item]) -> None:
+        """Clear the view for a new result, and select the uppermost new layer that can be seen."""
+        for heatmap in (item for item in created.values() if item.role == "heatmap"):
+            for layer, item in self.layers(*RESULT_ROLES).items():
+                if item.value is not heatmap.value and not heatmap.is_preview:
+                    set_visible(layer, False)
+            for layer in self.layers("spectra"):  # Its colours would mix with the heatmap's.
+                set_visible(layer, not self.session.case.anatomy)
+                layer.colormap = "gray"
+        if self.shows_outlines and any(x.role in ("heatmap", "labels") for x in created.values()):
+            self._draw_outlines()
+        selection = self.viewer.layers.selection
+        visible = [layer for layer in self.viewer.layers if layer in created and layer.visible]
+        if visible and getattr(selection.active, "mode", "pan_zoom") == "pan_zoom":  # not a brush
+            selection.active = visible[-1]
+
+    def _label_canvas(self) -> None:
+        layers = self.layers()
+        label_sides(self.viewer, any(item.value.affine is not None for item in layers.values()))
+        visible = [layers[x] for x in self.viewer.layers if x in layers and x.visible]
+        draw_legend(self.viewer, self.session, visible)
+
+    # From the layers to the session
+
+    def _on_layer_list(self) -> None:
+        """The user, a script or napari's reader has added or removed a layer."""
+        if self._is_updating:
+            return
+        with self.session.changing():
+            for layer in [layer for layer in self._known if layer not in self.viewer.layers]:
+                self._known.remove(layer)
+                self._release(layer)
+            for layer in [layer for layer in self.viewer.layers if layer not in self._known]:
+                if item := item_of(layer):
+                    complete(layer, item)
+                    self._stack(layer, item)
+                self._take_in(layer)
+
+    def _take_in(self, layer: Layer) -> None:
+        session, item = self.session, item_of(layer)
+        self._watch(layer)
+        if item and item.id not in self._layers:
+            case = layer.metadata[KEY].case
+            is_of_another_viewer = case and case.by_id and case not in session.cases
+            session.add([item], None if is_of_another_viewer else case)
+            self._layers[item.id] = layer
+        elif self._layers and (item := item_from(layer, self._layers.values(), self.frame)):
+            if isinstance(layer, Labels) and not item.array.any():
+                item = self._as_strokes(item)
+            (item,) = session.attach([item])
+            self._layers[item.id] = layer
+            place(layer, item, session.case, self.frame)
+            size_brush(layer, item.role)
+        elif self._layers:
+            layer.metadata = {**layer.metadata, FRAME_KEY: self.frame}
+
+    def _as_strokes(self, blank: Item) -> Item:
+        """An empty layer from napari's own button takes the strokes, unless the case has some."""
+        case = self.session.case
+        if case.latest("strokes") or (case.cohort_folder and has_strokes(case.cohort_folder)):
+            show_info(f"{blank.name} is not learnt from. Click a class to go on with the strokes.")
+            return blank
+        labels = blank_labels(blank.volume, self.session.classes_to_paint)
+        return labels_item(blank.name, "strokes", labels)
+
+    def _release(self, layer: Layer) -> None:
+        """Take the layer's item out of the session, and leave the layer alone."""
+        if item := self.item_in(layer):
+            del self._layers[item.id]
+            self.session.remove(item)
+
+    def item_in(self, layer: Layer) -> Item | None:
+        key = next((key for key, ours in self._layers.items() if ours is layer), 0)
+        return self.session.items.get(key)
+
+    def _watch(self, layer: Layer) -> None:
+        self._known.add(layer)
+        layer.events.name.connect(self._on_name)
+        layer.events.data.connect(self._on_data)
+        layer.events.affine.connect(self._on_affine)
+        layer.events.visible.connect(self._on_visible)
+        if isinstance(layer, Labels):
+            layer.events.contour.connect(self._on_contour)
+            layer.events.paint.connect(self._on_paint)
+            layer.events.labels_update.connect(self._on_labels_update)
+            layer.events.set_data.connect(self._check_for_edit)
+
+    def _on_name(self) -> None:
+        if not self._is_updating:
+            with self.session.changing():
+                pass  # The update passes on the new name.
+
+    def _on_data(self, event: Any) -> None:
+        """A script has assigned an array to the `data` of one of our layers."""
+        layer = event.source
+        if item_of(layer) or not self.item_in(layer):
+            return
+        if (item := item_with_new_data(layer)) is None:
+            self._release(layer)
+            return
+        with self.session.changing():
+            self.session.update(item)
+            place(layer, item, self.session.case_with(item), self.frame)
+        if item in self._last_labels:
+            self.session.edited(item)
+
+    def _on_affine(self, event: Any) -> None:
+        if item_of(event.source) and is_moved(event.source):
+            event.source.affine = np.eye(event.source.ndim + 1)
+            show_info("Scans keep the position that the scanner gave them, so that maps are right.")
+
+    def _on_visible(self) -> None:
+        if not self._is_updating:
+            self._label_canvas()
+
+    def _on_contour(self, event: Any) -> None:
+        """An outline needs finer pixels, and other colours."""
+        if item := self.item_in(event.source):
+            place(event.source, item, self.session.case_with(item), self.frame)
+            recolour(event.source, item, self.session.colour_blind)
+
+    def _on_paint(self, event: Any) -> None:
+        """napari sends this after a stroke of the mouse, but before a script's stroke."""
+        self._expects_edit = not self._check_for_edit(event)
+
+    def _on_labels_update(self, event: Any) -> None:
+        if self._expects_edit:
+            self._expects_edit = False
+            self._check_for_edit(event)
+
+    def _check_for_edit(self, event: Any) -> bool:
+        """Undo has no event of its own, so the labels are compared whenever they are redrawn."""
+        layer = event.source
+        item = item_of(layer)
+        if item not in self._last_labels or np.array_equal(item.array, self._last_labels[item]):
+            return False
+        before, self._last_labels[item] = self._last_labels[item], item.array.copy()
+        if event.type != "set_data" and not isinstance(layer.data, np.ndarray):
+            layer.refresh()  # The stroke changed whole voxels, which reach beyond the brush.
+        self.session.edited(item, before)
+        return True
+
+    def _on_slice(self) -> None:
+        self.session.plane = self.plane if len(self.viewer.dims.point) >= 3 else None
+
+    # Ways to read the images
+
+    def align(self, reference: Layer | None = None) -> None:
+        """Turn the view to a layer's own grid; with None, to the spectra's or the anatomy's."""
+        with self.session.changing():
+            self._reference = reference
+
+    def show_outlines(self, on: bool) -> None:
+        with self.session.changing(), self._updating():
+            self.shows_outlines = on
+            self._draw_outlines()
+
+    def _draw_outlines(self) -> None:
+        on = self.shows_outlines
+        for layer, item in self.layers("truth", "labels", "heatmap").items():
+            if item.role == "truth" or item.value is self.session.result:
+                set_visible(layer, on != (item.role == "heatmap"))
+                contour = int(on or item.role == "truth")
+                if item.role != "heatmap" and layer.contour != contour:
+                    layer.contour = contour
+
+    def show_side_by_side(self, on: bool) -> None:
+        viewer, panels = self.viewer, self.layers(*SCAN_ROLES, "map", "heatmap")
+        with self.session.changing(), self._updating():
+            if on and not viewer.canvas.grid.enabled:
+                self._visible_before_panels = {layer: layer.visible for layer in viewer.layers}
+                for layer in viewer.layers:
+                    set_visible(layer, layer in panels)
+            elif not on and viewer.canvas.grid.enabled:
+                for layer in viewer.layers:
+                    set_visible(layer, self._visible_before_panels.get(layer, layer.visible))
+            for layer in self.layers():
+                layer.name_overlay.visible = on
+            viewer.canvas.grid.stride, viewer.canvas.grid.enabled = 1, on
+            viewer.scene.overlays["crosshair"].visible = on
+        viewer.fit_to_view()
+
+    def show_only(self, *images: Layer) -> None:
+        """Hide the case's other images, which could cover these."""
+        for layer in self.layers("anatomy", "channel", "map", "heatmap"):
+            set_visible(layer, layer in images)
+
+    def take_brush(self, item: Item) -> Labels:
+        layer = self.layer_of(item)
+        self.viewer.layers.selection.active = layer
+        set_visible(layer, True)
+        layer.mode = "paint"
+        return layer
+
+    @cached_property
+    def grid_overlay(self) -> GridOverlay:
+        return GridOverlay(self)
+
+    # Places in the patient
+
+    def voxel_at(self, grid: Grid, position: ArrayLike | None = None) -> tuple[int, ...] | None:
+        """The grid's voxel at a position in napari's world, by default the cursor's."""
+        position = np.asarray(self.viewer.cursor.position if position is None else position)
+        if len(position) < 3:
+            return None
+        index = np.floor(positioned(grid).to_indices(self.frame.to_ras(position)) + 0.5)
+        inside = ((index >= 0) & (index < grid.shape)).all()
+        return tuple(index.astype(int).tolist()) if inside else None
+
+    def world_of(self, grid: Grid, indices: ArrayLike) -> Array:
+        """The positions in napari's world of the grid's (..., 3) voxel indices."""
+        return self.frame.to_world(positioned(grid).to_ras(indices))
+
+    @property
+    def plane(self) -> tuple[Array, Array]:
+        """A point on the slice in view, and its normal, in RAS."""
+        dims = self.viewer.dims
+        across = [axis - (dims.ndim - 3) for axis in dims.not_displayed]
+        return self.frame.to_ras(dims.point), self.frame.axes[max([0, *across])]
+
+    def go_to(self, grid: Grid, indices: ArrayLike, centre: bool = True) -> None:
+        """Move the sliders, and the camera too if `centre`, to a voxel."""
+        dims = self.viewer.dims
+        dims.set_point(range(dims.ndim - 3, dims.ndim), self.world_of(grid, indices).tolist())
+        if centre:
+            self.viewer.scene.camera.center = [dims.point[axis] for axis in dims.displayed]
+
+    def point_at(self, grid: Grid, indices: ArrayLike) -> None:
+        """Go to a voxel, and put the cursor and its crosshair on it until the mouse moves."""
+        self.go_to(grid, indices)
+        self.viewer.cursor.position = tuple(self.viewer.dims.point)
+        self.viewer.scene.overlays["crosshair"].visible = True
+        self.viewer.cursor.events.position.connect(self._stop_pointing)
+
+    def _stop_pointing(self) -> None:
+        self.viewer.cursor.events.position.disconnect(self._stop_pointing)
+        self.viewer.scene.overlays["crosshair"].visible = self.viewer.canvas.grid.enabled
+
+    def _go_to_the_data(self) -> None:
+        """Move to the middle of the spectra's signal or of the mask, or else of the anatomy."""
+        case = self.session.case
+        base, guide = case.anatomy or case.items()[0].value, case.latest("spectra", "mask")
+        grid = (guide.value if guide else base).grid
+        filled = np.argwhere(guide.array > 0) if guide else np.empty((0, 3))
+        middle = np.round(filled.mean(axis=0)) if len(filled) else np.array(grid.shape) // 2
+        self.go_to(grid, middle, centre=False)
+        self._zoom_to(next(layer for layer, item in self.layers().items() if item.value is base))
+
+    def _zoom_to(self, layer: Layer) -> None:
+        """Fill the canvas with what the slice holds, as many scans are mostly background."""
+        viewer = self.viewer
+        viewer.fit_to_view()
+        shown = [axis - viewer.dims.ndim for axis in viewer.dims.displayed]
+        if layer.ndim > 3 or len(shown) != 2 or min(shown) < -3 or getattr(layer, "rgb", False):
+            return
+        at = np.round(layer.world_to_data(viewer.dims.point[-3:])).astype(int)
+        at = np.clip(at, 0, np.array(layer.data.shape) - 1)
+        box = tuple(slice(None) if a - 3 in shown else slice(i, i + 1) for a, i in enumerate(at))
+        values = np.nan_to_num(layer.data[box])
+        filled = np.argwhere(values > 0.1 * np.percentile(values, 99))[:, shown]
+        if len(filled) > 0.05 * values.size > 1:
+            low, high = (end * layer.scale[shown] for end in (filled.min(0), filled.max(0)))
+            viewer.scene.camera.center = layer.translate[shown] + (low + high) / 2
+            size = high - low + layer.scale[shown]
+            viewer.scene.camera.zoom = 0.85 * min(viewer.canvas.viewbox_size(viewer.layers) / size)
+
+
+def _layer_to_reuse(item: Item, spare: Sequence[Layer]) -> Layer | None:
+    """One that showed the same kind of item. For a scan or an outline, also the same name."""
+    old: dict[Layer, Item] = {layer: layer.metadata[KEY].item for layer in spare}
+    alike = [x for x in spare if (old[x].role, old[x].array.ndim) == (item.role, item.array.ndim)]
+    named = [layer for layer in alike if old[layer].name == item.name]
+    return next(reversed(named if named or item.is_scan or item.role == "truth" else alike), None)

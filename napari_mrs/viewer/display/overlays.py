@@ -1,0 +1,229 @@
+"""What is drawn over the layers: the sides' letters, the legend, and a grid of spectra."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.components.overlays import TextOverlay
+from napari.utils.color import ColorValue
+
+from napari_mrs.data import Array, Grid, LeftOut, Result, Spectra, class_colours, unfamiliar_colour
+from napari_mrs.viewer.napari_private import Segments, draw_lines
+from napari_mrs.viewer.session import RESULT_ROLES, Item, Session
+
+from .frame import Frame, positioned
+from .layers import KEY
+
+if TYPE_CHECKING:
+    from .display import Display
+
+_Line = tuple[str, Any]  # a text and its colour
+_SIDES = ("IS", "AP", "RL")  # of each world axis, low then high
+_LETTERS_IN_A_ROW = 56
+_WARNING = "orange"
+_BACKGROUND = (0, 0, 0, 0.85)  # in either theme, so that the class colours can be read
+
+_LEGIBLE_PIXELS = 20  # across a voxel; any smaller, its spectrum is a smudge that hides the map
+_POINTS_A_VOXEL = 130
+_EXCITED, _LEFT_OUT = "#00e0e0", "#ff9030d0"
+_STRONG, _FAINT = "d8", "38"  # opacities, to follow a colour
+
+
+def label_sides(viewer: ViewerModel, is_known: bool) -> None:
+    """Put the head at the top of a coronal or sagittal view, and name the edges."""
+    letters = {}
+    if is_known and (axes := _axes_in_view(viewer)):
+        rows, columns = axes
+        viewer.scene.camera.orientation2d = ("up" if rows == 0 else "down", "right")
+        letters = {"top_center": _SIDES[rows][rows == 0]}
+        letters |= zip(("middle_left", "middle_right"), _SIDES[columns], strict=True)
+    for position in ("top_center", "middle_left", "middle_right"):
+        _write(viewer, position, [(letters[position], "white")] if letters else [])
+
+
+def draw_legend(viewer: ViewerModel, session: Session, visible: Sequence[Item]) -> None:
+    """Name the classes of the uppermost result that can be seen, or else of the labels."""
+    named = [x for x in visible if x.role in RESULT_ROLES] or [x for x in visible if x.classes]
+    lines = _legend(named[-1], session.colour_blind) if named else []
+    is_long = sum(len(text) for text, _ in lines) > _LETTERS_IN_A_ROW
+    viewer.canvas.overlay_tiling.bottom_left = "vertical" if is_long else "horizontal"
+    _write(viewer, "bottom_left", lines[::-1] if is_long else lines)
+    notes = [f"PET: {x.volume.unit or 'unit not stated'}" for x in visible if x.is_pet][-1:]
+    notes += [session.case.name] if session.case.cohort_folder else []
+    _write(viewer, "bottom_right", [(note, "white") for note in notes])
+
+
+def _legend(item: Item, colour_blind: bool) -> list[_Line]:
+    # Paler than the map, since pure blue cannot be read on black.
+    colours = 0.65 * class_colours(item.classes, colour_blind) + 0.35
+    lines = [(f"● {name}", colour) for name, colour in zip(item.classes, colours, strict=True)]
+    if isinstance(result := item.value, Result):
+        if np.any(result.left_out == LeftOut.UNFAMILIAR.value):
+            lines.append(("● unfamiliar", unfamiliar_colour(colour_blind)))
+        if result.simulated:
+            lines.append(("Model trained on simulated data", _WARNING))
+        if result.mismatches:
+            lines.append(("The scan does not match the model", _WARNING))
+    return lines
+
+
+def _write(viewer: ViewerModel, position: str, lines: list[_Line]) -> None:
+    """An overlay has one colour, so each line is an overlay. napari stacks them from the edge."""
+    overlays, prefix = viewer.canvas.overlays, f"{KEY} {position} "
+    for index in range(max(len(lines), sum(name.startswith(prefix) for name in overlays))):
+        name = f"{prefix}{index}"
+        if name not in overlays:
+            overlays[name] = TextOverlay(
+                position=position, color="white", box_color=_BACKGROUND, font_size=9
+            )
+        overlay = overlays[name]
+        if index < len(lines):
+            text, colour = lines[index]
+            if overlay.text != text or not np.allclose(overlay.color, ColorValue(colour)):
+                overlay.text, overlay.color = text, colour
+        if overlay.visible != (index < len(lines)):
+            overlay.visible = index < len(lines)
+
+
+def _axes_in_view(viewer: ViewerModel) -> list[int]:
+    """The world axes of the canvas's rows and columns, or none unless it shows a slice."""
+    axes = [axis - (viewer.dims.ndim - 3) for axis in viewer.dims.displayed]
+    return axes if len(axes) == 2 and min(axes) >= 0 else []
+
+
+@dataclass(frozen=True, eq=False)
+class GridDrawing:
+    """A grid, its excited box, its small spectra and its pinned voxels, each if it is given."""
+
+    scans: tuple[int, ...] = ()  # It is shown only while these are the open case's.
+    outlined: Spectra | None = None
+    prepared: Spectra | None = None  # whose spectra are drawn in their voxels
+    pinned_on: Grid | None = None
+    pins: tuple[tuple[tuple[int, ...], str], ...] = ()  # each voxel with its colour
+
+    def is_legible(self, pixels_a_mm: float) -> bool:
+        scan = self.prepared or self.outlined
+        return bool(scan and pixels_a_mm * scan.grid.spacing.min() >= _LEGIBLE_PIXELS)
+
+    def lines(self, plane: "Plane", detailed: bool, ink: str) -> Iterator[tuple[Array, str, bool]]:
+        """Segments, their colour, and whether they are bold."""
+        if scan := self.outlined:
+            grid = scan.grid
+            is_single = grid.shape == (1, 1, 1)
+            whole = np.zeros(3), np.subtract(grid.shape, 1)
+            if detailed and not is_single:
+                yield plane.box(grid, *whole, ruled=True), ink + _FAINT, False
+            yield plane.box(grid, *whole), _EXCITED if is_single else ink + _STRONG, is_single
+            if scan.excited is not None and scan.affine is not None and not is_single:
+                box = plane.box(Grid((1, 1, 1), scan.excited), np.zeros(3), np.zeros(3))
+                yield box, _EXCITED, False
+        if self.prepared and detailed:
+            reasons = self.prepared.maps["left_out"]
+            yield plane.spectra(self.prepared, reasons == LeftOut.NO), ink + _STRONG, False
+            yield plane.spectra(self.prepared, reasons > LeftOut.EMPTY), _LEFT_OUT, False
+        for pin, colour in self.pins:
+            assert self.pinned_on
+            yield plane.box(self.pinned_on, np.array(pin), np.array(pin)), colour, True
+
+
+class GridOverlay:
+    """Keeps a `GridDrawing` on the slice in view. There is none in 3-D."""
+
+    def __init__(self, display: "Display") -> None:
+        self.lines: list[Segments] = []
+        self._display, self._drawing = display, GridDrawing()
+        self._drawn_for: object = None
+        viewer, dims = display.viewer, display.viewer.dims.events
+        zoom, theme = viewer.scene.camera.events.zoom, viewer.events.theme
+        for event in (dims.point, dims.order, dims.ndisplay, zoom, theme):
+            event.connect(self._redraw, position="last")
+        display.session.changed.connect(self._redraw)
+
+    def draw(self, drawing: GridDrawing) -> None:
+        self._drawing = drawing
+        self._redraw()
+
+    def zoom_to_spectra(self) -> None:
+        """Come close enough for the small spectra to be drawn."""
+        if (scan := self._display.session.case.spectra) is None:
+            return
+        camera, dims = self._display.viewer.scene.camera, self._display.viewer.dims
+        grid = positioned(scan.grid)
+        if camera.zoom < (enough := 1.1 * _LEGIBLE_PIXELS / grid.spacing.min()):
+            camera.zoom = enough
+            middle = self._display.world_of(grid, (np.array(grid.shape) - 1) / 2)
+            camera.center = [middle[axis - dims.ndim] for axis in dims.displayed]
+
+    def _redraw(self) -> None:
+        viewer, frame, drawing = self._display.viewer, self._display.frame, self._drawing
+        case, axes = self._display.session.case, _axes_in_view(viewer)
+        detailed = drawing.is_legible(viewer.scene.camera.zoom)
+        state = drawing, detailed, case.scans, frame, viewer.dims.point, axes, viewer.theme
+        if state == self._drawn_for:
+            return
+        self._drawn_for, self.lines = state, []
+        if axes and viewer.dims.ndim >= 3 and drawing.scans == case.scans:
+            plane = Plane(frame, np.array(viewer.dims.point[-3:]), *axes)
+            is_on_white = np.mean(viewer.canvas.background_color[:3]) > 0.5 and not case.anatomy
+            lines = drawing.lines(plane, detailed, "#000000" if is_on_white else "#ffffff")
+            self.lines = [
+                Segments(x[..., axes[::-1]], ink, bold) for x, ink, bold in lines if len(x)
+            ]
+        draw_lines(viewer, f"{KEY} grid", self.lines)
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """A slice of napari's world. Each method gives segments as (count, 2 ends, 3 world axes)."""
+
+    frame: Frame
+    point: Array
+    rows: int  # the world axis that runs down the canvas, or up it if it is superior
+    columns: int
+
+    @cached_property
+    def across(self) -> int:
+        return 3 - self.rows - self.columns
+
+    def box(self, grid: Grid, first: Array, last: Array, ruled: bool = False) -> Array:
+        """The outline of the voxels from `first` to `last` and, if `ruled`, the walls between."""
+        low, high = np.subtract(first, 0.5), np.add(last, 0.5)
+        walls = []
+        for axis in range(3):
+            places = np.arange(low[axis], high[axis] + 0.5) if ruled else (low[axis], high[axis])
+            corners = np.roll(np.array([[0, 0, 0], [0, 1, 0], [0, 1, 1], [0, 0, 1]]), axis, axis=1)
+            wall = np.tile(np.where(corners, high, low), (len(places), 1, 1))
+            wall[..., axis] = np.c_[np.array(places)]
+            walls.append(wall)
+        start = self._world(grid, np.concatenate(walls))
+        end = np.roll(start, -1, axis=1)
+        before, after = (ends[..., self.across] - self.point[self.across] for ends in (start, end))
+        # A wall that the plane cuts has exactly two edges that cross it.
+        cut = (before > 1e-4) != (after > 1e-4)
+        share = before[cut] / (before[cut] - after[cut])
+        return (start[cut] + share[:, None] * (end[cut] - start[cut])).reshape(-1, 2, 3)
+
+    def spectra(self, prepared: Spectra, where: Array) -> Array:
+        """The spectra of the voxels in `where` that the plane cuts, each across its own voxel."""
+        grid, voxels = positioned(prepared.grid), np.argwhere(where)
+        centres = self._world(grid, voxels)
+        centres[:, self.across] = self.point[self.across]
+        is_cut = (np.floor(grid.to_indices(self.frame.to_ras(centres)) + 0.5) == voxels).all(axis=1)
+        if not is_cut.any():
+            return np.empty((0, 2, 3))
+        real = prepared.spectrum[*voxels[is_cut].T].real
+        step = -(-real.shape[1] // _POINTS_A_VOXEL)
+        real = real[:, : real.shape[1] // step * step].reshape(len(real), -1, step).mean(axis=2)
+        low, high = real.min(axis=1, keepdims=True), real.max(axis=1, keepdims=True)
+        heights = (real - low) / np.maximum(high - low, 1e-30) - 0.5
+        size = 0.86 / np.abs(np.linalg.solve(grid.voxel_to_ras[:3, :3], self.frame.axes.T)).sum(0)
+        points = np.repeat(centres[is_cut, None], real.shape[1], axis=1)
+        points[..., self.columns] += size[self.columns] * np.linspace(0.5, -0.5, real.shape[1])
+        points[..., self.rows] += size[self.rows] * heights * (1 if self.rows == 0 else -1)
+        return np.stack([points[:, :-1], points[:, 1:]], axis=2).reshape(-1, 2, 3)
+
+    def _world(self, grid: Grid, indices: Array) -> Array:
+        return self.frame.to_world(positioned(grid).to_ras(indices))

@@ -1,0 +1,436 @@
+"""The Classify dock, a view of the session's `Classifier`. Its parts follow from the top down."""
+
+from functools import partial
+from typing import Any
+
+import napari.viewer
+from napari.layers import Labels
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QFrame,
+    QGridLayout,
+    QLineEdit,
+    QMenu,
+    QPushButton,
+    QTabWidget,
+    QWidget,
+)
+from superqt.utils import signals_blocked
+
+from napari_mrs.annotation import class_names, has_strokes
+from napari_mrs.data import class_colours
+from napari_mrs.errors import ALLOW_MISMATCH, InputError
+from napari_mrs.methods import (
+    get_method,
+    methods,
+    parameters_of,
+    plugin_errors,
+    preparation_parameters,
+    preparation_values,
+)
+from napari_mrs.pipeline import save
+from napari_mrs.viewer import actions
+from napari_mrs.viewer.messages import MISMATCH_LABEL, reported, worded
+from napari_mrs.viewer.session import Classifier, MethodChoice
+from napari_mrs.viewer.widgets import (
+    TABLES,
+    Dock,
+    ParameterForm,
+    PlotView,
+    Progress,
+    button,
+    combo,
+    file_to_open,
+    file_to_save,
+    row,
+    rule,
+    scrolling,
+    set_ticked,
+    stack,
+    text_label,
+    tick_box,
+)
+
+from .classify_result import ResultPanel
+
+_MODEL_FILES = "Models (*.mrsmodel)"
+_CHANNELS_A_ROW, _BRUSHES_A_ROW = 3, 4
+
+
+class ClassifyDock(Dock):
+    """Name classes, paint, and the heatmap follows; or train, load and apply a model."""
+
+    def __init__(self, viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(viewer)
+        classifier = self.classifier = self.session.start_classifier()
+        self.on_close.callback(self.session.stop_classifier)
+
+        self.patient = PatientQuestion(self)
+        self.method = MethodChooser(classifier)
+        self.inputs = Inputs(self, classifier)
+        self.brushes = Brushes(self, classifier)
+        self.classify_button = button(
+            "Classify", classifier.classify, "Fit the method to this case"
+        )
+        self.live = tick_box("after each stroke", checked=classifier.after_each_stroke)
+        self.live.toggled.connect(self._on_live)
+        self.hint = text_label()
+        self.models = Models(self, classifier)
+        self.result = ResultPanel(self, classifier)
+        self.views = ViewOptions(self)
+        self.progress = Progress(classifier.worker, classifier.trainer)
+
+        parts = (self.method, self.inputs, self.brushes, row(self.classify_button, self.live))
+        column = scrolling(*parts, self.hint, rule(), self.models, rule(), self.result)
+        foot = row(self.progress, self.copy_python)
+        stack(self, self.patient, column, self.views, foot).setContentsMargins(6, 2, 6, 4)
+        # The classifier passes on every change of the session, once it has taken it in.
+        self.listen(classifier.changed, self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        parts = self.patient, self.method, self.inputs, self.brushes, self.models, self.result
+        for part in (*parts, self.views):
+            part.refresh()
+        set_ticked(self.live, self.classifier.after_each_stroke)
+        self.hint.setText(hint := self._hint())
+        self.hint.setVisible(bool(hint))
+
+    def _hint(self) -> str:
+        if problem := self.classifier.problem:  # A notification shows only its first words.
+            return f"{worded(problem).rstrip('.')}."
+        if not self.session.case.scans:
+            return "Drop spectra or images on the viewer, or try File ▸ Open Sample."
+        if not self.session.result and self.classifier.learns_from_strokes:
+            return "Pick a class and paint a few voxels of each, or apply a model."
+        return ""
+
+    def _on_live(self, on: bool) -> None:
+        self.classifier.after_each_stroke = on
+        self.classifier.follow_strokes()
+
+
+class PatientQuestion(QFrame):
+    """Asks whether a file that started a new case is of the patient before it after all.
+
+    It stops no work. Until it is answered the cases stay apart, which is the safe way.
+    """
+
+    def __init__(self, dock: Dock) -> None:
+        super().__init__()
+        self._session = dock.session
+        self.text = text_label()
+        self.same = button("Same patient", self._join, "Show and use the earlier images again")
+        self.other = button("Another patient", dock.session.keep_cases_apart)
+        stack(self, self.text, row(self.same, self.other)).setContentsMargins(6, 6, 6, 6)
+        self.setStyleSheet("PatientQuestion { border: 2px solid orange; border-radius: 4px }")
+
+    def refresh(self) -> None:
+        doubt = self._session.doubt
+        self.text.setText(f"{doubt}, so the earlier images are hidden. Is it the same patient?")
+        self.setVisible(bool(doubt))
+
+    def _join(self) -> None:
+        self._session.join_cases()
+        self._session.record("mrs.viewer.join_cases(viewer)")
+
+
+class MethodChooser(QWidget):
+    """The installed methods, and a form made from the chosen one's constructor."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        super().__init__()
+        self._classifier = classifier
+        self._shown: MethodChoice | None = None
+        self.form: ParameterForm | None = None
+        self.names = combo()
+        self.names.addItems(list(methods().offers))
+        self.published = tick_box(
+            "as published", "Start from the paper's settings, not those that measure best"
+        )
+        holder = QWidget()
+        self._forms = stack(holder, self.published)
+        holder.hide()
+        self.settings = button("Settings", lambda: holder.setVisible(holder.isHidden()))
+        self.settings.setCheckable(True)
+        stack(self, row("Method", self.names, self.settings), holder)
+        self.names.currentIndexChanged.connect(reported(self._on_choice))
+        self.published.toggled.connect(reported(self._on_choice))
+
+    def refresh(self) -> None:
+        classifier, choice = self._classifier, self._classifier.choice
+        if choice is self._shown and (self.form or not classifier.method):
+            return
+        self._shown = choice
+        with signals_blocked(self.names):
+            self.names.setCurrentText(choice.name)
+        set_ticked(self.published, choice.published)
+        for name, method in classifier.methods.items():
+            summary = (type(method).__doc__ or "").strip().partition("\n")[0]
+            self.names.setItemData(self.names.findText(name), summary, Qt.ItemDataRole.ToolTipRole)
+        if self.form is not None:
+            self.form.setParent(None)
+            self.form = None
+        if classifier.method:
+            reported(partial(self._make_form, choice))()
+
+    def _make_form(self, choice: MethodChoice) -> None:
+        method = get_method(choice.name, choice.published, **choice.settings)
+        own = parameters_of(method.__class__)
+        shared = {n: p for n, p in preparation_parameters(method.takes).items() if n not in own}
+        form = ParameterForm(own | shared, preparation_values(method) | method.get_params())
+
+        def on_edit() -> None:
+            # A setting that is not valid is refused when the method is next used.
+            settings = {**choice.settings, **form.typed()}
+            self._shown = MethodChoice(choice.name, choice.published, settings)
+            self._classifier.choice = self._shown
+
+        for field in form.fields.values():
+            field.changed.connect(on_edit)
+        self.form = form
+        self._forms.addWidget(form)
+
+    def _on_choice(self) -> None:
+        self._classifier.choose_method(self.names.currentText(), self.published.isChecked())
+
+
+class Inputs(QWidget):
+    """The channels and the mask, among the open layers."""
+
+    def __init__(self, dock: Dock, classifier: Classifier) -> None:
+        super().__init__()
+        self._display, self._session, self._classifier = dock.display, dock.session, classifier
+        self.ticks: dict[str, QCheckBox] = {}  # by layer name
+        holder = QWidget()
+        self._grid = QGridLayout(holder)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._channels = row("Channels", holder)
+        self.masks = combo("Only voxels inside it are classified")
+        self.masks.activated.connect(lambda: classifier.use_mask(self.masks.currentData()))
+        self.draw = button("Draw", self._draw, "Draw or correct the organ mask")
+        self.fill = button("Fill", self._fill, "Fill the mask between the slices that are drawn")
+        stack(self, self._channels, row("Mask", self.masks, self.draw, self.fill))
+
+    def refresh(self) -> None:
+        session, classifier = self._session, self._classifier
+        images = {session.layer_name(x): x.id for x in session.case.items("channel", "map")}
+        self._channels.setVisible(classifier.takes_channels and bool(images))
+        if list(images) != list(self.ticks):
+            self._make_ticks(list(images))
+        for name, key in images.items():
+            set_ticked(self.ticks[name], classifier.channels[key])
+
+        names = list(classifier.outlines.values())
+        if [None, *names] != [self.masks.itemData(at) for at in range(self.masks.count())]:
+            self.masks.clear()
+            self.masks.addItem("none")
+            for name in names:
+                self.masks.addItem(name, name)
+        self.masks.setCurrentIndex([None, *classifier.outlines].index(classifier.mask))
+
+    def _make_ticks(self, names: list[str]) -> None:
+        for tick in self.ticks.values():
+            tick.setParent(None)
+        tip = "The map lies on the grid of the first ticked channel"
+        self.ticks = {name: tick_box(name[:14].replace("&", "&&"), tip) for name in names}
+        for at, (name, tick) in enumerate(self.ticks.items()):
+            tick.toggled.connect(partial(self._classifier.use_channel, name))
+            self._grid.addWidget(tick, *divmod(at, _CHANNELS_A_ROW))
+
+    def _draw(self) -> None:
+        self._classifier.use_mask(actions.draw_mask(self._display.viewer).name)
+        self._session.record("mrs.viewer.draw_mask(viewer)")
+
+    def _fill(self) -> None:
+        self._classifier.run(*actions.fill_mask_steps(self._display))
+        self._session.record("mrs.viewer.fill_mask(viewer)")
+
+
+class Brushes(QWidget):
+    """The names of the classes, and for each a button that takes up its brush."""
+
+    def __init__(self, dock: Dock, classifier: Classifier) -> None:
+        super().__init__()
+        self._display, self._session, self._classifier = dock.display, dock.session, classifier
+        self.classes: tuple[str, ...] = ()
+        self.buttons: dict[str, QPushButton] = {}  # by class, and "" for the eraser
+        self._colour_blind = False
+        self.names = QLineEdit()
+        self.names.setToolTip("From least to most severe, separated by commas")
+        self.names.editingFinished.connect(reported(self._rename))
+        holder = QWidget()
+        self._grid = QGridLayout(holder)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(4)
+        self.restore = button("Restore the last strokes on this scan", self._restore)
+        stack(self, row("Classes", self.names), row("Paint", holder), self.restore)
+        dock.viewer.layers.selection.events.active.connect(self._show_brush)
+
+    def refresh(self) -> None:
+        session, layer = self._session, self._display.latest("strokes")
+        if layer:
+            layer.events.mode.connect(self._show_brush)
+            layer.events.selected_label.connect(self._show_brush)
+        folder = None if layer else session.case.folder
+        self.restore.setVisible(bool(folder and has_strokes(folder)))
+        if (self.classes, self._colour_blind) != (session.classes_to_paint, session.colour_blind):
+            self.classes, self._colour_blind = session.classes_to_paint, session.colour_blind
+            self._make_buttons()
+        self._show_brush()
+
+    def _make_buttons(self) -> None:
+        self.names.setText(", ".join(self.classes))
+        for old in self.buttons.values():
+            old.setParent(None)
+        self.buttons = {}
+        colours = class_colours(self.classes, self._colour_blind).tolist()
+        for at, name in enumerate([*self.classes, ""]):
+            made = button(name[:12].replace("&", "&&") or "erase", partial(self._take, name), name)
+            made.setCheckable(True)
+            made.setMinimumWidth(30)
+            if name:
+                swatch = QPixmap(10, 10)
+                swatch.fill(QColor.fromRgbF(*colours[at]))
+                made.setIcon(QIcon(swatch))
+            self.buttons[name] = made
+            self._grid.addWidget(made, *divmod(at, _BRUSHES_A_ROW))
+
+    def _show_brush(self) -> None:
+        layer, held = self._display.latest("strokes"), None
+        if isinstance(layer, Labels) and self._display.viewer.layers.selection.active is layer:
+            if layer.mode == "erase":
+                held = ""
+            elif layer.mode != "pan_zoom" and 0 < layer.selected_label <= len(self.classes):
+                held = self.classes[layer.selected_label - 1]
+        for name, made in self.buttons.items():
+            made.setChecked(name == held)
+
+    def _take(self, name: str) -> None:
+        try:
+            layer = actions.start_painting(self._display.viewer, self.classes)
+            if name:
+                layer.selected_label = 1 + self.classes.index(name)
+            else:
+                layer.mode = "erase"
+        finally:
+            self._show_brush()
+        self._session.record(f"mrs.viewer.start_painting(viewer, {list(self.classes)!r})")
+        self._classifier.prepare_for_strokes()
+
+    def _rename(self) -> None:
+        try:
+            classes = class_names(self.names.text())
+            if classes != self.classes:
+                if self._session.case.latest("strokes"):
+                    actions.start_painting(self._display.viewer, classes)
+                self._session.classes = classes
+                self.refresh()
+        finally:
+            self.names.setText(", ".join(self.classes))
+
+    def _restore(self) -> None:
+        self._session.restore_labels()
+        self._session.record("mrs.viewer.restore_strokes(viewer)")
+        self._classifier.prepare_for_strokes()
+
+
+class Models(QWidget):
+    """The models that have been trained or loaded, and their files."""
+
+    def __init__(self, dock: Dock, classifier: Classifier) -> None:
+        super().__init__()
+        self._display, self._session, self._classifier = dock.display, dock.session, classifier
+        self.names = combo()
+        self.names.setPlaceholderText("none yet")
+        self.names.currentTextChanged.connect(partial(setattr, dock.session, "model_name"))
+        self.apply = button("Apply", classifier.apply_model, "Map the open case with this model")
+        self.mismatch = tick_box(f"{MISMATCH_LABEL}, and mark the result")
+        self.mismatch.toggled.connect(partial(setattr, classifier, "allow_mismatch"))
+        self.mismatch.hide()
+        self.train = QPushButton("Train on…")
+        self.train.setMenu(menu := QMenu(self))
+        for text, action in (
+            ("A cohort table…", self._train_on_table),
+            ("All cases painted so far", classifier.train_on_strokes),
+        ):
+            menu.addAction(text).triggered.connect(reported(action))
+        self.load, self.save = button("Load…", self._load), button("Save…", self._save)
+        self.learnt = button("Plots", self._show_plots, "Show what the model has learnt")
+        buttons = row(self.train, self.load, self.save, self.learnt)
+        stack(self, row("Model", self.names, self.apply), buttons, self.mismatch)
+
+    def refresh(self) -> None:
+        session, classifier = self._session, self._classifier
+        with signals_blocked(self.names):
+            if list(session.models) != list(map(self.names.itemText, range(self.names.count()))):
+                self.names.clear()
+                self.names.addItems(list(session.models))
+            self.names.setCurrentText(session.model_name)
+        set_ticked(self.mismatch, classifier.allow_mismatch)
+        if classifier.allow_mismatch or getattr(classifier.problem, "remedy", 0) == ALLOW_MISMATCH:
+            self.mismatch.show()
+
+    def _train_on_table(self) -> None:
+        if table := file_to_open(self, "Train on a cohort", TABLES):
+            self._classifier.train_on_table(table)
+
+    def _load(self) -> None:
+        if path := file_to_open(self, "Load a model", _MODEL_FILES):
+            self._classifier.load_model(path)
+
+    def _save(self) -> None:
+        model, code = self._session.model, self._classifier.model_code()
+        name = f"{model.method.name}.mrsmodel"
+        if path := file_to_save(self, "Save the model", name, _MODEL_FILES):
+            save(model, path, overwrite=True)  # The dialog has asked.
+            self._session.record(code, f"mrs.save(model, {str(path)!r})")
+
+    def _show_plots(self) -> None:
+        model = self._session.model
+        with plugin_errors(model.method, "plots"):
+            plots = model.method.plots(model.column_names)
+        if not plots:
+            raise InputError(f"{model.method.name} has no plots of what it learnt")
+        self.plots = QTabWidget(self)
+        self.plots.setWindowFlag(Qt.WindowType.Tool)
+        self.plots.setWindowTitle(self._session.model_name)
+        for plot in plots:
+            self.plots.addTab(view := PlotView(self._display), plot.title[:30])
+            view.draw(plot, model.classes)
+        self.plots.resize(640, 400)
+        self.plots.show()
+        line = "plots = model.method.plots(model.column_names)"
+        self._session.record(self._classifier.model_code(), line)
+
+
+class ViewOptions(QWidget):
+    """Ways to read the images."""
+
+    def __init__(self, dock: Dock) -> None:
+        super().__init__()
+        self._display, self._session = dock.display, dock.session
+        self.boxes: dict[str, QCheckBox] = {}
+        for name, action in (
+            ("outlines", actions.show_outlines),
+            ("side by side", actions.show_side_by_side),
+            ("colour-blind", actions.use_colour_blind_palette),
+        ):
+            self.boxes[name] = tick_box(name, (action.__doc__ or "").removesuffix("."))
+            self.boxes[name].toggled.connect(partial(self._set, action))
+        stack(self, row(*self.boxes.values()))
+
+    def refresh(self) -> None:
+        set_ticked(self.boxes["outlines"], self._display.shows_outlines)
+        set_ticked(self.boxes["side by side"], self._display.viewer.canvas.grid.enabled)
+        set_ticked(self.boxes["colour-blind"], self._session.colour_blind)
+
+    def _set(self, action: Any, on: bool) -> None:
+        if action is actions.use_colour_blind_palette:
+            with self._session.changing():  # The classifier then recolours in the background.
+                self._session.colour_blind = on
+        else:
+            action(self._display.viewer, on)
+        self._session.record(f"mrs.viewer.{action.__name__}(viewer, {on})")

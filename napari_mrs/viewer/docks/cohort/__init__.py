@@ -1,1 +1,0 @@
-"""The Cohort dock: case after case, with annotations that save themselves."""

@@ -1,1 +1,0 @@
-"""The Maps dock: derived channels, registration and export."""

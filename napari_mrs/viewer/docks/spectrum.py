@@ -1,0 +1,261 @@
+"""The Spectrum dock: its parts, and keeping each up to date with the session."""
+
+from typing import Any, get_args
+
+import napari.viewer
+import numpy as np
+from napari.utils.notifications import show_info
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QGuiApplication, QPainter
+from qtpy.QtWidgets import QFileDialog, QGridLayout, QTabWidget, QWidget
+
+from napari_mrs.data import Grid
+from napari_mrs.errors import InputError
+from napari_mrs.inspection import Part, Stage
+from napari_mrs.pipeline import open_dimensions
+from napari_mrs.report import save_plot
+from napari_mrs.viewer import actions
+from napari_mrs.viewer.display import GridDrawing
+from napari_mrs.viewer.widgets import (
+    OTHER_COLOURS,
+    Dock,
+    Progress,
+    button,
+    combo,
+    row,
+    stack,
+    tick_box,
+)
+
+from .spectrum_plot import PlotOptions, VoxelPlot
+from .spectrum_tabs import CorrectTab, MapTab, ScanTab
+from .spectrum_voxel import PIN_KEY, PreparedSpectra, Voxel, VoxelPicker
+
+_VIEWS = {
+    "spectrum": "Spectrum",
+    "why": "Why this class",
+    "scatter": "Among the training voxels",
+    "curve": "DCE or diffusion curve",
+}
+_KINDS = {"SVG picture (*.svg)": ".svg", "PNG picture (*.png)": ".png", "Numbers (*.csv)": ".csv"}
+_STAGES, _PARTS = get_args(Stage), get_args(Part)
+_PANEL_WIDTH = 250
+
+
+class SpectrumDock(Dock):
+    """The voxel under the cursor: its spectrum or curve, its quality, and why it got its class."""
+
+    def __init__(self, viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(viewer)
+        self.spectra, self.picker = PreparedSpectra(self), VoxelPicker(self)
+        self.plot = VoxelPlot(self, self.spectra, self.picker)
+        self.map_tab = MapTab(self, self.spectra)
+        self.correct_tab = CorrectTab(self, self.spectra, self.picker)
+        self.scan_tab = ScanTab(self)
+        self._exporter = self.new_worker()
+        self._seen: dict[str, Any] = {}
+
+        self.views, self.stages, self.parts = combo(), combo(), combo()
+        for view, name in _VIEWS.items():
+            self.views.addItem(name, view)
+        self.stages.addItems(_STAGES)
+        self.parts.addItems(_PARTS)
+        self.means = tick_box("class means", "The mean ± SD of each class that is painted")
+        self.outline = tick_box("grid", "Draw the grid, and the excited box in cyan")
+        self.small = tick_box(
+            "small spectra", "In their voxels, once you zoom in; orange if left out"
+        )
+        for tick in (self.means, self.outline, self.small):
+            tick.setChecked(True)
+        self.unpin = button(
+            "Unpin", self.picker.unpin, f"Click a voxel to pin it, or press {PIN_KEY} over it"
+        )
+        self.export = button("Export…", self._export, "The plot as SVG or PNG, or its numbers")
+        self.tabs = QTabWidget()
+        self._lay_out()
+
+        for box in (self.views, self.stages, self.parts):
+            box.currentIndexChanged.connect(self._on_options)
+        self.means.toggled.connect(self._on_options)
+        for tick in (self.outline, self.small):
+            tick.toggled.connect(self._on_drawing)
+        self.tabs.currentChanged.connect(self._on_tab)
+        self.picker.moved.connect(self._on_voxel)
+        self.picker.pinned.connect(self._on_voxel)
+        self.picker.pinned.connect(self._draw_grid)
+        self.plot.view.dragged.connect(self.map_tab.drag)
+        self.map_tab.changed.connect(self._on_map)
+        self.spectra.changed.connect(self._refresh)
+        self.listen(self.session.method_chosen, self.spectra.follow)
+        self.listen(self.session.changed, self._on_session)
+        self.listen(self.session.painted, self._on_painted)
+        self.on_close.callback(self.display.grid_overlay.draw, GridDrawing())
+        self._on_session()
+
+    def showEvent(self, event: Any) -> None:
+        """Under X11, become a native window, so that plotting does not redraw the canvas.
+
+        Without a graphics card, that would take three times as long as the plot itself.
+        """
+        if QGuiApplication.platformName() == "xcb":
+            self.setAttribute(Qt.WidgetAttribute.WA_DontCreateNativeAncestors)
+            self.setAttribute(Qt.WidgetAttribute.WA_NativeWindow)
+
+    def paintEvent(self, event: Any) -> None:
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)  # Each new theme takes this off.
+        QPainter(self).fillRect(event.rect(), self.plot.view.backgroundBrush())
+
+    def _lay_out(self) -> None:
+        show = QWidget()
+        rows = row(self.stages, self.parts), row(self.means, self.unpin)
+        stack(show, self.views, *rows, row(self.outline, self.small)).addStretch(1)
+        pages = {"Show": show, "Map": self.map_tab, "Correct": self.correct_tab}
+        for name, page in (pages | {"Scan": self.scan_tab}).items():
+            page.setContentsMargins(2, 4, 2, 0)
+            self.tabs.addTab(page, name)
+        self.tabs.setFixedWidth(_PANEL_WIDTH)
+        progress = Progress(self.spectra.worker)
+        progress.cancel.hide()  # If it were cancelled, the maps would not show the corrections.
+        progress.setFixedSize(_PANEL_WIDTH, self.plot.heading.sizeHint().height())
+        layout = QGridLayout(self)
+        layout.setContentsMargins(6, 0, 6, 2)
+        layout.setSpacing(3)
+        layout.addWidget(self.plot.heading, 0, 0, 1, 2)
+        figure = QWidget()
+        stack(figure, self.plot.view, self.plot.view.key).setStretch(0, 1)
+        layout.addWidget(figure, 1, 0, 2, 1)
+        layout.addWidget(self.tabs, 1, 1)
+        layout.addWidget(row(self.export, self.copy_python), 2, 1)
+        layout.addWidget(progress, 0, 1)
+        layout.setColumnStretch(0, 1)
+        layout.setRowStretch(1, 1)
+
+    def _is_new(self, what: str, *now: object) -> bool:
+        """Whether these values differ from those that were last given under this name."""
+        before, self._seen[what] = self._seen.get(what), now
+        return before != now
+
+    def _on_session(self) -> None:
+        self.spectra.follow()
+        self._refresh()
+
+    def _on_tab(self) -> None:
+        """Ranges are dragged, and corrections seen, in the prepared spectrum."""
+        if (
+            self.tabs.currentWidget() in (self.map_tab, self.correct_tab)
+            and self.session.case.spectra
+        ):
+            self.views.setCurrentIndex(self.views.findData("spectrum"))
+            self.stages.setCurrentText("prepared")
+
+    def _on_options(self) -> None:
+        stage, part = _STAGES[self.stages.currentIndex()], _PARTS[self.parts.currentIndex()]
+        self.plot.options = PlotOptions(
+            self.views.currentData(), stage, part, self.means.isChecked()
+        )
+        for control in (self.stages, self.parts, self.means):
+            control.setEnabled(self.plot.options.view == "spectrum")
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """Update only the parts whose inputs have changed."""
+        case, inspection = self.session.case, self.spectra.inspection
+        state = self.session.corrected if case.spectra else None
+        opened, series = state and state.opened, case.series
+        if self._is_new("kind", bool(opened), bool(series), bool(case.scans)):
+            view = "spectrum" if opened or not case.scans else "curve" if series else "why"
+            self.views.setCurrentIndex(self.views.findData(view))
+            for tick in (self.outline, self.small):
+                tick.setEnabled(bool(opened))
+            if not opened:
+                self.tabs.setCurrentIndex(0)
+            for tab in range(1, self.tabs.count()):
+                self.tabs.setTabEnabled(tab, bool(opened))
+                self.tabs.setTabToolTip(tab, "" if opened else "Open spectra first")
+        if self._is_new("scan", opened) and state:
+            self.views.setCurrentIndex(self.views.findData("spectrum"))  # It has no result yet.
+            if open_dimensions(state.shown):
+                self.tabs.setCurrentWidget(self.scan_tab)
+        if self._is_new("choices", state):
+            self.scan_tab.refresh()
+
+        options, grid = self.plot.options, self._grid()
+        is_elsewhere = not (grid and self.picker.grid and grid.matches(self.picker.grid))
+        # The result goes for a moment whenever it is made anew, and the pins must outlast that.
+        if self._is_new("case", opened or case) or (grid and is_elsewhere):
+            of_spectra = bool(opened and grid and grid.matches(opened.grid))
+            self.picker.start(grid, self._middle() if of_spectra else None, of_spectra)
+
+        self.map_tab.follow()
+        strokes = case.latest("strokes")
+        prepared = inspection and inspection.prepared
+        is_other = self._is_new("means of", opened, options, strokes and strokes.id)
+        if self._is_new("means", prepared) or is_other:
+            self.plot.average(keep_old=not is_other and bool(prepared))
+        maps = case.items("channel", "map") if options.view == "curve" else ()
+        if self._is_new("plot", inspection, options, case.result, case.scans, maps) or is_other:
+            self.plot.renew()
+            self.correct_tab.refresh()
+        if self._is_new("drawing", case.scans, prepared, case.spectra, self.picker.grid):
+            self._draw_grid()
+
+    def _grid(self) -> Grid | None:
+        if self.plot.options.view == "spectrum":
+            return self.session.case.spectra.grid if self.session.case.spectra else None
+        try:
+            return actions.plotter(self.session, self.plot.options.view)[0]
+        except InputError:
+            return None
+
+    def _middle(self) -> Voxel | None:
+        """The voxel with signal that is nearest to the middle of all such."""
+        item = self.session.case.items("spectra")[-1]
+        filled = np.argwhere(item.array > 0)
+        if not len(filled):
+            return (0, 0, 0)
+        return tuple(filled[np.abs(filled - filled.mean(axis=0)).sum(axis=1).argmin()].tolist())
+
+    def _on_voxel(self) -> None:
+        self.plot.draw()
+        self.correct_tab.refresh()
+
+    def _on_painted(self) -> None:
+        self.plot.average(keep_old=True)
+
+    def _on_map(self) -> None:
+        self.plot.map, self.plot.ranges = self.map_tab.volume, self.map_tab.ranges
+        self.plot.draw()
+
+    def _on_drawing(self) -> None:
+        self._draw_grid()
+        small, outline = self.small.isChecked(), self.outline.isChecked()
+        if small and self.sender() is self.small:
+            self.display.grid_overlay.zoom_to_spectra()
+        line = f"mrs.viewer.draw_grid(viewer, {'spectra' if small else None}, outline={outline})"
+        self.session.record(*[self.spectra.code()] * small, line)
+
+    def _draw_grid(self) -> None:
+        scan, inspection = self.session.case.spectra, self.spectra.inspection
+        drawing = GridDrawing(
+            self.session.case.scans,
+            scan if self.outline.isChecked() else None,
+            inspection.prepared if inspection and self.small.isChecked() else None,
+            self.picker.grid,
+            tuple(zip(self.picker.pins, OTHER_COLOURS, strict=False)),
+        )
+        self.display.grid_overlay.draw(drawing)
+
+    def _export(self) -> None:
+        make, code = self.plot.exported()
+        dialog = QFileDialog.getSaveFileName
+        name, kind = dialog(self, "Export the plot", self.plot.options.view, ";;".join(_KINDS))
+        if not name:
+            return
+        # The dialog has asked before replacing a file, but only under the name that it gave.
+        is_whole = name.lower().endswith(tuple(_KINDS.values()))
+        path = name if is_whole else name + _KINDS.get(kind, ".svg")
+        self._exporter.run(
+            lambda: save_plot(make(), path, overwrite=is_whole),
+            lambda saved: show_info(f"Saved {saved}"),
+        )
+        self.session.record(*code, f"mrs.save_plot(plot, {path!r})")

@@ -1,1 +1,0 @@
-"""The Spectrum dock: the voxel under the cursor."""

@@ -1,1 +1,0 @@
-"""A grid of spectra drawn over the anatomy."""

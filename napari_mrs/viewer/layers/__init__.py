@@ -1,1 +1,0 @@
-"""A value as a napari layer: where it lies and how it looks."""

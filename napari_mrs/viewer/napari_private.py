@@ -1,0 +1,104 @@
+"""Everything that we use of napari and that it does not promise to keep. No other module does."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from napari.components import LayerList, ViewerModel
+from napari.components.overlays import SceneOverlay
+from napari.layers import Layer
+
+from napari_mrs.data import Array
+
+T = TypeVar("T")
+
+
+def unwrapped(viewer_or_layer: T) -> T:
+    """The object itself, and not the proxy that napari hands to a plugin's widget."""
+    return getattr(viewer_or_layer, "__wrapped__", viewer_or_layer)
+
+
+def attached(viewer: ViewerModel, make: Callable[[ViewerModel], T]) -> T:
+    """The object of ours that a viewer carries, made on first use. They are freed together.
+
+    A viewer has no field for a plugin's state, but it accepts a private attribute.
+    """
+    viewer = unwrapped(viewer)
+    if not hasattr(viewer, "_napari_mrs"):
+        viewer._napari_mrs = make(viewer)
+    return viewer._napari_mrs
+
+
+def append_unselected(layers: LayerList, layer: Layer) -> None:
+    """Selecting each new layer would lay the window out twice, and take the brush away."""
+    layers._activate_on_insert = False
+    try:
+        layers.append(layer)
+    finally:
+        layers._activate_on_insert = True
+
+
+class Segments(NamedTuple):
+    ends: Array  # (count, 2 ends, x and y), in napari's world
+    colour: str
+    bold: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Picture:
+    """napari compares an overlay's fields with ==, which arrays do not answer."""
+
+    lines: list[Segments]
+
+
+class _LinesOverlay(SceneOverlay):
+    picture: Any = None
+
+
+def draw_lines(viewer: ViewerModel, name: str, lines: list[Segments]) -> None:
+    """Draw over the layers, in place of the last lines of this name.
+
+    As a layer they would change the sliders' range, take a panel of their own side by side, and
+    vanish on zooming out. napari has no public way to add a kind of overlay.
+    """
+    overlays = viewer.scene.overlays
+    if name not in overlays:
+        _register_lines_overlay()
+        overlays[name] = _LinesOverlay(visible=True, blending="translucent_no_depth")
+    overlays[name].picture = _Picture(lines)
+
+
+@cache
+def _register_lines_overlay() -> None:
+    """The imports are here because a viewer with no window does not need them."""
+    from napari._vispy.overlays.base import VispySceneOverlay
+    from napari._vispy.utils.visual import overlay_to_visual
+    from vispy.color import Color
+    from vispy.scene.visuals import Compound, Line
+
+    class LinesVisual(VispySceneOverlay):
+        def __init__(self, **keywords: Any) -> None:
+            self.lines = {bold: Line(connect="segments", width=1 + bold) for bold in (False, True)}
+            super().__init__(node=Compound(list(self.lines.values())), **keywords)
+            self.overlay.events.picture.connect(self.redraw)
+            self.reset()
+            self.redraw()
+
+        def redraw(self) -> None:
+            drawn = self.overlay.picture.lines if self.overlay.picture else []
+            for bold, line in self.lines.items():
+                parts = [(x.ends.reshape(-1, 2), Color(x.colour)) for x in drawn if x.bold == bold]
+                line.visible = bool(parts)
+                if parts:
+                    points = np.concatenate([ends for ends, _ in parts]).astype(np.float32)
+                    colours = [np.tile(colour.rgba, (len(ends), 1)) for ends, colour in parts]
+                    line.set_data(points, np.concatenate(colours))
+            self.node.update()
+
+        def close(self) -> None:
+            self.overlay.events.picture.disconnect(self.redraw)
+            super().close()
+
+    overlay_to_visual[_LinesOverlay] = LinesVisual

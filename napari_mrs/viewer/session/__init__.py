@@ -1,0 +1,53 @@
+"""What is open and what has been done to it. Nothing here knows of napari or Qt."""
+
+from .autosave import load_labels
+from .case import (
+    LABEL_ROLES,
+    RESULT_ROLES,
+    SCAN_ROLES,
+    Item,
+    ItemRole,
+    OpenCase,
+    anatomy_among,
+    entry_items,
+    image_item,
+    in_other_palette,
+    items_of,
+    labels_item,
+    map_item,
+    uncertainty_item,
+)
+from .classifier import USUAL_THRESHOLD, Classifier, MethodChoice, stated_order
+from .patient_identity import Origin, objection_to, refuse_other_patient
+from .scripts import annotations_code, call_code
+from .session import Session
+from .workers import Worker
+
+__all__ = [
+    "LABEL_ROLES",
+    "RESULT_ROLES",
+    "SCAN_ROLES",
+    "USUAL_THRESHOLD",
+    "Classifier",
+    "Item",
+    "ItemRole",
+    "MethodChoice",
+    "OpenCase",
+    "Origin",
+    "Session",
+    "Worker",
+    "anatomy_among",
+    "annotations_code",
+    "call_code",
+    "entry_items",
+    "image_item",
+    "in_other_palette",
+    "items_of",
+    "labels_item",
+    "load_labels",
+    "map_item",
+    "objection_to",
+    "refuse_other_patient",
+    "stated_order",
+    "uncertainty_item",
+]

@@ -1,0 +1,369 @@
+"""The state behind one viewer: the open case, its annotation, the models and the result."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+
+from napari_mrs.annotation import Annotations, blank_labels, class_names, with_classes
+from napari_mrs.data import (
+    GRADE_CLASSES,
+    OUTLINE_CLASSES,
+    Array,
+    Case,
+    Channel,
+    Model,
+    Result,
+    Spectra,
+    Volume,
+    plain_name,
+)
+from napari_mrs.errors import InputError
+from napari_mrs.inspection import PreparationCache
+
+from .autosave import Autosave, CorrectedScan, load_labels
+from .case import NO_POSITION, RESULT_ROLES, Item, ItemRole, OpenCase, items_of, labels_item
+from .classifier import Classifier, MethodChoice
+from .patient_identity import may_be_joined, objection_to
+from .scripts import script_of
+from .workers import Workers
+
+
+class Session:
+    """Layers and docks are views of a session: they call its methods, and follow its signals."""
+
+    changed = Signal()  # once, at the end of each `changing` block
+    painted = Signal(Item)  # the strokes or the mask were edited, by the brush or by undo
+    method_chosen = Signal()
+    notified = Signal(str, str)  # "info", "warning" or "error", and a message for the user
+    reported = Signal(object)  # an error or a warning from work in the background
+
+    def __init__(self) -> None:
+        self.case = OpenCase()  # the one that is shown and worked on; empty if there is none
+        self.cases: list[OpenCase] = []  # every case that still has an item, the earliest first
+        self.annotations: Annotations | None = None  # of the cohort that is open
+        self.classes: tuple[str, ...] = ()  # as the user last named them
+        self.models: dict[str, Model] = {}  # trained or loaded here, by description
+        self.model_name = ""  # the one of them that is chosen
+        self.classifier: Classifier | None = None
+        self.colour_blind = False
+        self.script = ""  # the Python that repeats the last thing done
+        self.autosave = Autosave(self.notified.emit)
+        # The view keeps these two up to date.
+        self.layer_names: dict[int, str] = {}  # by item's id
+        self.plane: tuple[Array, Array] | None = None  # a point on the slice, and its normal
+        self._is_changing = False
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Group changes, so that the views are updated once, at the end."""
+        if self._is_changing:
+            yield
+            return
+        self._is_changing = True
+        try:
+            yield
+            self._load_corrections()
+        finally:
+            self._is_changing = False
+            self.changed.emit()
+
+    def record(self, *lines: str) -> None:
+        """Keep the Python that repeats what the user just did."""
+        self.script = script_of(*lines)
+
+    # Items, and the case that each belongs to
+
+    def open(self, value: Spectra | Volume | Case | Result) -> list[Item]:
+        """Add a value to the open case or, if it cannot be that patient's, start a new case."""
+        own_case = OpenCase(value.name) if isinstance(value, Case) else None
+        return self.add(items_of(value, self.colour_blind), own_case)
+
+    def add(self, items: Sequence[Item], case: OpenCase | None = None) -> list[Item]:
+        """Add the items of one file or value, to `case` or else as `open` does."""
+        with self.changing():
+            if items:
+                case = case or self._case_for(items[0])
+                items = [_as_part_of(case, item) for item in items]
+                case.by_id |= {item.id: item for item in items}
+                self._list_cases(case)
+        return list(items)
+
+    def attach(self, items: Sequence[Item], replacing: Sequence[Item] = ()) -> list[Item]:
+        """Add items that were made from the open case's scans, in place of others."""
+        with self.changing():
+            case, scans = self.case, self.case.scans
+            new = {item.id: replace(item, sources=scans) for item in items}
+            case.by_id |= new
+            self._list_cases(case)
+            self.remove(*(item for item in replacing if item.id not in new))
+        return list(new.values())
+
+    def update(self, *items: Item) -> None:
+        """Put each changed item in the place of the one with its id."""
+        with self.changing():
+            for item in items:
+                self.case_with(item).by_id[item.id] = item
+
+    def remove(self, *items: Item) -> None:
+        """With the last of a case's files or values gone, the case before it is open again."""
+        with self.changing():
+            for item in items:
+                del self.case_with(item).by_id[item.id]
+            self._list_cases()
+
+    @property
+    def items(self) -> dict[int, Item]:
+        """Those of every case, by id."""
+        return {item.id: item for case in self.cases for item in case.all_items}
+
+    def case_with(self, item: Item) -> OpenCase:
+        return next(case for case in self.cases if item.id in case.by_id)
+
+    @property
+    def earlier_case(self) -> OpenCase | None:
+        """The case that was open before this one."""
+        earlier = (case for case in reversed(self.cases) if case is not self.case)
+        return next((case for case in earlier if case.opened_items), None)
+
+    @property
+    def doubt(self) -> str:
+        """Why the open case was kept apart from the one before, if they may be one patient's."""
+        earlier = self.case.doubt and self.earlier_case
+        return self.case.doubt if earlier and may_be_joined(earlier, self.case) else ""
+
+    def join_cases(self) -> None:
+        """Make the open case a part of the one before it."""
+        if (earlier := self.earlier_case) is None:
+            raise InputError("there is no earlier case to join this one to")
+        with self.changing():
+            for item in self.case.items():
+                self.remove(item)
+                self.add([item], earlier)
+
+    def keep_cases_apart(self) -> None:
+        with self.changing():
+            self.case.doubt = ""
+
+    def open_cohort_case(
+        self, annotations: Annotations, name: str, items: Sequence[Item]
+    ) -> list[Item]:
+        """Open a cohort's case in place of the one that is open. Of two masks, the later stands."""
+        case, left = OpenCase(name, annotations.folder_of(name)), self.case
+        earlier_masks = [item for item in items if item.role == "mask"][:-1]
+        with self.changing():
+            self.add([item.as_new() for item in items if item not in earlier_masks], case)
+            if left.cohort_folder:
+                # Blank strokes keep the brush in the user's hand from case to case.
+                strokes, scan = left.latest("strokes"), case.scan_to_paint_on
+                if strokes and scan and not case.latest("strokes"):
+                    blank = labels_item("strokes", "strokes", blank_labels(scan, strokes.classes))
+                    case.by_id[blank.id] = blank
+                self.remove(*left.items())
+        return case.all_items
+
+    def _case_for(self, item: Item) -> OpenCase:
+        if not item.sources and (objection := objection_to(item, self.case)):
+            why = f"{item.name} {objection.reason}"
+            self.notified.emit(
+                "info", f"{why}, so it starts a new case. The earlier one is hidden."
+            )
+            return OpenCase(doubt="" if objection.is_certain else why)
+        return self.case if self.case.by_id else OpenCase()
+
+    def _list_cases(self, *new: OpenCase) -> None:
+        cases = (case for case in {*self.cases, *new} if case.by_id)
+        self.cases = sorted(cases, key=lambda case: case.began)
+        self.case = next((case for case in reversed(self.cases) if case.opened_items), OpenCase())
+
+    # The open case as methods take it
+
+    def to_case(self, channels: Sequence[str] | None = None, mask: str | bool = True) -> Case:
+        """`channels` and `mask` name layers. By default they are every 3-D image and the mask."""
+        case = self.case
+        picked = case.default_channels if channels is None else list(map(self.item_named, channels))
+        images = {self.channel_name(item): item.volume for item in picked}
+        if not (case.spectra or images):
+            raise InputError("open spectra or images first, and tick at least one channel")
+        outline = self.item_named(mask) if isinstance(mask, str) else mask and case.latest("mask")
+        strokes = case.strokes
+        return Case(
+            name=case.name or (case.spectra.name if case.spectra else "+".join(images)),
+            spectra=case.spectra,
+            channels=images,
+            anatomy=case.anatomy,
+            mask=outline.volume if outline else None,
+            truth={"truth": strokes} if strokes else {},
+        )
+
+    def layer_name(self, item: Item) -> str:
+        return self.layer_names.get(item.id, item.name)
+
+    def item_named(self, name: str) -> Item:
+        """The open case's image or labels with this layer name."""
+        volumes = {self.layer_name(x): x for x in self.case.items() if isinstance(x.value, Volume)}
+        if name not in volumes:
+            known = ", ".join(volumes)
+            raise InputError(f"expected an image or labels of this case ({known}); got {name!r}")
+        return volumes[name]
+
+    def channel_name(self, item: Item) -> str:
+        """The name that it came with, unless only its layer's new name says what kind it is."""
+        name, renamed = item.name.removesuffix(NO_POSITION), self.layer_name(item)
+        is_clearer = Channel.named(renamed).kind and not Channel.named(name, item.volume.unit).kind
+        return plain_name(renamed if is_clearer else name)
+
+    # The annotation: strokes and mask
+
+    @property
+    def classes_to_paint(self) -> tuple[str, ...]:
+        if strokes := self.case.latest("strokes"):
+            return strokes.classes
+        return self.classes or (GRADE_CLASSES if self.case.spectra else OUTLINE_CLASSES)
+
+    def start_strokes(self, classes: Sequence[str] | str) -> Item:
+        """The case's strokes under these classes. They are blank if there were none."""
+        item = self.case.latest("strokes") or self._load_from_cohort("strokes")
+        item = item or self.set_labels("strokes", blank_labels(self._scan_to_paint_on(), classes))
+        if class_names(classes) != item.classes:
+            before = item.volume
+            item = self.set_labels("strokes", with_classes(before, classes))
+            if item.array.any():
+                self.edited(item, before.array)
+        return item
+
+    def start_mask(self) -> Item:
+        """The case's mask. It is blank if there was none."""
+        if item := self.case.latest("mask") or self._load_from_cohort("mask"):
+            return item
+        grid = (self.case.spectra or self._scan_to_paint_on()).grid
+        blank = Volume(np.zeros(grid.shape, dtype=np.uint8), grid.affine, name="mask")
+        return self.set_labels("mask", blank)
+
+    def set_labels(self, role: ItemRole, labels: Volume) -> Item:
+        """Make `labels` the case's strokes or mask. They are saved once they are `edited`."""
+        return self._replace_labels(labels_item(role, role, labels))
+
+    def restore_labels(self) -> None:
+        """Bring back the strokes and the mask that were last saved for this scan."""
+        if not (stored := load_labels(folder) if (folder := self.case.folder) else []):
+            raise InputError("no strokes are stored for this scan")
+        for item in stored:
+            self._replace_labels(item)
+
+    def edited(self, item: Item, before: Array | None = None) -> None:
+        """Save the strokes or the mask after an edit. `before` is what they held until then."""
+        if item in self.case.items() and (folder := self.case.folder):
+            self.autosave.save_labels(item, folder, before)
+        self.painted.emit(item)
+
+    def _replace_labels(self, item: Item) -> Item:
+        return self.attach([item], replacing=self.case.items(item.role)[-1:])[0]
+
+    def _load_from_cohort(self, role: ItemRole) -> Item | None:
+        """A cohort's annotation outlives its layer, and a blank one must not be saved over it."""
+        stored = load_labels(folder, role) if (folder := self.case.cohort_folder) else []
+        return self._replace_labels(*stored) if stored else None
+
+    def _scan_to_paint_on(self) -> Spectra | Volume:
+        if (scan := self.case.scan_to_paint_on) is None:
+            raise InputError("there is nothing to paint on; open spectra or an image first")
+        return scan
+
+    # Corrections of spectra
+
+    @property
+    def corrected(self) -> CorrectedScan:
+        """The open spectra, with what the user has set by hand."""
+        item = self.case.latest("spectra")
+        if item is None or item.corrected is None:
+            raise InputError("open spectra first")
+        return item.corrected
+
+    def correct(self, **changes: Any) -> None:
+        """Change some fields of the open spectra's `Choices`, and save them."""
+        scan = self.corrected.with_choices(replace(self.corrected.choices, **changes))
+        self._set_corrected(scan)
+        self.autosave.save_corrections(scan)
+
+    def _load_corrections(self) -> None:
+        item = self.case.latest("spectra")
+        if item and not (item.corrected and item.corrected.shown is item.value):
+            assert isinstance(item.value, Spectra)
+            self._set_corrected(self.autosave.load_corrections(item.value, self.case.cohort_folder))
+
+    def _set_corrected(self, scan: CorrectedScan) -> None:
+        self.update(replace(self.case.items("spectra")[-1], value=scan.shown, corrected=scan))
+
+    # Models, the result, and work in the background
+
+    @property
+    def model(self) -> Model:
+        """The model that is chosen."""
+        if self.model_name not in self.models:
+            raise InputError("there is no model yet; train or load one, or paint and classify")
+        return self.models[self.model_name]
+
+    def add_model(self, name: str, model: Model, choose: bool = True) -> None:
+        with self.changing():
+            self.models[name] = model
+            if choose or self.model_name not in self.models:
+                self.model_name = name
+
+    @property
+    def result(self) -> Result | None:
+        return self.case.result
+
+    @property
+    def miscoloured(self) -> list[Item]:
+        """The heatmaps that were mixed in the other palette."""
+        heatmaps = (item for item in self.case.items("heatmap") if not item.is_preview)
+        return [item for item in heatmaps if item.colour_blind != self.colour_blind]
+
+    @property
+    def method_choice(self) -> MethodChoice | None:
+        """The classifier's method, with its channels if the user has left some out."""
+        return self.classifier.choice_for_cohort() if self.classifier else None
+
+    def start_classifier(self) -> Classifier:
+        """From now on the map follows the strokes, the corrections and the case."""
+        if self.classifier is None:
+            self.classifier = Classifier(self)
+        return self.classifier
+
+    def stop_classifier(self) -> None:
+        if self.classifier:
+            self.classifier.close()
+        self.classifier = None
+
+    @cached_property
+    def workers(self) -> Workers:
+        workers = Workers()
+        workers.failed.connect(self.reported)
+        workers.warned.connect(self.reported)
+        return workers
+
+    @cached_property
+    def prepare(self) -> PreparationCache:
+        """Prepares the open spectra once for the classifier and the Spectrum dock."""
+        return PreparationCache()
+
+    def wait(self) -> None:
+        """Wait for all work in the background, and raise the first error that it ends in."""
+        self.workers.wait()
+
+
+def _as_part_of(case: OpenCase, item: Item) -> Item:
+    """Strokes and results that are opened count as made from the case's scans.
+
+    Opened strokes never displace those that the case has: they become an outline.
+    """
+    if item.sources or item.role not in ("strokes", *RESULT_ROLES):
+        return item
+    is_painted = any(x.role == "strokes" and x.array.any() for x in case.all_items)
+    role = "truth" if item.role == "strokes" and is_painted else item.role
+    return replace(item, role=role, sources=case.scans)

@@ -1,0 +1,107 @@
+"""What every dock shares: its session, its work in the background, and its end."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
+from typing import Any
+
+from napari.components import ViewerModel
+from psygnal import SignalInstance
+from qtpy.QtCore import QCoreApplication, QEvent, QObject, Qt, Signal
+from qtpy.QtWidgets import QApplication, QHBoxLayout, QProgressBar, QPushButton, QWidget
+
+from napari_mrs.errors import InputError
+from napari_mrs.viewer.display import Display
+from napari_mrs.viewer.session import Session, Worker
+
+from .controls import button
+
+
+class Dock(QWidget):
+    """A view of a viewer's session.
+
+    napari takes a closed dock out of its window but leaves it alive, so it must stop listening
+    and working. Whatever it starts is therefore undone by a callback in `on_close`.
+    """
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        super().__init__()
+        self.display = Display.of(viewer)
+        self.viewer, self.session = self.display.viewer, self.display.session
+        self.on_close = on_close = ExitStack()
+        self.destroyed.connect(lambda: on_close.close())
+        self.copy_python = button(
+            "Copy Python", self._copy, "Copy the code that repeats the last step in the console"
+        )
+        run_in_event_loop(self.session)
+
+    def listen(self, signal: SignalInstance, slot: Callable[..., object]) -> None:
+        signal.connect(slot)
+        self.on_close.callback(signal.disconnect, slot)
+
+    def new_worker(self) -> Worker:
+        worker = Worker(self.session.workers)
+        self.on_close.callback(worker.cancel)
+        return worker
+
+    def changeEvent(self, event: Any) -> None:
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.on_close.close()
+        super().changeEvent(event)
+
+    def _copy(self) -> None:
+        if not self.session.script:
+            raise InputError("nothing has been done yet that Python could repeat")
+        QApplication.clipboard().setText(self.session.script)
+
+
+def run_in_event_loop(session: Session) -> None:
+    """Have Qt hand over what the session's workers give, and stop them when it quits."""
+    relay = _relay()
+    session.workers.wake = partial(relay.posted.emit, session.workers.deliver)
+    relay.parent().aboutToQuit.connect(session.workers.cancel)
+
+
+class _Relay(QObject):
+    """Calls in the application's thread each function that any thread posts."""
+
+    posted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__(QCoreApplication.instance())
+        self.posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    def _call(self, function: Callable[[], object]) -> None:
+        function()
+
+
+_relay: Callable[[], Any] = cache(_Relay)
+
+
+class Progress(QWidget):
+    """A progress bar and a cancel button. They keep their room, so that nothing jumps."""
+
+    def __init__(self, *workers: Worker) -> None:
+        super().__init__()
+        self._workers = workers
+        self.bar, self.cancel = QProgressBar(), QPushButton("Cancel")
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self.bar, 1)
+        row.addWidget(self.cancel)
+        policy = self.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self.setSizePolicy(policy)
+        self.hide()
+        for worker in workers:
+            self.cancel.clicked.connect(worker.cancel)
+            worker.busy_changed.connect(self._on_busy)
+            worker.progressed.connect(self._show)
+
+    def _on_busy(self) -> None:
+        self.setVisible(any(worker.busy for worker in self._workers))
+
+    def _show(self, task: str, done: int, total: int) -> None:
+        self.bar.setFormat(task.replace("%", ""))
+        self.bar.setRange(0, max(total, 1))
+        self.bar.setValue(done)
