@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from napari_mrs.batch import run_demo
+from napari_mrs.cli.demo import run_demo
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").rglob("*.md"))

@@ -1,13 +1,11 @@
 """Whole cohorts: finding their cases, and mapping them into a folder in a run that can resume."""
 
 from .applying import CASES_TABLE, apply_cohort, case_row
-from .demo import DEMO_PICTURE, run_demo
 from .folders import cohort_in, find_cohort
 from .output import Cache, Cached, check_not_inputs, input_files, writing_to
 
 __all__ = [
     "CASES_TABLE",
-    "DEMO_PICTURE",
     "Cache",
     "Cached",
     "apply_cohort",
@@ -16,6 +14,5 @@ __all__ = [
     "cohort_in",
     "find_cohort",
     "input_files",
-    "run_demo",
     "writing_to",
 ]

@@ -21,7 +21,7 @@ def demo(
     ] = True,
 ) -> None:
     """Train on simulated scans, map them, and open the result."""
-    from napari_mrs.batch import DEMO_PICTURE, run_demo
+    from .demo import DEMO_PICTURE, run_demo
 
     shown = run_demo(output)
     for _, result in shown:

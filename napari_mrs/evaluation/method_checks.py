@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from napari_mrs import phantoms
 from napari_mrs.data import Array, Case, Model, Prediction
 from napari_mrs.errors import Cancelled
 from napari_mrs.io import read_state, write_state
@@ -221,6 +220,8 @@ def _run(check: Callable[[_Trial], bool], trial: _Trial) -> str:
 
 
 def _phantoms(method: Method) -> list[Case]:
+    from napari_mrs import phantoms  # slow to import, and `evaluate` does not need it
+
     if method.takes == "volumes":
         return phantoms.prostate_cohort(count=2)
     if method.preparation.preset == "ex-vivo":

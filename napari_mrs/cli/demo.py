@@ -3,13 +3,12 @@
 from pathlib import Path
 
 from napari_mrs import phantoms
+from napari_mrs.batch import apply_cohort
 from napari_mrs.data import Case, Result
 from napari_mrs.io import read_cohort
 from napari_mrs.pipeline import load_case, load_result, save, train
 from napari_mrs.progress import within
 from napari_mrs.report import backdrop, case_picture, write_pictures
-
-from .applying import apply_cohort
 
 DEMO_PICTURE = "demo.png"
 _MARK = ".napari-mrs-demo"
