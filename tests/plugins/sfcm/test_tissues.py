@@ -93,11 +93,11 @@ def test_the_adc_of_a_healthy_brain_is_not_judged_by_the_prostates(method, maske
     assert mrs.apply(method, brain, tissue="prostate").verdict == "undetermined"
 
 
-def test_a_limb_with_the_channels_of_a_pelvis_is_judged_by_its_own_muscle():
+def test_three_channels_that_show_nothing_like_a_prostate_are_judged_by_their_own_tissue():
     levels = {"pet": 0.7 + 3 * LESION, "adc": 1450 + 100 * LESION, "ktrans": 0.04 + 0.08 * LESION}
-    limb = box_of_900_ml(False, **levels)
-    assert dice(marked(mrs.apply("sfcm", limb)), LESION) > 0.85
-    assert not marked(mrs.apply("sfcm", limb, tissue="prostate")).any()
+    muscle = box_of_900_ml(False, **levels)
+    assert dice(marked(mrs.apply("sfcm", muscle)), LESION) > 0.85
+    assert not marked(mrs.apply("sfcm", muscle, tissue="prostate")).any()
 
 
 def test_a_healthy_pelvis_with_no_mask_is_judged_as_a_prostate(prostates):
