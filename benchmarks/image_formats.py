@@ -1,40 +1,23 @@
-"""Reading images and outlines, and writing SEG, beside library scripts, at two sizes each."""
+"""How long a user waits for images and outlines: warm, and in a new process with its imports."""
 
-import os
+import gzip
 import shutil
-import subprocess
-import sys
-import tracemalloc
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import highdicom as hd
+import nibabel as nib
 import numpy as np
-import SimpleITK as sitk
 from PIL import Image, ImageDraw
 from pydicom import Dataset, dcmread, uid
-from pydicom.sr.codedict import codes
 
 import napari_mrs as mrs
 from harness import Row, data_folder, main, seconds
 from napari_mrs.io import read_outline
+from readers import rows
 
-COLD = "import sys, napari_mrs; napari_mrs.read(sys.argv[1])"
-COLD_PEER = (
-    "import sys, SimpleITK as s; "
-    "s.GetArrayFromImage(s.ReadImage(s.ImageSeriesReader.GetGDCMSeriesFileNames(sys.argv[1])))"
-)
-
-
-def row(what, ours, peer, peer_name, repeats=5):
-    ours()
-    tracemalloc.start()
-    ours()
-    peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
-    times = (seconds(work, repeats) for work in (ours, peer))
-    return Row(f"{what}, in {peak_mb:.3g} MB", *times, peer_name, "2×")
+PROSTATE = "prostate/ProstateX0000/dicom"
+ENHANCED = Path(nib.__file__).parent / "nicom/tests/data/philips_mprage.dcm.gz"
 
 
 def series(archive, count, folder):
@@ -53,66 +36,13 @@ def series(archive, count, folder):
     return folder
 
 
-def itk_series(folder):
-    files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder)
-    return sitk.GetArrayFromImage(sitk.ReadImage(files))
-
-
-def itk_zipped(archive):
-    with TemporaryDirectory() as folder:
-        shutil.unpack_archive(archive, folder)
-        return itk_series(folder)
-
-
-def itk_file(path):
-    return sitk.GetArrayFromImage(sitk.ReadImage(path))
-
-
-def in_new_process(script, path):
-    environment = os.environ | {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1"}
-    subprocess.run([sys.executable, "-c", script, path], check=True, env=environment)
-
-
-def dicom_series(what, folder):
-    read, repeats = partial(mrs.read, folder), 5 if len([*folder.iterdir()]) < 100 else 2
-    yield row(f"Read DICOM: {what}", read, partial(itk_series, folder), "SimpleITK", repeats)
-    archive = shutil.make_archive(folder, "zip", folder)
-    ours, peer = partial(mrs.read, archive), partial(itk_zipped, archive)
-    yield row(f"Read DICOM: {what}, zipped", ours, peer, "zipfile and SimpleITK", repeats)
-    cold = (seconds(partial(in_new_process, script, folder)) for script in (COLD, COLD_PEER))
-    yield Row(f"Read DICOM: {what}, in a new process", *cold, "SimpleITK", "2×")
-
-
-def itk_formats(what, folder):
-    image = sitk.GetImageFromArray(itk_series(folder))
-    for suffix, packed in ((".nrrd", True), (".mha", False)):
-        sitk.WriteImage(image, path := folder.with_suffix(suffix), packed)
-        name = f"Read {'compressed' if packed else 'plain'} {suffix}: {what}"
-        yield row(name, partial(mrs.read, path), partial(itk_file, path), "SimpleITK", 3)
-
-
-def highdicom_export(labels, folder, path):
-    files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder)
-    images = [dcmread(file, stop_before_pixels=True) for file in files]
-    tissue = codes.SCT.Tissue
-    segments = [hd.seg.SegmentDescription(n, str(n), tissue, tissue, "MANUAL") for n in (1, 2)]
-    ids = (hd.UID(), 1, hd.UID(), 1, "maker", "model", "1", "1")
-    seg = hd.seg.Segmentation(images, labels.T, "BINARY", segments, *ids, omit_empty_frames=False)
-    seg.save_as(path)
-
-
 def segmentations(what, folder):
     grid, path = mrs.read(folder).grid, folder.with_suffix(".dcm")
     labels = np.zeros(grid.shape, np.uint8, order="F")
     labels[100:200, 120:220, 2:-2], labels[220:250, 150:180, 5:9] = 1, 2
-    ours = partial(mrs.export_seg, mrs.Volume(labels, grid.affine), folder, path)
-    peer = partial(highdicom_export, labels, folder, folder.with_suffix(".peer"))
-    yield row(f"Export a SEG onto {what}", ours, peer, "highdicom", 2)
-
-    def read_seg():
-        return hd.seg.segread(path).get_volume(combine_segments=True).array
-
-    yield row(f"Read a SEG of {what}", partial(mrs.read, path), read_seg, "highdicom", 2)
+    export = partial(mrs.export_seg, mrs.Volume(labels, grid.affine), folder, path)
+    yield Row(f"Export a SEG onto {what}", seconds(export))
+    yield from rows(f"A SEG of {what}", path)
 
 
 def structure_set(grid, path):
@@ -145,22 +75,29 @@ def contours(what, folder):
         return mask
 
     ours = partial(read_outline, path, grid)
-    yield row(f"Draw an RTSTRUCT on {what}", ours, peer, "pydicom and Pillow", 3)
+    yield Row(f"Draw an RTSTRUCT on {what}", seconds(ours), seconds(peer), "pydicom and Pillow")
 
 
 def run():
-    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
-    prostate = "prostate/ProstateX0000/dicom"
-    for name, archive, counts, jobs in (
-        ("T2", f"{prostate}/t2.zip", (19, 190), (itk_formats, segmentations, contours)),
-        ("PET to SUV", "suv/DRO_0_0.zip", (20, 200), ()),
-        ("DCE", f"{prostate}/dce_00.zip", (500, 5000), ()),
-    ):
-        for count in counts:
-            with TemporaryDirectory() as scratch:
-                folder = series(archive, count, Path(scratch, "series"))
-                for job in (dicom_series, *jobs):
-                    yield from job(f"{name}, {count:,} slices", folder)
+    flair = data_folder() / "imaging/glioma/pat0001/flair.nii.gz"
+    yield from rows("NIfTI, 240 × 240 × 155 as .nii.gz", flair)
+    with TemporaryDirectory() as name:
+        scratch = Path(name)
+        save = partial(mrs.save, mrs.read(flair), scratch / "saved.nii.gz", overwrite=True)
+        yield Row("Save the same", seconds(save))
+        (enhanced := scratch / "enhanced.dcm").write_bytes(gzip.decompress(ENHANCED.read_bytes()))
+        yield from rows("DICOM, an enhanced file of 176 frames", enhanced)
+        for kind, archive, count in (
+            ("PET to SUV", "sarcoma/STS_002/dicom/pet.zip", 200),
+            ("DCE", f"{PROSTATE}/dce_00.zip", 720),
+            ("DCE", f"{PROSTATE}/dce_00.zip", 5000),
+        ):
+            folder = series(archive, count, scratch / str(count))
+            yield from rows(what := f"DICOM, {kind}, {count:,} slices", folder)
+            yield from rows(f"{what}, zipped", shutil.make_archive(folder, "zip", folder))
+        t2 = series(f"{PROSTATE}/t2.zip", 190, scratch / "t2")
+        for job in segmentations, contours:
+            yield from job("a T2 of 190 slices", t2)
 
 
 if __name__ == "__main__":

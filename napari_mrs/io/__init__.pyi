@@ -12,11 +12,11 @@ from .formats import format_name as format_name
 from .formats import format_of as format_of
 from .formats import from_nibabel as from_nibabel
 from .formats import is_cohort_table as is_cohort_table
-from .formats import naming as naming
 from .formats import narrowed as narrowed
 from .formats import read as read
 from .formats import read_outline as read_outline
 from .formats import read_water as read_water
+from .formats import reading as reading
 from .formats import stem as stem
 from .formats import write as write
 from .hashing import fingerprint as fingerprint

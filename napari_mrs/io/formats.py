@@ -22,7 +22,7 @@ from .table import TABLE_SUFFIXES
 
 # Modules with `recognises(path) -> bool` and `read(path, stated) -> Spectra | Volume`, asked in
 # this order and imported only when their turn comes. One that acts on keys of `stated.select`
-# itself lists them as `CHOICES`.
+# itself lists them as `SELECT_KEYS`.
 FORMATS = (
     "mrs.nifti_mrs",
     "mrs.rda",
@@ -95,10 +95,10 @@ def read(
     file of the water reference, and a choice along a dimension, as in ``select={"edit": 0}``.
     """
     path = Path(path).expanduser()
-    with naming(path):
+    with reading(path):
         stated = Stated(mhz, dwell, echo_time, select or {})
         scan, module = _opened(path, stated)
-        return _finished(scan, stem(path), stated, water, getattr(module, "CHOICES", ()))
+        return _finished(scan, stem(path), stated, water, getattr(module, "SELECT_KEYS", ()))
 
 
 def from_nibabel(image: Any, **stated: Any) -> Spectra | Volume:
@@ -125,27 +125,27 @@ def _finished(
     name: str,
     stated: Stated,
     water: str | PathLike[str] | None,
-    own_choices: tuple[str, ...] = (),
+    own_keys: tuple[str, ...] = (),
 ) -> Spectra | Volume:
     """Add the water reference, and apply those keys of `select` that the format has not."""
-    select = {key: answer for key, answer in stated.select.items() if key not in own_choices}
+    select = {key: answer for key, answer in stated.select.items() if key not in own_keys}
     if isinstance(scan, Volume):
         if water is not None:
             raise InputError("water is a reference for spectra, but this is an image")
-        check_keys(select, own_choices)
+        check_keys(select, own_keys)
         return replace(scan, name=name)
     if water is not None:
         scan = replace(scan, water=read_water(Path(water).expanduser(), scan))
     if "dyn" not in select:
         scan = sorted_transients(scan)
-    check_keys(select, [*dict.fromkeys([*own_choices, *scan.dims])])
+    check_keys(select, [*dict.fromkeys([*own_keys, *scan.dims])])
     return replace(selected(scan, select, stated), name=name)
 
 
 def read_outline(path: str | PathLike[str], grid: Grid, select: Select | None = None) -> Volume:
     """A mask or truth: an RTSTRUCT drawn on `grid`, or a SEG or label image on its own grid."""
     path, dicom = Path(path).expanduser(), _module("dicom")
-    with naming(path):
+    with reading(path):
         if dicom.recognises(path):
             return replace(dicom.read(path, Stated(select=select or {}), grid), name=stem(path))
     if not isinstance(outline := read(path, select=select), Volume):
@@ -165,7 +165,7 @@ def narrowed(scan: Spectra, select: Select) -> Spectra:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     """Turn whatever goes wrong in reading into one line that starts with the path."""
     with _one_line_errors(path):
         if not path.exists():
@@ -203,7 +203,7 @@ def _opened(path: Path, stated: Stated) -> tuple[Spectra | Volume, ModuleType]:
 
 def read_water(path: Path, scan: Spectra) -> Spectra:
     """The water reference of `scan`, with the scan's values where its own file lacks them."""
-    with naming(path):
+    with reading(path):
         try:
             water, _ = _opened(path, Stated())
         except UnstatedError as error:

@@ -31,9 +31,11 @@ def read_text(path: Path) -> str:
     """UTF-8, UTF-16 or Windows text. chardet tries UTF-8 before it weighs any statistics."""
     import chardet
 
-    check_size([path.stat().st_size], 4)
+    if not (size := path.stat().st_size):
+        raise InputError(f"{path.name} is empty")
+    check_size([size], 4)
     content = path.read_bytes()
-    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content))
+    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=size)
     try:
         return content.decode(str(found["encoding"]))
     except (LookupError, UnicodeDecodeError):  # The encoding of a binary file is None.

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_mrs.data import Volume, standard_unit
 from napari_mrs.errors import InputError, UnstatedError, about
-from napari_mrs.io import naming, read_suv
+from napari_mrs.io import read_suv, reading
 from napari_mrs.volumes import suv_factor
 
 from .inputs import Image, Select, as_volume, check_ranges
@@ -62,7 +62,7 @@ def suv_map(
         raise InputError("give injection_time or uptake_min, not both")
     clock = _clock(injection_time) if injection_time else None
     if not isinstance(pet, Volume):
-        with naming(path := Path(pet).expanduser()):
+        with reading(path := Path(pet).expanduser()):
             if suv := read_suv(path, select or {}, injection_time=clock, **given):
                 return replace(suv, name="suv")
     activity = as_volume(pet)

@@ -40,6 +40,12 @@ def test_valid_utf8_is_read_as_utf8(tmp_path_factory, text):
     assert table.read_text(path) == text
 
 
+def test_an_empty_file_is_refused(tmp_path):
+    (path := tmp_path / "aif.csv").touch()
+    with pytest.raises(mrs.InputError, match=r"aif\.csv is empty"):
+        read_rows(path)
+
+
 def test_a_binary_file_is_refused(tmp_path):
     (path := tmp_path / "table.csv").write_bytes(bytes(range(256)) * 4)
     with pytest.raises(mrs.InputError, match="not a text file"):

@@ -14,7 +14,7 @@ from napari_mrs.errors import InputError
 from ..stated import Select, Stated
 from .files import find_files, looks_like_dicom
 
-CHOICES = ("series", "echo", "type", "orientation", "b", "frame", "segment", "slices")
+SELECT_KEYS = ("series", "echo", "type", "orientation", "b", "frame", "segment", "slices")
 _FILES_TRIED = 1000
 
 

@@ -15,7 +15,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.volumes import resample_labels
 
 from ..atomic import replacing
-from ..formats import naming
+from ..formats import reading
 from .files import quiet
 from .outlines import CLASSES, SIMULATED, VALUES
 from .series import is_outline, open_series
@@ -53,7 +53,7 @@ def export_seg(
     source, path = Path(source).expanduser(), Path(path).expanduser()
     if path.exists() and not _is_ours(path):
         raise InputError(f"{path} exists and is not a SEG from napari-mrs; choose another name")
-    with naming(source), open_series(source, select or {}) as frames:
+    with reading(source), open_series(source, select or {}) as frames:
         if is_outline(frames[0]):
             raise InputError("expected the images that the labels belong to; found an outline")
         images = stack(frames, select or {})

@@ -41,7 +41,7 @@ from .scan import (
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-CHOICES = ("series",)
+SELECT_KEYS = ("series",)
 _STANDARD = "1.2.840.10008.5.1.4.1.1.4.2"
 _SIEMENS = "1.3.12.2.1107.5.9.1"
 _PHILIPS = "1.3.46.670589.11.0.0.12.1"

@@ -13,7 +13,7 @@ from .files import head
 from .nifti_mrs import from_spec2nii, quietly
 from .scan import check_length, check_points
 
-CHOICES = ("scan",)
+SELECT_KEYS = ("scan",)
 _SIGNAL_OFFSET_OF_REVISION_9 = 61464  # Later revisions state theirs.
 _WAY_IN = "export it as DICOM, or convert it to NIfTI-MRS or jMRUI text"
 

@@ -18,13 +18,13 @@ import numpy as np
 from napari_mrs.data import Array, Entry, Spectra, means_patient
 from napari_mrs.errors import InputError
 
-from ..formats import naming, stem
+from ..formats import reading, stem
 from ..stated import QUANTITIES, Stated
 from ..table import read_rows
 from .dimensions import chosen
 from .scan import causal, check_points
 
-CHOICES = ("spectrum",)
+SELECT_KEYS = ("spectrum",)
 _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".xlsx", ".xlsm")
 # For each meaning, the headings that a note may have, best first.
 _HEADINGS = {
@@ -135,7 +135,7 @@ def _names(cells: list[str], path: Path) -> list[str]:
 
 def entries(path: Path) -> list[Entry] | None:
     """A case for each spectrum, or None if this is not a table of spectra."""
-    with naming(path):
+    with reading(path):
         if (table := _table(path)) is None:
             return None
     blank = [""] * len(table.names)

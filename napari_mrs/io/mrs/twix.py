@@ -14,7 +14,7 @@ from .files import head
 from .nifti_mrs import from_spec2nii, quietly
 from .scan import check_length, check_points
 
-CHOICES = ("scan",)
+SELECT_KEYS = ("scan",)
 _MOST_MEASUREMENTS = 64
 _DEFAULT_DIMS = {"dims": (None,) * 3, "tags": (None,) * 3}
 
