@@ -21,7 +21,7 @@ _SECONDS = {"min": 60, "mins": 60, "minutes": 60, "ms": 1e-3}
 
 @dataclass(frozen=True, eq=False)
 class InputFunction:
-    times_s: Array | None  # None for a lone column, which has a value for each frame
+    times_s: Array | None  # None for a single column, which has a value for each frame
     concentration: Array  # mM
     is_plasma: bool
 
@@ -30,6 +30,7 @@ def read_input_function(path: Path) -> InputFunction:
     """Times are in seconds and the curve is of whole blood, unless the headers say otherwise."""
     if not path.is_file():
         raise InputError("no such file")
+    # The data are the columns that mostly hold numbers. The row above them gives the headings.
     rows = [(n, _cells(row)) for n, row in enumerate(read_rows(path), 1) if any(row)]
     numeric = [{c for c, cell in enumerate(row) if _NUMBER.fullmatch(cell)} for _, row in rows]
     counts = Counter(column for columns in numeric for column in columns)
@@ -38,12 +39,13 @@ def read_input_function(path: Path) -> InputFunction:
     used = sorted(column for column, count in counts.items() if 2 * count > max(counts.values()))
     start, *_, end = (n for n, columns in enumerate(numeric) if columns.intersection(used))
     values = np.array([_numbers(number, row, used) for number, row in rows[start : end + 1]])
-    titles = rows[start - 1][1] if start else []
-    if len(titles) == 1 and len(used) > 1:  # as in "# time (min)  Cp (mM)", or a mere title
-        titles = re.findall(r"[^\W\d]\w*(?:\s*[(\[].*?[)\]])?", titles[0])
-        titles = titles if len(titles) == len(used) else []
-    words = [set(re.findall(r"[^\W_]+", " ".join(titles[c : c + 1]).lower())) for c in used]
+    headings = rows[start - 1][1] if start else []
+    if len(headings) == 1 and len(used) > 1:  # as in "# time (min)  Cp (mM)", or a mere title
+        headings = re.findall(r"[^\W\d]\w*(?:\s*[(\[].*?[)\]])?", headings[0])
+        headings = headings if len(headings) == len(used) else []
+    words = [set(re.findall(r"[^\W_]+", " ".join(headings[c : c + 1]).lower())) for c in used]
 
+    # Time is the column so headed, or else the first. The curve is the other, or the one so headed.
     timed = [n for n, found in enumerate(words) if found & _TIME]
     time = None if len(used) == 1 else timed[0] if timed else 0
     others = [n for n in range(len(used)) if n != time]
@@ -68,7 +70,7 @@ def read_input_function(path: Path) -> InputFunction:
 
 
 def _cells(row: list[str]) -> list[str]:
-    """Programs often part numbers by spaces alone."""
+    """Split a row of numbers that are separated by spaces alone, as programs often write them."""
     parts = [part.replace("−", "-") for cell in row for part in cell.split() or [""]]
     return parts if all(_NUMBER.fullmatch(part) for part in parts if part) else row
 

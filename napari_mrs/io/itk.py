@@ -36,7 +36,7 @@ def read(path: Path, stated: Stated) -> Volume:
         image = reader.Execute()
     except RuntimeError:
         # ITK's own message can quote the header, with a patient's name in it.
-        raise InputError("damaged, cut short, or parted from its data file") from None
+        raise InputError("damaged or cut short, or its data file is missing") from None
 
     array = sitk.GetArrayFromImage(image).T
     if image.GetNumberOfComponentsPerPixel() > 1:

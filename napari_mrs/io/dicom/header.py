@@ -1,7 +1,7 @@
 """DICOM headers through pydicom: an `Instance` is a file, and a `Frame` one slice of it.
 
 Only the attributes listed here are read, so a reader that needs another adds its keyword. Values
-are kept as text: pydicom's conversion is slow for contours and refuses some that scanners write.
+are kept as text: pydicom's conversion is slow for contours, and gives no number for "2,5".
 """
 
 import re

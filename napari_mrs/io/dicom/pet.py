@@ -24,7 +24,7 @@ _EITHER_TIME = Remedy("injection_time", "give {} or {} to the SUV map", others=(
 
 @dataclass(frozen=True)
 class Injection:
-    """What the user gives by hand. It wins over the headers."""
+    """What the user gives by hand, which overrides the headers."""
 
     weight_kg: float | None = None
     dose_mbq: float | None = None
