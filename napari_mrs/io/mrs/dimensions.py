@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from napari_mrs.data import WATER_PPM, Array, Spectra
-from napari_mrs.errors import InputError, UnstatedError
+from napari_mrs.errors import InputError, Remedy, UnstatedError
 
 from ..stated import Stated
 from .scan import water_reference
@@ -168,9 +168,9 @@ def chosen(key: str, labels: Sequence[str], answer: int | str | None, by_index: 
     listed = ", ".join([*labels[:_MOST_LISTED], *["..."] * (len(labels) > _MOST_LISTED)])
     found = "none is chosen" if answer is None else f"got {answer!r}"
     raise UnstatedError(
-        f"select must give {key} as one of {listed} (as a keyword, --select {key}={labels[0]} "
-        f"or a cohort column); {found}",
+        f"{key} must be one of {listed}; {found}",
         {f"select.{key}": tuple(labels)},
+        Remedy("select", f"choose with {{}} {key}=..., or in a cohort column"),
     )
 
 

@@ -83,7 +83,7 @@ def test_series_and_echo_times_in_a_folder_are_never_mixed(tmp_path):
     files.dicom(tmp_path, name="a", SeriesNumber=5)
     files.dicom(tmp_path, name="b", SeriesNumber=6)
     files.dicom(tmp_path, name="c", SeriesNumber=6, InstanceNumber=2, echo_ms=135)
-    with pytest.raises(UnstatedError, match="--select series=5") as raised:
+    with pytest.raises(UnstatedError, match=r"one of 5, 6.1, 6.2.*--select\) series=") as raised:
         mrs.read(tmp_path)
     assert raised.value.questions == {"select.series": ("5", "6.1", "6.2")}
     assert mrs.read(tmp_path, select={"series": 5}).echo_time == 0.03

@@ -111,7 +111,7 @@ def test_select_by_index_or_label_takes_the_water_along(answer, tmp_path):
 
 @pytest.mark.parametrize("answer", [2, -1, 0.5, "both", True])
 def test_a_choice_that_is_not_there_is_asked_again(answer, tmp_path):
-    with pytest.raises(UnstatedError, match="edit as one of ON, OFF") as raised:
+    with pytest.raises(UnstatedError, match="edit must be one of ON, OFF") as raised:
         mrs.read(files.nifti(tmp_path, COILS_BY_EDIT, **EDITED), select={"edit": answer})
     assert raised.value.questions == {"select.edit": ("ON", "OFF")}
 
