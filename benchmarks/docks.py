@@ -45,7 +45,7 @@ PUBLIC = {
 
 @contextmanager
 def window():
-    """As `launch` leaves it, but with no drawing, which without a graphics card would be most."""
+    """A window that does not draw, since without a graphics card that would take the longest."""
     with TemporaryDirectory() as folder:
         os.environ["XDG_DATA_HOME"] = folder
         viewer = open_window()

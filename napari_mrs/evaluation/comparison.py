@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from napari_mrs.data import Evaluation, Table, given_order, ordered_classes
-from napari_mrs.errors import InputError
+from napari_mrs.errors import InputError, Remedy
 from napari_mrs.methods import predict_rows
 from napari_mrs.pipeline import describe_method, fit, pooled
 
@@ -163,11 +163,11 @@ def _scored(
     order = experiment.order if labels and answers <= set(given_order(experiment.order)) else None
     classes, graded = ordered_classes(labels | answers, order)
     if warn and not graded and (labels or any(o.measures for *_, o in rows)):
-        log.warning(
+        problem = (
             "The classes have no order, so there is no sensitivity or specificity, and the ROC "
-            "curve is that of %s; --order sets one.",
-            classes[-1],
+            f"curve is that of {classes[-1]}"
         )
+        log.warning(InputError(problem, Remedy("order", "{} sets an order.")))
     scored = [(experiment.sources[case].patient, o) for _, case, o in rows]
     sheet = score_sheet(scored, classes, experiment.seed)
     for metric in () if graded else ("sensitivity", "specificity"):

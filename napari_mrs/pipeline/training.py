@@ -91,8 +91,8 @@ def train(
         draws = _draw_all(method, as_sources(cohort), channels, seed, workers)
         model = fit(method, draws, order, seed, allow_mismatch)
     if not model.graded and method.labels == "required":
-        classes = ", ".join(model.classes)
-        log.warning("The classes %s have no order, so grids get no grade; see --order.", classes)
+        problem = f"The classes {', '.join(model.classes)} have no order, so grids get no grade"
+        log.warning(InputError(problem, Remedy("order", "{} sets an order.")))
     if model.roles[0] not in ("normal", None):
         log.warning("No class is normal, so this model is only for tissue known to be tumour.")
     return model

@@ -8,19 +8,28 @@ from napari.utils.notifications import notification_manager, show_error, show_in
 from napari_mrs.errors import ALLOW_MISMATCH, Cancelled, InputError, Remedy
 
 MISMATCH_LABEL = "Go on despite a mismatch"
+# The fields of the Maps dock's SUV page, by keyword: the label, and the text while it is empty.
+SUV_FIELDS = {
+    "weight_kg": ("Weight, kg", "from DICOM"),
+    "dose_mbq": ("Dose, MBq", "from DICOM"),
+    "injection_time": ("Injected at", "from DICOM, or HH:MM"),
+    "uptake_min": ("Uptake, min", "in place of the time"),
+    "half_life_s": ("Half-life, s", "from DICOM"),
+}
 
-# The control that stands for a keyword of the Python functions.
+# The control that stands for a remedy's keyword.
 _CONTROLS = {
     "channels": "the Channels list in the Classify dock",
     "order": "the Classes field in the Classify dock",
-    "select": "the form that asks when the file is opened, or the Spectrum dock's Scan tab",
+    "select": "the cohort table's “select” entry",  # For a file on its own, a form asks.
+    **{keyword: f"“{label}”" for keyword, (label, _) in SUV_FIELDS.items()},
 }
 # Any other message may start with the name of a file or a class, whose letter case must stay.
 _OPENINGS = ("the ", "there ", "this ", "no ", "nothing ", "open ", "paint ", "name ", "every ")
 
 
 def worded(error: InputError) -> str:
-    """The problem, and its remedy as a control of the window."""
+    """The problem, and its remedy as a control of the window if there is one for it."""
     text = error.worded(_control_for)
     return text[0].upper() + text[1:] if text.startswith(_OPENINGS) else text
 
@@ -28,7 +37,7 @@ def worded(error: InputError) -> str:
 def _control_for(remedy: Remedy) -> str:
     if remedy == ALLOW_MISMATCH:
         return f"ticking “{MISMATCH_LABEL}”"
-    in_python = f"{remedy.keyword}{'=True' * remedy.is_switch} (in Python)"
+    in_python = f"the Python keyword {remedy.keyword}{'=True' * remedy.is_switch}"
     return _CONTROLS.get(remedy.keyword, in_python)
 
 

@@ -34,8 +34,8 @@ def channels(cohort: Any, *, published: bool = False, **options: Any) -> Finding
     names = [channel.name for channel in rows.channels]
     if not 2 <= len(names) <= _MOST_CHANNELS or not rows.classes:
         raise InputError(
-            f"this study needs a truth and 2 to {_MOST_CHANNELS} channels, which --channels "
-            f"picks; found {', '.join(names)} and {'a' if rows.classes else 'no'} truth"
+            f"this study needs a truth and 2 to {_MOST_CHANNELS} channels, so leave out "
+            f"any others; found {', '.join(names)} and {'a' if rows.classes else 'no'} truth"
         )
     undirected = [channel.name for channel in rows.channels if not channel.direction]
     subsets = [

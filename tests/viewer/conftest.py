@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -41,6 +42,8 @@ def viewer(qapp, notices):
     from napari_mrs.viewer import open_window
     from viewer_driving import qt_viewer, settle
 
+    # Otherwise a worker's thread may free the last test's window, which Qt does not allow.
+    gc.collect()
     viewer = open_window()
     viewer.window.resize(1366, 768)
     settle(viewer)

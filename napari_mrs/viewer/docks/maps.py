@@ -18,13 +18,8 @@ from napari_mrs.maps import adc_map, motion_of, register, suv_map, tofts_maps, u
 from napari_mrs.methods import Parameter
 from napari_mrs.viewer import actions
 from napari_mrs.viewer.display import Display
-from napari_mrs.viewer.messages import reported
-from napari_mrs.viewer.session import (
-    LABEL_ROLES,
-    Item,
-    Worker,
-    refuse_other_patient,
-)
+from napari_mrs.viewer.messages import SUV_FIELDS, reported
+from napari_mrs.viewer.session import LABEL_ROLES, Item, Worker, refuse_other_patient
 from napari_mrs.viewer.widgets import (
     TABLES,
     Dock,
@@ -226,13 +221,7 @@ def _is_over_time(item: Item) -> bool:
 
 class SuvPage(Page):
     title = "SUV from PET"
-    labels = {  # noqa: RUF012
-        "weight_kg": ("Weight, kg", "from DICOM"),
-        "dose_mbq": ("Dose, MBq", "from DICOM"),
-        "injection_time": ("Injected at", "from DICOM, or HH:MM"),
-        "uptake_min": ("Uptake, min", "in place of the time"),
-        "half_life_s": ("Half-life, s", "from DICOM"),
-    }
+    labels = SUV_FIELDS
 
     def __init__(self, display: Display, worker: Worker) -> None:
         super().__init__(display, worker)

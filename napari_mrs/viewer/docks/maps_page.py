@@ -15,10 +15,7 @@ from napari_mrs.errors import InputError, UnstatedError
 from napari_mrs.methods import parameters_of
 from napari_mrs.viewer.display import Display, value_of
 from napari_mrs.viewer.messages import report, worded
-from napari_mrs.viewer.session import (
-    Item,
-    Worker,
-)
+from napari_mrs.viewer.session import Item, Worker
 from napari_mrs.viewer.widgets import (
     ParameterForm,
     ask,
@@ -81,7 +78,7 @@ class Page(QWidget):
         self.worker.run(made.bound(), done, failed)
 
     def _with_labels(self, message: str) -> str:
-        """The message with this page's labels in place of the function's keywords."""
+        """A problem may name the function's parameters, which the user knows by their labels."""
         for name, (label, _) in self.labels.items():
             message = re.sub(rf"\b{name}\b", f"“{label}”", message)
         return message

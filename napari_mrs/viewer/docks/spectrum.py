@@ -141,10 +141,8 @@ class SpectrumDock(Dock):
 
     def _on_tab(self) -> None:
         """Ranges are dragged, and corrections seen, in the prepared spectrum."""
-        if (
-            self.tabs.currentWidget() in (self.map_tab, self.correct_tab)
-            and self.session.case.spectra
-        ):
+        needs_spectrum = self.tabs.currentWidget() in (self.map_tab, self.correct_tab)
+        if needs_spectrum and self.session.case.spectra:
             self.views.setCurrentIndex(self.views.findData("spectrum"))
             self.stages.setCurrentText("prepared")
 
@@ -180,20 +178,23 @@ class SpectrumDock(Dock):
             self.scan_tab.refresh()
 
         options, grid = self.plot.options, self._grid()
-        is_elsewhere = not (grid and self.picker.grid and grid.matches(self.picker.grid))
+        is_other_grid = not (grid and self.picker.grid and grid.matches(self.picker.grid))
         # The result goes for a moment whenever it is made anew, and the pins must outlast that.
-        if self._is_new("case", opened or case) or (grid and is_elsewhere):
+        if self._is_new("case", opened or case) or (grid and is_other_grid):
             of_spectra = bool(opened and grid and grid.matches(opened.grid))
             self.picker.start(grid, self._middle() if of_spectra else None, of_spectra)
 
         self.map_tab.follow()
         strokes = case.latest("strokes")
         prepared = inspection and inspection.prepared
-        is_other = self._is_new("means of", opened, options, strokes and strokes.id)
-        if self._is_new("means", prepared) or is_other:
-            self.plot.average(keep_old=not is_other and bool(prepared))
+        are_other_means = self._is_new("means of", opened, options, strokes and strokes.id)
+        if self._is_new("means", prepared) or are_other_means:
+            self.plot.average(keep_old=not are_other_means and bool(prepared))
         maps = case.items("channel", "map") if options.view == "curve" else ()
-        if self._is_new("plot", inspection, options, case.result, case.scans, maps) or is_other:
+        if (
+            self._is_new("plot", inspection, options, case.result, case.scans, maps)
+            or are_other_means
+        ):
             self.plot.renew()
             self.correct_tab.refresh()
         if self._is_new("drawing", case.scans, prepared, case.spectra, self.picker.grid):
@@ -252,10 +253,10 @@ class SpectrumDock(Dock):
         if not name:
             return
         # The dialog has asked before replacing a file, but only under the name that it gave.
-        is_whole = name.lower().endswith(tuple(_KINDS.values()))
-        path = name if is_whole else name + _KINDS.get(kind, ".svg")
+        has_suffix = name.lower().endswith(tuple(_KINDS.values()))
+        path = name if has_suffix else name + _KINDS.get(kind, ".svg")
         self._exporter.run(
-            lambda: save_plot(make(), path, overwrite=is_whole),
+            lambda: save_plot(make(), path, overwrite=has_suffix),
             lambda saved: show_info(f"Saved {saved}"),
         )
         self.session.record(*code, f"mrs.save_plot(plot, {path!r})")

@@ -20,10 +20,7 @@ from napari_mrs.spectra import PEAKS
 from napari_mrs.viewer import actions
 from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.messages import report, worded
-from napari_mrs.viewer.widgets import (
-    Dock,
-    PlotView,
-)
+from napari_mrs.viewer.widgets import Dock, PlotView
 
 from .spectrum_voxel import PreparedSpectra, VoxelPicker
 

@@ -17,19 +17,8 @@ from napari_mrs.inspection import QUALITY
 from napari_mrs.pipeline import correct, corrections_of, open_dimensions
 from napari_mrs.viewer import actions
 from napari_mrs.viewer.messages import reported
-from napari_mrs.viewer.session import (
-    call_code,
-    refuse_other_patient,
-)
-from napari_mrs.viewer.widgets import (
-    Dock,
-    button,
-    combo,
-    file_to_open,
-    row,
-    stack,
-    text_label,
-)
+from napari_mrs.viewer.session import call_code, refuse_other_patient
+from napari_mrs.viewer.widgets import Dock, button, combo, file_to_open, row, stack, text_label
 
 from .spectrum_plot import Range
 from .spectrum_voxel import PreparedSpectra, Voxel, VoxelPicker

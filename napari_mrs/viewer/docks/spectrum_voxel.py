@@ -11,16 +11,10 @@ from napari_mrs.data import Grid, Preparation, Spectra
 from napari_mrs.errors import InputError
 from napari_mrs.inspection import Inspection
 from napari_mrs.methods import preparation_parameters
-from napari_mrs.viewer.session import (
-    MethodChoice,
-    call_code,
-)
-from napari_mrs.viewer.widgets import (
-    Dock,
-)
+from napari_mrs.viewer.session import MethodChoice, call_code
+from napari_mrs.viewer.widgets import Dock
 
 Settings = dict[str, Any]
-
 Voxel = tuple[int, ...]
 PIN_KEY = "K"
 _MOST_PINS, _CLICK_PIXELS = 5, 4

@@ -40,9 +40,10 @@ class Workers:
         self.wake()
 
     def deliver(self) -> None:
-        """Call the next function that was posted, if there is one."""
-        if not self._queue.empty():
-            self._call(self._queue.get())
+        """Call the functions that have been posted so far."""
+        for _ in range(self._queue.qsize()):
+            if not self._queue.empty():  # A dialog's own event loop may have taken the rest.
+                self._call(self._queue.get())
 
     def wait(self) -> None:
         """Return once no worker is busy, or raise the first error that the work ended in."""
@@ -149,14 +150,14 @@ class Worker:
 
 
 class _Forwarder(logging.Handler):
-    def __init__(self, receive: Callable[[InputError], object]) -> None:
+    def __init__(self, receive: Callable[[Any], object]) -> None:
         super().__init__(logging.WARNING)
         self._receive, self._thread = receive, get_ident()
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.thread == self._thread:
-            said = record.msg  # An InputError may be logged as a warning, for its remedy.
-            self._receive(said if isinstance(said, InputError) else InputError(record.getMessage()))
+            has_remedy = isinstance(record.msg, InputError)  # which is how a warning carries one
+            self._receive(record.msg if has_remedy else InputError(record.getMessage()))
 
 
 @contextmanager

@@ -59,6 +59,7 @@ def run_in_event_loop(session: Session) -> None:
     """Have Qt hand over what the session's workers give, and stop them when it quits."""
     relay = _relay()
     session.workers.wake = partial(relay.posted.emit, session.workers.deliver)
+    session.workers.wake()  # for work that a script has started
     relay.parent().aboutToQuit.connect(session.workers.cancel)
 
 

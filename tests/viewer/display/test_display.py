@@ -1,5 +1,6 @@
 """Markers planted at known positions must be drawn, painted and saved at those positions."""
 
+from dataclasses import replace
 from itertools import permutations, product
 
 import nibabel as nib
@@ -190,3 +191,27 @@ def test_the_transform_tool_cannot_move_a_scan(model_viewer, notices):
     layer.affine = [[1, 0, 0, 5], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
     np.testing.assert_allclose(brightest(layer), 0, atol=0.01)
     assert "position" in notices[-1].message
+
+
+def test_the_session_follows_what_is_done_to_the_layers(model_viewer):
+    session, layers = Display.of(model_viewer).session, model_viewer.layers
+    t2 = anatomy_marked_at([0, 0, 0])
+    (first,), (second,) = (mrs.show(model_viewer, replace(t2, name=n)) for n in ("t2", "scan"))
+    second.name = "adc"
+    assert list(session.to_case().channels) == ["t2", "adc"]
+    layers.remove(first)
+    assert list(session.to_case().channels) == ["adc"]
+    layers.append(first)
+    assert list(session.to_case().channels) == ["t2", "adc"]
+    layers[layers.index(second)] = Labels(np.zeros((2, 2), np.uint8))
+    assert list(session.to_case().channels) == ["t2"]
+
+
+def test_a_layer_that_is_put_back_returns_to_its_own_patient(model_viewer):
+    t2 = anatomy_marked_at([0, 0, 0])
+    _, adc = mrs.show(model_viewer, mrs.Case("first", channels={"t2": t2, "adc": t2}))
+    mrs.show(model_viewer, mrs.Case("second", channels={"t2": t2}))
+    model_viewer.layers.remove(adc)
+    model_viewer.layers.append(adc)
+    assert list(Display.of(model_viewer).session.to_case().channels) == ["t2"]
+    assert not adc.visible

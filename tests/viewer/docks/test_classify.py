@@ -242,6 +242,8 @@ def test_models_are_trained_saved_loaded_and_refuse_a_mismatch(
     assert dock.session.result is None
     assert "MHz" in notices[-1].message
     assert "--" not in notices[-1].message
+    assert "ticking “Go on despite a mismatch” goes on" in dock.hint.text()
+    assert not dock.models.mismatch.isHidden()
     dock.models.mismatch.setChecked(True)
     click(dock.models.apply)
     settle(dock)
@@ -387,3 +389,25 @@ def test_naparis_own_new_labels_layer_takes_the_strokes(make_dock, prostate, not
     viewer.add_labels(blank, scale=t2.scale, translate=t2.translate)
     assert dock.display.latest("strokes") is layer, "a second one displaces no strokes"
     assert "not learnt from" in notices[-1].message
+
+
+def test_the_dock_shows_what_a_script_sets(make_dock, prostate):
+    dock = make_dock(prostate)
+    dock.classifier.choose_method("sfcm", published=True, spacing_mm=2)
+    dock.classifier.use_channel("kep", False)
+    dock.classifier.use_mask(None)
+    dock.classifier.set_threshold(0.7)
+    assert (dock.method.names.currentText(), dock.method.published.isChecked()) == ("sfcm", True)
+    assert float(dock.method.form.fields["spacing_mm"].value) == 2
+    assert [name for name, tick in dock.inputs.ticks.items() if not tick.isChecked()] == ["kep"]
+    assert dock.inputs.masks.currentText() == "none"
+    assert dock.result.threshold.value() == pytest.approx(0.7)
+
+
+def test_a_bad_setting_is_named_and_gives_no_map(make_dock, prostate, notices):
+    dock = make_dock(prostate)
+    dock.method.form.fields["spacing_mm"].value = "wide"
+    click(dock.classify_button)
+    settle(dock)
+    assert dock.session.result is None
+    assert notices[-1].message.startswith("spacing_mm must be")

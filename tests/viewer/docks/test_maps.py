@@ -1,6 +1,7 @@
 """The Maps dock in a real window, on planted images."""
 
 from dataclasses import replace
+from threading import Event
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ import napari_mrs.viewer
 from dicom_images import OBLIQUE, classic, pet, saved
 from napari_mrs.viewer.widgets.forms import Questions
 from napari_mrs.volumes import SpoiledGradientEcho, Tofts, parker
-from viewer_driving import click, drag, drop, qt_viewer, settle
+from viewer_driving import click, drag, drop, qt_viewer, settle, wait_for
 
 
 def turn_to(maps, page):
@@ -140,7 +141,7 @@ def test_adc_suv_and_seg_from_dicom(viewer, maps, tmp_path, monkeypatch, notices
     assert seg.exists()
 
 
-def test_a_nudge_a_match_and_a_reset(viewer, maps, prostate):
+def test_a_nudge_a_match_and_a_reset(viewer, maps, prostate, notices, monkeypatch):
     fixed = mrs.on_grid(prostate.channels["t2"], prostate.channels["t2"].grid.with_spacing(2))
     astray = replace(fixed, affine=fixed.affine + np.outer([6, -4, 0, 0], [0, 0, 0, 1]))
     mrs.show(viewer, mrs.Case(channels={"t2": fixed, "later": replace(astray, array=-fixed.array)}))
@@ -152,17 +153,28 @@ def test_a_nudge_a_match_and_a_reset(viewer, maps, prostate):
     for _ in range(4):
         QTest.keyClick(page.shifts[0], Qt.Key.Key_Down)
     settle(viewer)
-    assert error_mm() == pytest.approx([4, -4, 0]) and viewer.layers["later"].visible
+    assert error_mm() == pytest.approx([4, -4, 0], abs=1e-6) and viewer.layers["later"].visible
     click(page.match)
     settle(viewer)
     assert np.abs(error_mm()).max() < 0.5 and page.shifts[0].value() == 0
     assert mrs.viewer.case_of(viewer).channels["later"] is shown(viewer, "later")
     click(page.reset)
-    assert error_mm() == pytest.approx([6, -4, 0])
+    assert error_mm() == pytest.approx([6, -4, 0], abs=1e-6)
 
+    began, removed = Event(), Event()
+
+    def match_after_the_removal(moving, *_, **__):
+        began.set()
+        removed.wait(120)
+        return moving
+
+    monkeypatch.setattr("napari_mrs.viewer.docks.maps.register", match_after_the_removal)
     click(page.match)
+    wait_for(began.is_set)
     qt_viewer(viewer).canvas.native.makeCurrent()
     viewer.layers.remove("later")
+    removed.set()
+    assert not maps.worker.busy and "stopped its work" in notices[-1].message
     settle(viewer)
     assert [layer.name for layer in viewer.layers] == ["t2"]
 

@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 import napari_mrs as mrs
 import napari_mrs.viewer
 from napari_mrs import phantoms
-from napari_mrs.annotation.storage import Annotations, save_annotation
+from napari_mrs.annotation.storage import Annotations, flush, save_annotation
 
 VOXEL = (4, 5, 0)
 
@@ -89,3 +89,19 @@ def test_a_cohort_is_trained_with_each_case_s_own_corrections(model_viewer, brai
         save_annotation(brain.truth["truth"], annotations.folder_of(name), "truth", pytest.fail)
     rows = np.bincount(mrs.samples("smm", annotations.painted()).case)
     assert rows[0] == rows[1] - 1
+
+
+def test_strokes_and_corrections_are_looked_for_where_release_0_1_0_put_them(tmp_path):
+    affine = np.array([[0, 2.0, 0, -7], [1.5, 0, 0, 4], [0, 0, 3, 9], [0, 0, 0, 1]])
+    image = mrs.Volume(np.arange(30 * 26 * 4, dtype=np.float32).reshape(30, 26, 4) / 8, affine)
+    fid = (np.arange(4 * 3 * 64).reshape(4, 3, 1, 64) * (1 + 2j)).astype(np.complex64)
+    for scan in (image, mrs.Spectra(fid, dwell=5e-4, mhz=123.2, affine=affine)):
+        mrs.show(viewer := ViewerModel(), scan)
+        mrs.viewer.start_painting(viewer, "normal, tumour").paint((0, 1, 1), 2)
+    mrs.viewer.correct(viewer, (1, 1, 0), phase_deg=12)
+    flush()
+    assert sorted(file.relative_to(tmp_path).as_posix() for file in tmp_path.rglob("*.gz")) == [
+        "strokes/24c6ee40617db4ea5d1568e0/truth.nii.gz",
+        "strokes/81c6f1cd1b0c9f1bfaef3ed8/corrections.nii.gz",
+        "strokes/81c6f1cd1b0c9f1bfaef3ed8/truth.nii.gz",
+    ]

@@ -1,0 +1,91 @@
+"""The private parts of napari that we rest on. A new napari must pass this first."""
+
+import ast
+import gc
+import weakref
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+import pytest
+from napari.components import LayerList, ViewerModel
+from napari.layers import Image
+from napari.utils._proxies import PublicOnlyProxy
+
+import napari_mrs as mrs
+from napari_mrs.viewer import napari_private, session_of
+
+MODULE = Path(napari_private.__file__)
+IMPORTED = {
+    "napari._vispy.overlays.base.VispySceneOverlay",
+    "napari._vispy.utils.visual.overlay_to_visual",
+    "vispy.color.Color",
+    "vispy.scene.visuals.Compound",
+    "vispy.scene.visuals.Line",
+}
+ATTRIBUTES = {"_activate_on_insert", "_napari_mrs", "__wrapped__"}  # each has a test below
+
+
+def private_names(source):
+    """What it imports of vispy or napari's private modules, and others' private attributes."""
+
+    def is_private(name):
+        return name == "__wrapped__" or (name.startswith("_") and not name.endswith("__"))
+
+    found, used, own = set(), [], set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                parts = f"{getattr(node, 'module', None) or ''}.{alias.name}".strip(".").split(".")
+                if parts[0] == "vispy" or (parts[0] == "napari" and any(map(is_private, parts))):
+                    found.add(".".join(parts))
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") != "self":
+            used.append(node.attr)
+        elif isinstance(node, ast.Subscript):
+            used.append(getattr(node.slice, "value", None))
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("attr"):
+            used += [getattr(argument, "value", None) for argument in node.args[1:2]]
+        elif isinstance(node, ast.FunctionDef):
+            own.add(node.name)
+    return found | {name for name in used if isinstance(name, str) and is_private(name)} - own
+
+
+def test_the_search_finds_each_way_to_use_a_private_name():
+    source = "import vispy.app\nfrom napari import _qt\na.b._c\nd['_e']\ngetattr(f, '_g')\nself._h"
+    assert private_names(source) == {"vispy.app", "napari._qt", "_c", "_e", "_g"}
+
+
+def test_every_private_name_is_listed_here_and_used_in_one_module():
+    used = {path: private_names(path.read_text("utf-8")) for path in MODULE.parent.rglob("*.py")}
+    assert {path: names for path, names in used.items() if names} == {MODULE: IMPORTED | ATTRIBUTES}
+
+
+@pytest.mark.parametrize("name", sorted(IMPORTED))
+def test_napari_still_has(name):
+    assert resolve_name(name) is not None
+
+
+def test_activate_on_insert_keeps_a_new_layer_unselected():
+    layers, (first, second) = LayerList(), (Image(np.eye(2)) for _ in range(2))
+    napari_private.append_unselected(layers, first)
+    assert not layers.selection
+    layers.append(second)
+    assert layers.selection.active is second
+
+
+def test_wrapped_gives_the_viewer_behind_a_plugins_proxy(model_viewer):
+    proxy = PublicOnlyProxy(model_viewer)
+    assert napari_private.unwrapped(proxy) is model_viewer
+    assert session_of(proxy) is session_of(model_viewer)
+
+
+def test_a_viewer_carries_its_own_session_and_frees_it(model_viewer):
+    viewer = ViewerModel()
+    fields = set(viewer.model_dump())
+    mrs.show(viewer, mrs.Volume(np.random.default_rng(0).random((4, 4, 4)), np.eye(4)))
+    assert session_of(viewer).case.scans and not session_of(model_viewer).case.scans
+    assert set(viewer.model_dump()) == fields
+    session = weakref.ref(session_of(viewer))
+    del viewer
+    gc.collect()
+    assert session() is None
