@@ -23,6 +23,7 @@ from .scan import (
     default_centre_ppm,
     nucleus_name,
 )
+from .sequence import localisation
 
 _SIGNALS = ("fid", "ser", "pdata/1/fid_proc.64", "pdata/1/1r", "1r")
 _PARAMETERS = ("acqus", "acqp", "method")
@@ -150,7 +151,9 @@ def _paravision(path: Path, folder: Path, stated: Stated) -> Spectra:
         water=signal(reference, 1) if reference.is_file() else None,
         header={
             "Manufacturer": "Bruker",
-            "RepetitionTime": method.number("PVM_RepetitionTime", 1e-3),
+            "sequence": localisation(method.text("Method")),
+            "repetition_time": method.number("PVM_RepetitionTime", 1e-3),
+            "mixing_time": method.number("StTM", 1e-3),
         },
     )
 

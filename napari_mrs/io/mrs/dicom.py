@@ -37,6 +37,7 @@ from .scan import (
     siemens_box,
     siemens_grid,
 )
+from .sequence import localisation
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -348,7 +349,8 @@ def _siemens(dataset: Dataset, stated: Stated) -> Spectra:
         dims=("dyn",),
         affine=affine,
         excited=box,
-        header=_header_values(dataset, one("RepetitionTime"), one("SequenceName")),
+        header=_header_values(dataset, one("RepetitionTime"), one("SequenceName"))
+        | {"mixing_time": _seconds(one("MixingTime"))},
     )
 
 
@@ -401,10 +403,15 @@ def _seconds(milliseconds: Any) -> float | None:
 
 
 def _header_values(dataset: Dataset, repetition_ms: Any, sequence: Any) -> dict[str, Any]:
+    typed = localisation(dataset.get("ProtocolName"), dataset.get("SeriesDescription"))
+    technique = localisation(dataset.get("VolumeLocalizationTechnique"))
+    if (technique, typed) == ("press", "slaser"):  # DICOM has no term for semi-LASER.
+        technique = typed
     return {
+        "sequence": localisation(sequence, technique, typed),
         "Manufacturer": dataset.get("Manufacturer"),
         "ManufacturersModelName": dataset.get("ManufacturerModelName"),
-        "RepetitionTime": _seconds(repetition_ms),
+        "repetition_time": _seconds(repetition_ms),
         "SequenceName": sequence,
     }
 

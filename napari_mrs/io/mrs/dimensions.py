@@ -15,7 +15,7 @@ from napari_mrs.data import WATER_PPM, Array, Spectra
 from napari_mrs.errors import InputError, Remedy, UnstatedError
 
 from ..stated import Stated
-from .scan import water_reference
+from .scan import water_reference, with_our_names
 
 _WATER_OVER_SUPPRESSED = 10
 _EDITED_SEQUENCE = re.compile(
@@ -182,7 +182,7 @@ def _picked(scan: Spectra, dim: str, index: int) -> Spectra:
     axis = 3 + scan.dims.index(dim)
     header = dict(scan.header)
     along = dict(header.pop("along", {}))
-    header |= {key: values[index] for key, values in along.pop(dim, {}).items()}
+    header |= with_our_names({key: values[index] for key, values in along.pop(dim, {}).items()})
     water = scan.water
     # The same choice applies to the water reference, whose transients are unrelated.
     if water is not None and dim != "dyn" and _sizes(water).get(dim) == scan.shape[axis]:

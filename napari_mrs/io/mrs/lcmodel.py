@@ -15,10 +15,12 @@ from napari_mrs.errors import InputError
 from ..stated import Stated
 from .files import Fields, check_last_number, head_text, number_rows, read_lines
 from .scan import build_spectra, check_length, check_one_whole_fid
+from .sequence import localisation
 
 _QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
 _NAMELIST = re.compile(r"[$&](?!END)[A-Z]+\b([^$&/]*)(?:[$&](?:END)?|/)", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"\b(\w+)\s*=\s*([-+\d.][-+\d.eE]*(?:,\d+)?)")
+_SEQUENCE = re.compile(r"""\bSEQ\s*=\s*['"]([^'"\n]*)""", re.IGNORECASE)
 _TRUE = re.compile(r"\b(\w+)\s*=\s*\.?T", re.IGNORECASE)
 
 
@@ -28,7 +30,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, stated: Stated) -> Spectra:
-    parts = _parts(read_lines(path))
+    parts = _parts(text := read_lines(path))
     starts = [*accumulate((part.count("\n") for part in parts[:-1]), initial=1)]
     fields = Fields.from_pairs(_ASSIGNMENT.findall(namelists := " ".join(parts[1::2])))
     flags = {name.upper() for name in _TRUE.findall(namelists)}
@@ -48,6 +50,7 @@ def read(path: Path, stated: Stated) -> Spectra:
         dwell=fields.number("DELTAT") or fields.number("dwellTime"),
         echo_time=fields.number("ECHOT", 1e-3),
         dims=("user_0",),
+        header={"sequence": localisation(*_SEQUENCE.findall(text[:4096]))},
     )
 
 

@@ -32,13 +32,16 @@ from .dimensions import chosen, sorted_transients
 from .files import header_file, partner
 from .scan import (
     HEADER_KEYS,
+    STANDARD_NAMES,
     build_spectra,
     check_points,
     default_centre_ppm,
     kept_header,
     localised,
     nucleus_name,
+    with_our_names,
 )
+from .sequence import localisation
 
 _MRS_CODE = 44
 _EXTRAS_CODE = 0  # NIfTI's "ignore"
@@ -51,7 +54,11 @@ _DEFAULT_DIMS = ("coil", "dyn", "indirect_0")
 _USER_DIMS = ("user_0", "user_1", "user_2")
 _DIMS = {*_DEFAULT_DIMS, *_USER_DIMS, "indirect_1", "indirect_2"}
 _DIMS |= {"edit", "isis", "meas", "metcycle", "phase_cycle"}
-_ALONG_KEYS = {**HEADER_KEYS, "EchoTime": int | float, "EditCondition": str}
+_ALONG_KEYS = {STANDARD_NAMES.get(key, key): kind for key, kind in HEADER_KEYS.items()}
+_ALONG_KEYS |= {"EchoTime": int | float, "EditCondition": str}
+# Where converters name the sequence. The standard has no key for the localisation, but BIDS has.
+_SEQUENCE_KEYS = ["PulseSequenceType", "PulseSequenceFile", "PulseSequenceDetails", "SequenceName"]
+_SEQUENCE_KEYS += ["ProtocolName", "SeriesDescription"]
 
 _WATER_SUFFIX = re.compile("ref|ecc|quant|rf_?off|ovs_off")  # in the names that spec2nii gives
 _ONE_AT_A_TIME = Lock()  # Output and warnings belong to the whole process.
@@ -177,6 +184,7 @@ def _from_standard(
         for number, size in enumerate(fid.shape[3:-1], 5)
     ]
     dims = _dims(meta, varied)
+    names = [_value(meta.get(key)) for key in _SEQUENCE_KEYS]
     along = {dim: values for dim, values in zip(dims, varied, strict=True) if values}
     return build_spectra(
         fid,
@@ -190,15 +198,20 @@ def _from_standard(
         dims=dims,
         affine=affine,
         excited=localised(np.reshape(meta["VOI"], (4, 4)) * 1.0) if meta.get("VOI") else None,
-        header=meta,
+        header=with_our_names(meta) | {"sequence": localisation(*names)},
         along=along,
         steps=tuple(
             str(step.get("Method"))
             for step in meta.get("ProcessingApplied") or ()
             if step.get("Program") == _PROGRAM
         ),
-        simulated=isinstance(flag := meta.get("Simulated"), dict) and flag.get("Value") is True,
+        simulated=_value(meta.get("Simulated")) is True,
     )
+
+
+def _value(entry: Any) -> Any:
+    """A key that the standard does not define holds its value beside a description."""
+    return entry.get("Value", entry) if isinstance(entry, dict) else entry
 
 
 def _number(meta: Mapping[str, Any], key: str) -> float | None:
@@ -330,7 +343,11 @@ def _in_time_domain(spectra: Spectra) -> Spectra:
 
 
 def _to_standard(spectra: Spectra) -> dict[str, Any]:
-    meta = kept_header(spectra.header) | {
+    header = kept_header(spectra.header)
+    meta = {STANDARD_NAMES.get(key, key): value for key, value in header.items()}
+    if sequence := meta.pop("sequence", None):
+        meta["PulseSequenceType"] = {"Value": sequence, "Description": "The localisation"}
+    meta |= {
         "SpectrometerFrequency": [float(spectra.mhz or 0)],
         "ResonantNucleus": [spectra.nucleus],
         "SpecFreqChemShift": float(spectra.centre_ppm),

@@ -24,9 +24,11 @@ from .scan import (
     siemens_box,
     siemens_grid,
 )
+from .sequence import localisation
 
 _END = re.compile(rb">>> End of header <<<[ \t]*(\r\n|\n|\r)", re.IGNORECASE)
 _LONGEST_HEADER = 2**16
+_NAMES = ("SequenceName", "SequenceDescription", "ProtocolName", "SeriesDescription")
 _PATIENT_AXES = ("Sag", "Cor", "Tra")
 
 
@@ -59,7 +61,9 @@ def read(path: Path, stated: Stated) -> Spectra:
         excited=_excited(fields) if not single and "VOINormalTra" in fields else None,
         header={
             "Manufacturer": "Siemens",
-            "RepetitionTime": fields.number("TR", 1e-3),
+            "sequence": localisation(*map(fields.text, _NAMES)),
+            "repetition_time": fields.number("TR", 1e-3),
+            "mixing_time": fields.number("TM", 1e-3),
             "SequenceName": fields.text("SequenceName") or None,
         },
     )

@@ -16,11 +16,13 @@ from ..limits import MAX_POINTS, check_size
 from ..nifti import is_unlocalised
 from ..stated import Stated, unstated
 
-# The only header values that are kept, by their NIfTI-MRS names. An operator types none of them.
+# The only header values that are kept. An operator types none of them. Those that the analysis
+# reads have our own names, and the others those of NIfTI-MRS.
 HEADER_KEYS: Mapping[str, Any] = {
-    "RepetitionTime": int | float,
+    "sequence": str,  # as `localisation` gives it
+    "repetition_time": int | float,  # s
+    "mixing_time": int | float,  # s
     "InversionTime": int | float,
-    "MixingTime": int | float,
     "ExcitationFlipAngle": int | float,
     "TxOffset": int | float,
     "WaterSuppressed": bool,
@@ -28,6 +30,8 @@ HEADER_KEYS: Mapping[str, Any] = {
     "ManufacturersModelName": str,
     "SequenceName": str,
 }
+STANDARD_NAMES = {"repetition_time": "RepetitionTime", "mixing_time": "MixingTime"}
+_LONGEST_SECONDS = {"repetition_time": 100, "mixing_time": 5}  # Longer ones are in ms.
 _SPAN = 64  # points
 _SHORTEST_FID = 256
 
@@ -84,9 +88,20 @@ def build_spectra(
 
 def kept_header(header: Mapping[str, Any]) -> dict[str, Any]:
     """The values in `HEADER_KEYS`, and so nothing that identifies the patient."""
-    return {
+    kept = {
         key: header[key] for key, kind in HEADER_KEYS.items() if isinstance(header.get(key), kind)
     }
+    for key, longest in _LONGEST_SECONDS.items():
+        if not 0 < kept.get(key, 0) < longest:
+            kept.pop(key, None)
+    if kept.get("sequence", "steam") != "steam":  # Protocols keep a mixing time that is not used.
+        kept.pop("mixing_time", None)
+    return kept
+
+
+def with_our_names(header: Mapping[str, Any]) -> dict[str, Any]:
+    ours = {standard: name for name, standard in STANDARD_NAMES.items()}
+    return {ours.get(key, key): value for key, value in header.items()}
 
 
 def water_reference(scan: Spectra, fid: Array) -> Spectra:

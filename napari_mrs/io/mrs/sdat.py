@@ -16,6 +16,7 @@ from ..stated import Stated
 from .dimensions import repeats_dim
 from .files import Fields, header_file, partner
 from .scan import build_spectra, check_length, check_points, philips_box
+from .sequence import localisation
 
 _AXES = ("lr", "ap", "cc")
 
@@ -60,7 +61,8 @@ def read(path: Path, stated: Stated) -> Spectra:
         excited=box,
         header={
             "Manufacturer": "Philips",
-            "RepetitionTime": fields.number("repetition_time", 1e-3),
+            "sequence": localisation(fields.text("scan_id")),
+            "repetition_time": fields.number("repetition_time", 1e-3),
         },
     )
 

@@ -9,6 +9,7 @@ from napari_mrs.errors import InputError
 from ..stated import Stated
 from .files import Fields, head, header_file, partner
 from .scan import build_spectra, check_length, check_points, nucleus_name
+from .sequence import localisation
 
 _FILE_HEADER_BYTES, _BLOCK_HEADER_BYTES = 32, 28
 
@@ -41,7 +42,12 @@ def read(path: Path, stated: Stated) -> Spectra:
         nucleus=nucleus,
         centre_ppm=_centre_ppm(fields, nucleus),
         dims=("dyn" if arrayed in ("", "nt") else "user_0", "coil"),
-        header={"Manufacturer": "Varian", "RepetitionTime": fields.number("tr")},
+        header={
+            "Manufacturer": "Varian",
+            "sequence": localisation(fields.text("seqfil")),
+            "repetition_time": fields.number("tr"),
+            "mixing_time": fields.number("tm"),
+        },
         along={"user_0": {"EchoTime": echoes}} if len(echoes) * coils == len(fid) else None,
     )
 

@@ -158,7 +158,8 @@ def test_every_field_comes_back(tmp_path):
         corrections=mrs.Corrections(grid, -grid, grid.astype(int) % 2),
         maps={"snr": np.where(grid, grid, np.nan), "cho/naa": grid, "usable": grid > 2},
         steps=("coils combined",),
-        header={"RepetitionTime": 2.0, "along": {"edit": {"EditCondition": ["ON", "OFF"]}}},
+        header={"sequence": "steam", "repetition_time": 2.0, "mixing_time": 0.01}
+        | {"along": {"edit": {"EditCondition": ["ON", "OFF"]}}},
         simulated=True,
         name="out",
     )
