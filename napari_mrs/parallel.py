@@ -1,12 +1,13 @@
 """Running one function over many cases: in this process, on joblib's workers or on Dask."""
 
+import logging
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -18,6 +19,10 @@ from .progress import checkpoint, within
 
 T = TypeVar("T")
 Tasks = Sequence[tuple[Any, ...]]
+WORKER_WAIT_S = 20.0  # for a cluster that starts its workers on demand
+_POLL_S = 0.5
+
+log = logging.getLogger("napari_mrs")
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,17 @@ class Workers:
         # As bare arguments, Dask would search the tasks for keys of its own, and rebuild them.
         futures = [self.dask_client.submit(partial(function, *task), pure=False) for task in tasks]
         for done, future in enumerate(futures):
+            idle_since = time.monotonic()
+            while not _finishes(future, _POLL_S):
+                checkpoint(doing, done, len(tasks))
+                if self.dask_client.nthreads():
+                    idle_since = time.monotonic()
+                elif time.monotonic() - idle_since > WORKER_WAIT_S:
+                    address = self.dask_client.scheduler.address
+                    raise InputError(
+                        f"the Dask scheduler at {address} has had no worker for "
+                        f"{WORKER_WAIT_S:g} s; start one with 'dask worker {address}'"
+                    )
             checkpoint(doing, done, len(tasks))
             yield future.result()
             future.release()
@@ -95,19 +111,36 @@ def _follow_parent() -> None:
 def _dask_client(address: str) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
+        from distributed.utils import silence_logging_cmgr
     except ImportError as error:
         raise InputError("a scheduler needs Dask: install napari-mrs[cluster]") from error
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {address} ({error})") from error
-    try:
-        with client:
-            yield client
-    except KilledWorker as error:
-        raise InputError("one task killed several Dask workers; do they lack memory?") from error
-    except CancelledError as error:
-        raise InputError("the workers went away; run the command again to go on") from error
+    # Dask logs a traceback for each broken connection, and one line says as much.
+    with silence_logging_cmgr(logging.CRITICAL + 1):
+        try:
+            client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"no Dask scheduler answers at {address}") from error
+        try:
+            with client:
+                if not client.nthreads():
+                    log.warning("The Dask scheduler has no worker yet; waiting for one.")
+                yield client
+        except KilledWorker as error:
+            raise InputError(
+                "one task killed several Dask workers; do they lack memory?"
+            ) from error
+        except (CancelledError, ClosedClientError, CommClosedError) as error:
+            raise InputError(
+                f"the Dask scheduler at {address} went away; run the command again to go on"
+            ) from error
+
+
+def _finishes(future: Any, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        future.exception(seconds)
+    return future.done()
 
 
 @dataclass(frozen=True)
