@@ -15,7 +15,7 @@ from scipy import ndimage
 import napari_mrs as mrs
 from harness import Row, main, median_seconds
 from napari_mrs import phantoms
-from napari_mrs.annotation.storage import flush
+from napari_mrs.annotation import flush
 from napari_mrs.viewer import open_window
 from napari_mrs.viewer.window import dock
 

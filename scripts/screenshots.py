@@ -17,7 +17,7 @@ from qtpy.QtCore import Qt
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
-from napari_mrs.annotation.storage import flush
+from napari_mrs.annotation import flush
 from napari_mrs.viewer import open_window
 from napari_mrs.viewer.window import dock
 

@@ -1,38 +1,41 @@
 """What the user draws: editing it, learning from it, and keeping it on disk."""
 
+from .autosave import AutosavedFile, file_stamp, flush, unsaved_in
 from .editing import blank_labels, class_names, filled_between, with_classes
 from .learning import FeatureCache, axis_along, fit_to_paint, preview, slab_at
 from .reviewing import accepted, class_volumes, next_to_label, thresholded, uncertainty
 from .storage import (
     Annotations,
     Kind,
+    annotation_file,
     has_strokes,
     load_annotation,
     recovery_folder,
-    save_annotation,
-    set_aside,
 )
 
 __all__ = [
     "Annotations",
+    "AutosavedFile",
     "FeatureCache",
     "Kind",
     "accepted",
+    "annotation_file",
     "axis_along",
     "blank_labels",
     "class_names",
     "class_volumes",
+    "file_stamp",
     "filled_between",
     "fit_to_paint",
+    "flush",
     "has_strokes",
     "load_annotation",
     "next_to_label",
     "preview",
     "recovery_folder",
-    "save_annotation",
-    "set_aside",
     "slab_at",
     "thresholded",
     "uncertainty",
+    "unsaved_in",
     "with_classes",
 ]

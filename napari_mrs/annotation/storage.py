@@ -2,11 +2,8 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Self
@@ -19,51 +16,30 @@ from napari_mrs.errors import InputError
 from napari_mrs.io import read, replacing, safe_name, write
 from napari_mrs.pipeline import CORRECTIONS_FILE
 
+from .autosave import AutosavedFile, flush, unsaved_in
+
 Kind = Literal["truth", "mask"]
 
 _DONE = "done"
-_writer = ThreadPoolExecutor(1, "napari-mrs autosave")  # Python waits for it on the way out.
-_versions: dict[Path, int] = {}
 
 
-def save_annotation(
-    volume: Volume, folder: Path, kind: Kind, failed: Callable[[Exception], object]
-) -> None:
-    """Save in the background. Of the versions that wait for one file, only the last is written."""
-    path = _file(folder, kind)
-    version = _versions[path] = _versions.get(path, 0) + 1
+def annotation_file(
+    folder: Path, kind: Kind, continued: Array | None, notify: Callable[[str, str], object]
+) -> AutosavedFile:
+    """Where to save an annotation. A stored one is replaced only if it is blank or `continued`."""
 
-    def save() -> None:
-        try:
-            if version == _versions[path]:
-                write(volume, path)
-        except Exception as error:
-            failed(error)
+    def may_replace(path: Path) -> bool:
+        labels = getattr(read(path), "array", np.ones(1))
+        return not labels.any() or (continued is not None and np.array_equal(labels, continued))
 
-    _writer.submit(save)
-
-
-def set_aside(
-    folder: Path, kind: Kind, continued: Array | None, told: Callable[[Path], object]
-) -> None:
-    """Rename a stored annotation before it is saved over, unless it is blank or is `continued`."""
-
-    def move() -> None:
-        if not (path := _file(folder, kind)).exists():
-            return
-        with suppress(InputError):  # A damaged file may still be worth something.
-            labels = getattr(read(path), "array", np.ones(1))
-            if not labels.any() or (continued is not None and np.array_equal(labels, continued)):
-                return
-        names = (path.with_name(f"earlier_{number}_{path.name}") for number in count(1))
-        told(path.rename(next(name for name in names if not name.exists())))
-
-    _writer.submit(move)
+    return AutosavedFile(_file(folder, kind), write, may_replace, notify)
 
 
 def load_annotation(folder: Path, kind: Kind) -> Volume | None:
-    """The last version that was saved, by this process or an earlier one."""
+    """The latest version, by this process or an earlier one, even if it could not be saved yet."""
     flush()
+    if volume := unsaved_in(folder).get(_file(folder, kind)):
+        return volume
     if not _file(folder, kind).exists():
         return None
     volume = read(_file(folder, kind))
@@ -73,12 +49,7 @@ def load_annotation(folder: Path, kind: Kind) -> Volume | None:
 
 def has_strokes(folder: Path) -> bool:
     files = _file(folder, "truth"), _file(folder, "mask")
-    return any(file in _versions or file.exists() for file in files)
-
-
-def flush() -> None:
-    """Wait until every annotation that is being saved is on disk."""
-    _writer.submit(lambda: None).result()
+    return any(file in unsaved_in(folder) or file.exists() for file in files)
 
 
 def recovery_folder(scan: Spectra | Volume) -> Path:
@@ -137,6 +108,7 @@ class Annotations:
     def mark(self, case: str, done: bool = True) -> None:
         marker = self.folder_of(case) / _DONE
         if done:
+            self._check_saved(case)
             with replacing(marker) as draft:
                 draft.touch()
         else:
@@ -146,6 +118,7 @@ class Annotations:
         """The cohort with the corrections that were made by hand to its spectra."""
         entries = []
         for entry in self.cohort:
+            self._check_saved(entry.name)
             file = self.folder_of(entry.name) / CORRECTIONS_FILE
             entries.append(_with_files(entry, {"corrections": file}))
         return replace(self.cohort, entries=tuple(entries))
@@ -162,6 +135,13 @@ class Annotations:
         if not entries:
             raise InputError("no case of the cohort has been painted yet")
         return Cohort(tuple(entries))
+
+    def _check_saved(self, case: str) -> None:
+        folder = self.folder_of(case)
+        if unsaved_in(folder):
+            flush()
+        if unsaved_in(folder):
+            raise InputError(f"the work on {case} is not saved yet; is the disk of {folder} full?")
 
 
 def _with_files(entry: Entry, files: dict[str, Path]) -> Entry:

@@ -53,19 +53,17 @@ def test_only_painted_cases_are_learnt_from_and_only_their_paint(folder):
         annotations.painted()
     labels = blank_labels(mrs.load_case(annotations.cohort[0]).channels["t2"], "fat, muscle")
     failures = []
-    store.save_annotation(labels, annotations.folder_of("p1"), "truth", failures.append)
+    p1, p2 = (
+        store.annotation_file(
+            annotations.folder_of(name), "truth", None, lambda *said: failures.append(said)
+        )
+        for name in ("p1", "p2")
+    )
+    p1.save(labels)
     labels = replace(labels, array=labels.array + 1)
     for value in (labels, replace(labels, array=labels.array * 2)):
-        store.save_annotation(value, annotations.folder_of("p2"), "truth", failures.append)
+        p2.save(value)
     (entry,) = annotations.painted()
     assert entry.name == "p2", "p1's strokes were all erased"
     assert (mrs.load_case(entry).truth["truth"].array == 2).all()
     assert (annotations.classes(), failures) == (("fat", "muscle"), [])
-
-
-def test_a_failed_save_is_reported(tmp_path, prostate):
-    (tmp_path / "file").touch()
-    failures = []
-    store.save_annotation(prostate.mask, tmp_path / "file" / "case", "mask", failures.append)
-    store.flush()
-    assert "cannot write" in str(failures[0])

@@ -6,7 +6,7 @@ from napari.components import ViewerModel
 from napari.utils.notifications import notification_manager
 from npe2 import PluginManager
 
-from napari_mrs.annotation.storage import flush
+from napari_mrs.annotation import flush
 
 
 @pytest.fixture(autouse=True)

@@ -67,6 +67,7 @@ class CohortDock(Dock):
         stack(
             self,
             row(button("Open table…", self._ask_table), button("Open folder…", self._ask_folder)),
+            self.unsaved,
             self.summary,
             self.cases,
             row(self.previous, self.next, self.finish),
@@ -107,6 +108,9 @@ class CohortDock(Dock):
 
     def go_to(self, at: int) -> None:
         annotations = self._annotations()
+        if not self.may_leave("Leave this case? It is saved later only if this window stays open."):
+            self.cases.setCurrentRow(self._row_shown())
+            return
         entry, *following = annotations.cohort[at : at + 2]
         self.cases.setCurrentRow(at)
         reading = self._ahead.pop(entry.name, None)
@@ -153,6 +157,10 @@ class CohortDock(Dock):
         case, annotations = self.session.case, self.session.annotations
         is_ours = annotations and case.cohort_folder == annotations.folder_of(case.name)
         return case.name if is_ours else None
+
+    def _row_shown(self) -> int:
+        name = self._shown()
+        return list(self._status).index(name) if name else -1
 
     def _list(
         self, annotations: Annotations, statuses: dict[str, str], classes: tuple[str, ...]

@@ -1,12 +1,20 @@
 """Saving what the user does by hand as they do it: strokes, masks and corrections of spectra."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
-from napari_mrs.annotation import Kind, load_annotation, recovery_folder, save_annotation, set_aside
+from napari_mrs.annotation import (
+    AutosavedFile,
+    Kind,
+    annotation_file,
+    file_stamp,
+    flush,
+    load_annotation,
+    recovery_folder,
+    unsaved_in,
+)
 from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 from napari_mrs.pipeline import CORRECTIONS_FILE, Choices, read_choices, write_choices
@@ -30,53 +38,57 @@ class CorrectedScan:
 
 
 class Autosave:
-    """Labels are written in the background, and corrections at once."""
+    """One session's files. Labels are written in the background, and corrections at once."""
 
     def __init__(self, notify: Callable[[str, str], object]) -> None:
         self._notify = notify  # takes a severity and a message, from any thread
-        self._saved_in: WeakKeyDictionary[Item, Path] = WeakKeyDictionary()
-        self._unreadable: set[Path] = set()
+        self._labels: WeakKeyDictionary[Item, AutosavedFile] = WeakKeyDictionary()
+        self._corrections: dict[Path, AutosavedFile] = {}
+        self._files: WeakSet[AutosavedFile] = WeakSet()  # One that is unsaved outlives its item.
+
+    @property
+    def problem(self) -> str:
+        """Why some work is not on disk; empty if all of it is."""
+        return next((file.error for file in list(self._files) if file.error), "")
 
     def save_labels(self, item: Item, folder: Path, before: Array | None) -> None:
-        """The first save sets the stored labels aside, unless the edit went on from them.
-
-        `before` is what the item held before the edit.
-        """
-        if self._saved_in.get(item) != folder:
-            self._saved_in[item] = folder
-            set_aside(folder, _KINDS[item.role], before, self._on_set_aside)
-        save_annotation(item.volume, folder, _KINDS[item.role], self._on_failure)
+        """`before` is what the item held before the edit."""
+        file = self._labels.get(item)
+        if file is None or file.path.parent != folder:
+            continued = None if before is None else before.copy()
+            file = self._labels[item] = annotation_file(
+                folder, _KINDS[item.role], continued, self._notify
+            )
+            self._files.add(file)
+        file.save(item.volume)
 
     def save_corrections(self, scan: CorrectedScan) -> None:
-        """A file that could not be read is kept under another name."""
-        if scan.file in self._unreadable:
-            self._unreadable.remove(scan.file)
-            with suppress(FileNotFoundError):
-                scan.file.replace(scan.file.with_name(f"earlier_{CORRECTIONS_FILE}"))
-        write_choices(scan.choices, scan.file, scan.opened)
+        self._corrections[scan.file].save(scan)
+        flush()
 
     def load_corrections(self, spectra: Spectra, cohort_folder: Path | None) -> CorrectedScan:
         """Spectra that have just been opened, with the choices that were saved for them."""
-        file = (cohort_folder or recovery_folder(spectra)) / CORRECTIONS_FILE
-        scan = CorrectedScan(spectra, Choices(spectra.corrections), spectra, file)
-        if not file.exists():
-            return scan
+        path = (cohort_folder or recovery_folder(spectra)) / CORRECTIONS_FILE
+        scan, continued = CorrectedScan(spectra, Choices(spectra.corrections), spectra, path), None
         try:
-            choices = read_choices(file, spectra)
-            if choices.corrections or choices.select or choices.water_file is not True:
-                scan = scan.with_choices(choices)
-                message = f"{spectra.name} is shown as you last set it in the Spectrum dock."
-                self._notify("info", message)
+            stamp, unsaved = file_stamp(path), unsaved_in(path.parent).get(path)
+            if unsaved or stamp:
+                choices = unsaved.choices if unsaved else read_choices(path, spectra)
+                if choices.corrections or choices.select or choices.water_file is not True:
+                    scan = scan.with_choices(choices)
+                    message = f"{spectra.name} is shown as you last set it in the Spectrum dock."
+                    self._notify("info", message)
+            continued = stamp
         except InputError as error:
-            self._unreadable.add(file)
             self._notify("warning", f"What you set by hand was not brought back: {error.problem}")
+        file = AutosavedFile(path, _write, lambda at: file_stamp(at) == continued, self._notify)
+        self._corrections[path] = file
+        self._files.add(file)
         return scan
 
-    def _on_set_aside(self, path: Path) -> None:
-        self._notify("info", f"What was painted on this scan before is kept as {path}")
 
-    def _on_failure(self, error: Exception) -> None:
-        self._notify("error", f"Your strokes are not being saved: {error}")
+def _write(scan: CorrectedScan, path: Path) -> None:
+    write_choices(scan.choices, path, scan.opened)
 
 
 def load_labels(folder: Path, *roles: ItemRole) -> list[Item]:

@@ -1,20 +1,31 @@
 """What every dock shares: its session, its work in the background, and its end."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from typing import Any
 
 from napari.components import ViewerModel
 from psygnal import SignalInstance
-from qtpy.QtCore import QCoreApplication, QEvent, QObject, Qt, Signal
-from qtpy.QtWidgets import QApplication, QHBoxLayout, QProgressBar, QPushButton, QWidget
+from qtpy.QtCore import QCoreApplication, QEvent, QObject, Qt, QTimer, Signal
+from qtpy.QtWidgets import (
+    QApplication,
+    QHBoxLayout,
+    QMainWindow,
+    QMessageBox,
+    QProgressBar,
+    QPushButton,
+    QWidget,
+)
 
+from napari_mrs.annotation import flush
 from napari_mrs.errors import InputError
 from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.session import Session, Worker
 
-from .controls import button
+from .controls import button, text_label
+
+_ANSWERED = "napari-mrs may close"
 
 
 class Dock(QWidget):
@@ -33,6 +44,11 @@ class Dock(QWidget):
         self.copy_python = button(
             "Copy Python", self._copy, "Copy the code that repeats the last step in the console"
         )
+        self.unsaved = text_label()
+        self.unsaved.setStyleSheet("color: white; background: #b3261e; padding: 4px")
+        self.unsaved.hide()
+        # Saving succeeds or fails in another thread, which may not touch a widget.
+        self.listen(self.session.notified, lambda *_: _relay().posted.emit(self._show_unsaved))
         run_in_event_loop(self.session)
 
     def listen(self, signal: SignalInstance, slot: Callable[..., object]) -> None:
@@ -48,6 +64,43 @@ class Dock(QWidget):
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self.on_close.close()
         super().changeEvent(event)
+
+    def showEvent(self, event: Any) -> None:
+        if self.window() is not self:
+            self.window().installEventFilter(self)
+        super().showEvent(event)
+
+    def eventFilter(self, window: Any, event: Any) -> bool:
+        """Ask before the window closes on work that is not saved. One dock asks for all."""
+        is_closing = event.type() == QEvent.Type.Close and isinstance(window, QMainWindow)
+        if is_closing and not window.property(_ANSWERED):
+            if not self.may_leave("Close all the same, and lose it?"):
+                event.ignore()
+                return True
+            window.setProperty(_ANSWERED, True)
+            QTimer.singleShot(0, window, lambda: window.setProperty(_ANSWERED, False))
+        return False
+
+    def may_leave(self, question: str) -> bool:
+        """Whether all work is saved, or else the user says yes to `question`."""
+        if self.session.autosave.problem:
+            flush()
+        if not (problem := self.session.autosave.problem):
+            return True
+        buttons = QMessageBox.StandardButton
+        text = f"Your work is not saved: {problem}\n\n{question}"
+        box = QMessageBox(
+            QMessageBox.Icon.Warning, "Not saved", text, buttons.Yes | buttons.No, self
+        )
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setDefaultButton(buttons.No)
+        return box.exec() == buttons.Yes
+
+    def _show_unsaved(self) -> None:
+        with suppress(RuntimeError):  # The dock has been deleted since.
+            problem = self.session.autosave.problem
+            self.unsaved.setText(f"Not saved, and still trying: {problem}")
+            self.unsaved.setVisible(bool(problem) and self.unsaved.parent() is not None)
 
     def _copy(self) -> None:
         if not self.session.script:

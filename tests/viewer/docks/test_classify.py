@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QApplication
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
-from napari_mrs.annotation.storage import flush
+from napari_mrs.annotation import flush
 from napari_mrs.data.palette import heatmap as mixed
 from napari_mrs.methods import methods
 from napari_mrs.viewer import value_of

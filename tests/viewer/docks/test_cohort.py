@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from qtpy.QtWidgets import QApplication, QWidget
+from qtpy.QtWidgets import QApplication, QMainWindow, QMessageBox, QWidget
 
 import napari_mrs as mrs
 from napari_mrs.annotation.storage import load_annotation
@@ -130,3 +130,28 @@ def test_annotations_outlive_their_layer_and_never_touch_the_inputs(model_viewer
     np.testing.assert_array_equal(
         load_annotation(annotations.folder_of("a"), "truth").array, painted
     )
+
+
+def test_unsaved_strokes_show_and_are_not_left_unasked(docks, model_viewer, qtbot, monkeypatch):
+    cohort, asked = docks[1], []
+    monkeypatch.setattr(QMessageBox, "exec", lambda box: asked.append(box.text()))
+    (blocker := cohort.session.annotations.folder).touch()
+    cohort.setParent(window := QMainWindow())
+    qtbot.addWidget(window)
+    window.show()
+    start_painting(model_viewer, "normal, tumour").paint((3, 5, 5), 2)
+    qtbot.waitUntil(cohort.unsaved.isVisible)
+
+    click(cohort.next)
+    settle(model_viewer)
+    assert not window.close()
+    assert (cohort.session.case.name, cohort.cases.currentRow(), len(asked)) == ("a", 0, 2)
+    with pytest.raises(mrs.InputError, match="not saved yet"):
+        cohort.toggle_done()
+
+    blocker.unlink()
+    click(cohort.next)
+    settle(model_viewer)
+    assert (cohort.session.case.name, len(asked)) == ("b", 2)
+    assert load_annotation(blocker / "a", "truth").array.any()
+    qtbot.waitUntil(cohort.unsaved.isHidden)

@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 import napari_mrs as mrs
 import napari_mrs.viewer
 from napari_mrs import phantoms
-from napari_mrs.annotation.storage import Annotations, flush, save_annotation
+from napari_mrs.annotation import Annotations, flush
 
 VOXEL = (4, 5, 0)
 
@@ -72,7 +72,7 @@ def test_a_damaged_file_is_told_of_and_the_scan_still_opens(model_viewer, brain,
     assert "was not brought back" in notices[-1].message
     damaged = file.read_bytes()
     mrs.viewer.correct(model_viewer, phase_deg=5)
-    assert file.with_name("earlier_corrections.nii.gz").read_bytes() == damaged
+    assert file.with_name("earlier_1_corrections.nii.gz").read_bytes() == damaged
 
 
 def test_a_cohort_is_trained_with_each_case_s_own_corrections(model_viewer, brain, tmp_path):
@@ -86,7 +86,7 @@ def test_a_cohort_is_trained_with_each_case_s_own_corrections(model_viewer, brai
     assert mrs.viewer.spectra_of(model_viewer).corrections.keep[VOXEL] == -1
 
     for name in "ab":
-        save_annotation(brain.truth["truth"], annotations.folder_of(name), "truth", pytest.fail)
+        mrs.save(brain.truth["truth"], annotations.folder_of(name) / "truth.nii.gz")
     rows = np.bincount(mrs.samples("smm", annotations.painted()).case)
     assert rows[0] == rows[1] - 1
 
