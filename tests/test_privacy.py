@@ -59,3 +59,30 @@ def test_no_output_holds_identity(write, tmp_path, caplog, capfd):
     texts = [text_of(path) for path in (tmp_path / "out").rglob("*") if path.is_file()]
     for text in (*texts, caplog.text, *capfd.readouterr()):
         assert not [word for word in IDENTITY if re.search(rf"(?<![\d.]){word}", text)]
+
+
+@pytest.mark.parametrize("heading", ["MRN", "Patient ID"])
+def test_outputs_hold_no_path_and_no_identifying_column(heading, tmp_path, caplog):
+    rows = [f"case,{heading},Surname,Date of birth,site,pet,truth"]
+    for number, mrn in enumerate(("7700123", "7700123", "7700456", "7700789")):
+        case, folder = hot_case(seed=number), tmp_path / f"Secret Name {number}"
+        mrs.save(case.channels["pet"], folder / "secret pet.nii.gz")
+        mrs.save(case.truth["truth"], folder / "truth.nii.gz")
+        files = f"{folder.name}/secret pet.nii.gz,{folder.name}/truth.nii.gz"
+        rows.append(f"c{number},{mrn},Secret,1907-03-09,north,{files}")
+    (folder / "secret pet.nii.gz").write_bytes(b"\x1f\x8b\x08 cut short")
+    (table := tmp_path / "cohort.csv").write_text("\n".join(rows))
+    saved = mrs.save(mrs.read_cohort(table), tmp_path / "saved.csv")
+
+    cases = mrs.apply_cohort(Threshold, saved, tmp_path / "out/maps")
+    scores = mrs.evaluate(Threshold, table, output=tmp_path / "out/scores")
+    assert [row["patient"] for row in cases] == ["c0", "c0", "c2", "c3"]
+    assert [row["patient"] for row in scores.cases] == ["c0", "c0", "c2", "c3"]
+    assert cases[3]["message"].startswith("the pet file: ") and cases[3]["site"] == "north"
+    assert str(folder) in caplog.text
+    for file in (tmp_path / "out").rglob("*"):
+        if file.suffix in (".csv", ".json", ".html"):
+            text = re.sub(r"base64,[^\"]*|[0-9a-f]{64}|0\.\d+", "", file.read_text()).lower()
+            assert not re.search(f"secret|7700|1907-|{re.escape(tmp_path.name.lower())}", text), (
+                file
+            )

@@ -22,10 +22,10 @@ from napari_mrs.pipeline import (
     Prepare,
     class_probabilities,
     describe_method,
-    draw,
     extract,
     fit,
     found_classes,
+    sample_rows,
     used_channels,
 )
 
@@ -61,7 +61,7 @@ def _key(case: Case, method: Method) -> Any:
 
 def fit_to_paint(case: Case, extracted: Extracted, method: Method) -> Model:
     """Fit a method to one case, whose truth is what has been painted on it."""
-    drawn = draw(case, extracted, method)
+    drawn = sample_rows(case, extracted, method)
     classes = next((truth.classes for truth in case.truth.values()), ())
     lacking = [name for name in classes if name not in found_classes([drawn])]
     # A known scale means the same with a grade missing; a list of the user's own may not.

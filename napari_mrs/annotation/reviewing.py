@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from napari_mrs.data import Array, Result, Table, Volume, ordered_classes
+from napari_mrs.data import UNDETERMINED, Array, Result, Table, Volume, ordered_classes
 from napari_mrs.errors import InputError
 from napari_mrs.pipeline import verdict_on
 from napari_mrs.volumes import lesion_table, majority_labels
@@ -31,6 +31,8 @@ def thresholded(result: Result, probability: float) -> Result:
     decision, grounds = verdict_on(
         labels, result.left_out, result.classes, graded, roles=result.roles
     )
+    if why := result.provenance.get("no_verdict"):
+        decision, grounds = UNDETERMINED, why
     names = np.array(["", *result.classes])[labels.ravel()] if result.voxels else ()
     return replace(
         result,

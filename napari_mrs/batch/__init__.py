@@ -1,6 +1,7 @@
 """Whole cohorts: finding their cases, and mapping them into a folder in a run that can resume."""
 
-from .applying import CASES_TABLE, apply_cohort, case_row
+from .applying import apply_cohort
+from .cases_table import CASES_TABLE, case_row, report_failure, without_paths
 from .folders import cohort_in, find_cohort
 from .output import Cache, Cached, check_not_inputs, input_files, writing_to
 
@@ -14,5 +15,7 @@ __all__ = [
     "cohort_in",
     "find_cohort",
     "input_files",
+    "report_failure",
+    "without_paths",
     "writing_to",
 ]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from shutil import copy2
 from typing import Any
 
 from napari_mrs.data import Case, Entry, Model, Names, Source, Table, Volume, is_truth
@@ -12,7 +13,6 @@ from napari_mrs.errors import OVERWRITE, InputError
 from napari_mrs.io import (
     fingerprint,
     is_whole,
-    read_rows,
     read_summary,
     remove_result,
     result_files,
@@ -30,12 +30,12 @@ from napari_mrs.pipeline import (
     check_distinct,
     check_no_settings,
     classify,
-    draw,
     extract,
     fit,
     load_case,
     model_state,
     recipe_of,
+    sample_rows,
     scan_columns,
     training_columns,
     used_channels,
@@ -43,13 +43,12 @@ from napari_mrs.pipeline import (
 )
 from napari_mrs.report import backdrop, case_picture, case_report
 
+from .cases_table import CASES_TABLE, case_row, earlier_rows, merged, pending_row, report_failure
 from .output import Cache, Cached, check_not_inputs, input_files, writing_to
 
 log = logging.getLogger("napari_mrs")
 
 Ready = tuple[Extracted, Volume | None]  # a case's features, and the image to draw it on
-
-CASES_TABLE = "cases.csv"
 
 
 def apply_cohort(
@@ -91,7 +90,10 @@ def apply_cohort(
     folders = [output / safe_name(source.name) for source in sources]
 
     with writing_to(output, recipe) as cache, start_workers(jobs, scheduler) as workers:
-        todo = _unfinished(folders, stamps, overwrite, allow_mismatch)
+        # A run that was replacing results when it was stopped has left a list of those it did.
+        replaced_so_far = cache.folder / "replaced"
+        overwrite = overwrite or replaced_so_far.exists()
+        todo = _unfinished(folders, stamps, overwrite, allow_mismatch, replaced_so_far)
         earlier = earlier_rows(output, sources, kind, overwrite)
         if kept := len(sources) - len(todo):
             log.warning("Keeping %d finished results whose input and model are unchanged.", kept)
@@ -102,11 +104,25 @@ def apply_cohort(
             draws, ready = _read_all(method, sources, names, seed, cache, workers)
             model = fit(method, draws, order, seed, allow_mismatch)
         tasks = [(_map_case, model, ready[i], folders[i], stamps[i], allow_mismatch) for i in todo]
-        outcomes = dict(zip(todo, workers.map(attempt, tasks, "Mapping cases"), strict=True))
-        failures = {index: failure for index, failure in outcomes.items() if failure}
+        # Until every folder is new, the old table would contradict some of them.
+        old_table = overwrite and (output / CASES_TABLE).exists() and cache.folder / CASES_TABLE
+        if old_table:
+            copy2(output / CASES_TABLE, old_table)
+            write_table(earlier + list(map(pending_row, sources)), output / CASES_TABLE)
+        if overwrite:
+            replaced_so_far.mkdir(exist_ok=True)
+        failures = {}
+        for index, failure in zip(todo, workers.map(attempt, tasks, "Mapping cases"), strict=True):
+            if failure:
+                failures[index] = failure
+            elif overwrite:
+                (replaced_so_far / folders[index].name).touch()
         if len(failures) == len(sources):
+            if old_table:
+                old_table.replace(output / CASES_TABLE)
             raise failures[0].of(sources[0].name)
-        for index in failures:
+        for index, failure in failures.items():
+            report_failure(failure, sources[index])
             if not _is_current(folders[index], stamps[index], allow_mismatch):
                 remove_result(folders[index])  # It must not pass for this run's.
         table = [
@@ -137,6 +153,7 @@ def _unfinished(
     stamps: Sequence[Mapping[str, str]],
     overwrite: bool,
     allow_mismatch: bool,
+    replaced_so_far: Path,
 ) -> list[int]:
     """Which cases to map. Refuses, before any work, a run that would replace something unasked."""
     todo = []
@@ -144,7 +161,8 @@ def _unfinished(
         current = _is_current(folder, stamp, allow_mismatch)
         if not (overwrite or current) and result_files(folder):
             raise InputError(f"{folder} holds a result of another input or model", OVERWRITE)
-        if overwrite or not current or not is_whole(folder):
+        is_old = overwrite and not (replaced_so_far / folder.name).exists()
+        if is_old or not current or not is_whole(folder):
             todo.append(index)
     return todo
 
@@ -173,7 +191,7 @@ def _read_case(
     case = load_case(source, training_columns(method, channels) | {"anatomy"})
     extracted = extract(case, method, channels)
     ready = cache.keep((extracted, backdrop(case)), cases)
-    return draw(case, extracted, method, cases, seed), ready
+    return sample_rows(case, extracted, method, cases, seed), ready
 
 
 def _map_case(
@@ -195,50 +213,3 @@ def _map_case(
     picture = case_picture(result, anatomy, extracted.prepared.voxels)
     write_result(result, folder, case_report(result, picture))
     return None
-
-
-def case_row(source: Source, folder: Path, failure: Failure | None) -> dict[str, Any]:
-    summary = {} if failure else read_summary(folder) or {}
-    simulated = ["model trained on simulated data"] if summary.get("simulated") else []
-    row = {
-        "case": source.name,
-        "verdict": summary.get("verdict"),
-        "status": "failed" if failure else "ok",
-        "message": failure.message if failure else summary.get("grounds"),
-        "remarks": "; ".join([*summary.get("mismatches", ()), *simulated]),
-        "patient": source.patient,
-        "label": source.label,
-        "folder": None if failure else folder.name,
-    }
-    return row | {f"note_{k}" if k in row else k: note for k, note in source.notes.items()}
-
-
-def earlier_rows(output: Path, sources: Sequence[Source], model: str, overwrite: bool) -> Table:
-    """The rows to keep: those of other cases that the same model mapped into `output`.
-
-    Unless all is done anew, those of `sources` are among them, as the user may have added to them.
-    """
-    if not (path := output / CASES_TABLE).exists():
-        return []
-    header, *cells = read_rows(path)
-    if not {"case", "verdict", "status"} <= set(header):
-        raise InputError(f"{path} is not a table of results; choose another output folder")
-    ours, rows = {safe_name(source.name) for source in sources}, []
-    for row in (dict(zip(header, row, strict=False)) for row in cells):
-        folder = row.get("folder") or safe_name(row.get("case", ""))
-        if folder in ours:
-            rows += [] if overwrite else [row]
-        elif summary := read_summary(output / folder):
-            if summary.get("model_fingerprint") == model:
-                rows.append(row)
-            elif not overwrite:
-                raise InputError(f"{path} lists results of another model", OVERWRITE)
-    return rows
-
-
-def merged(earlier: Table, table: Table) -> Table:
-    """The rows of other cases, and then `table` with the columns that only `earlier` has."""
-    by_case = {row["case"]: row for row in earlier}
-    written = {column: None for row in table for column in row}
-    own = [by_case.pop(row["case"], {}) | written | row for row in table]
-    return [*by_case.values(), *own]

@@ -5,7 +5,7 @@ import re
 from os import PathLike
 from pathlib import Path
 
-from napari_mrs.data import Cohort, Entry, Spectra, Volume, is_role, plain_name
+from napari_mrs.data import Cohort, Entry, Spectra, Volume, is_reserved_column, plain_name
 from napari_mrs.errors import InputError
 from napari_mrs.io import format_of, read, read_cohort, stem, write_cohort
 from napari_mrs.pipeline import holds_labels
@@ -71,7 +71,7 @@ def _entry(name: str, scans: list[Path], kinds: dict[str, str]) -> Entry:
     for path in scans:
         column = plain_name(case_name.sub("", stem(path)) or "image")
         if column not in kinds:
-            kinds[column] = "role" if is_role(column) else _kind(read(path))
+            kinds[column] = "role" if is_reserved_column(column) else _kind(read(path))
         found[kinds[column]][column] = path
     water = [path for column, path in found["spectra"].items() if _WATER.search(column)]
     spectra = [path for path in found["spectra"].values() if path not in water]

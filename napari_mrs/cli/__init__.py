@@ -41,7 +41,10 @@ def main() -> None:
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     if isinstance(sys.stdout, TextIOWrapper):  # A name must not end a run on a narrow console.
         sys.stdout.reconfigure(errors="backslashreplace")
-    logging.getLogger("napari_mrs").addHandler(logging.StreamHandler(sys.stdout))
+    notices, failures = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr)
+    notices.addFilter(lambda record: record.levelno < logging.ERROR)
+    failures.setLevel(logging.ERROR)
+    logging.getLogger("napari_mrs").handlers += [notices, failures]
     try:
         with progress_bar():
             app(prog_name="napari-mrs")

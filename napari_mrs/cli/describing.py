@@ -7,8 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Cohort, Grid, Model, Result, Spectra, Volume, is_role
-from napari_mrs.pipeline import opened
+from napari_mrs.data import (
+    Channel,
+    Cohort,
+    Direction,
+    Entry,
+    Grid,
+    Model,
+    Result,
+    Spectra,
+    Volume,
+    is_reserved_column,
+    kind_label,
+    kinds_named,
+)
+from napari_mrs.errors import InputError
+from napari_mrs.pipeline import load_case, opened
 
 Facts = dict[str, Any]
 
@@ -75,6 +89,7 @@ def _volume(scan: Volume) -> Facts:
         "content": "labels" if scan.classes else "image",
         **_placed(scan.grid),
         "values": span,
+        "as a channel": None if scan.classes else _channel(scan.name, scan.unit, scan.direction),
         "frames": scan.array.shape[3] if scan.array.ndim == 4 else None,
         "b-values": spelt(scan.b_values),
         "classes": ", ".join(scan.classes),
@@ -83,14 +98,36 @@ def _volume(scan: Volume) -> Facts:
 
 
 def _cohort(cohort: Cohort) -> Facts:
+    first_with: dict[str, Entry] = {}
+    for entry in cohort:
+        first_with |= {name: entry for name in entry.channels if name not in first_with}
     return {
         "content": f"a cohort of {len(cohort)} cases",
         "patients": len({entry.patient for entry in cohort}),
-        "files": _listed(Counter(c for entry in cohort for c in entry.files if is_role(c))),
+        "files": _listed(
+            Counter(c for entry in cohort for c in entry.files if is_reserved_column(c))
+        ),
         "channels": _listed(Counter(name for entry in cohort for name in entry.channels)),
+        **{f"  {name}": _column(entry, name) for name, entry in first_with.items()},
         "labels": _listed(dict(sorted(Counter(e.label for e in cohort if e.label).items()))),
         "notes": ", ".join(dict.fromkeys(name for entry in cohort for name in entry.notes)),
     }
+
+
+def _column(entry: Entry, name: str) -> str:
+    """How a channel is understood, going by one case, since a unit in the file wins."""
+    try:
+        image = load_case(entry, {name}).channels[name]
+    except InputError as error:
+        return error.worded()
+    return _channel(name, image.unit, image.direction)
+
+
+def _channel(name: str, unit: str | None, direction: Direction | None) -> str:
+    channel, named = Channel.named(name, unit, direction), kinds_named(name)
+    if len(named) > 1 and not (channel.kind or direction):
+        return f"could be {' or '.join(map(kind_label, named))}; rename it, or state its unit"
+    return channel.summary
 
 
 def _model(model: Model) -> Facts:
@@ -104,6 +141,7 @@ def _model(model: Model) -> Facts:
         "trained on": f"{model.cases} {'simulated ' * data.simulated}cases",
         **(_acquisition(data) if data.nucleus else {}),
         "channels": ", ".join(c.name + f" [{c.unit}]" * bool(c.unit) for c in data.channels),
+        **{f"  {channel.name}": channel.summary for channel in data.channels},
         "parameters": _listed(model.method.get_params()),
     }
 
@@ -114,6 +152,7 @@ def _result(result: Result) -> Facts:
         **_placed(result.grid),
         "verdict": f"{result.verdict}. {result.grounds}",
         "left out": _listed(result.left_out_counts),
+        **{f"  {name}": text for name, text in result.provenance.get("read_as", {}).items()},
         "model": "trained on simulated data" if result.simulated else None,
         "mismatches": "; ".join(result.mismatches),
     }

@@ -1,5 +1,6 @@
 """The options that several commands share, and how their text becomes keywords."""
 
+import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -118,7 +119,9 @@ def cohort_from(path: Path, classes: str | None, stated: Keywords) -> Any:
 
 
 def command_line() -> str:
-    return shlex.join(["napari-mrs", *sys.argv[1:]])
+    """The command for a report, with no folders, since those may be named after patients."""
+    folders = re.compile(r"^(--[\w-]+=|-o)?.*[/\\](?=[^/\\])")
+    return shlex.join(["napari-mrs", *(folders.sub(r"\1", word) for word in sys.argv[1:])])
 
 
 def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,6 +1,5 @@
 """The commands that make and hand on results: train, apply, evaluate, study and export."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -80,11 +79,12 @@ def apply(
     )
     for row in rows:
         if row["status"] == "ok":
-            print(
-                f"{row['case']}: {row['verdict']}" + f" ({row['remarks']})" * bool(row["remarks"])
-            )
+            remarks = f" ({row['remarks']})" * bool(row["remarks"])
+            why = f". {row['message']}" * (row["verdict"] == "undetermined")
+            print(f"{row['case']}: {row['verdict']}{remarks}{why}")
     print(f"Wrote {output / 'cases.csv'}, and a folder with a report for each case.")
-    _exit({row["case"]: row["message"] for row in rows if row["status"] != "ok"})
+    if any(row["status"] != "ok" for row in rows):
+        raise Exit(1)
 
 
 def evaluate(
@@ -129,8 +129,8 @@ def evaluate(
         **run,
     )
     print(*map(evaluation.summary, evaluation.scores), f"Wrote {output / 'report.html'}", sep="\n")
-    failed = {row["case"]: row["message"] for row in evaluation.cases if row["status"] != "ok"}
-    _exit(failed | evaluation.provenance["unread"])
+    if evaluation.provenance["unread"] or any(row["status"] != "ok" for row in evaluation.cases):
+        raise Exit(1)
 
 
 def study(
@@ -183,10 +183,3 @@ def _method(name: str, published: bool, settings: o.Keywords) -> Any:
 
 def _is_path(text: str) -> bool:
     return Path(text).exists() or bool(Path(text).suffix) or Path(text).name != text
-
-
-def _exit(failures: dict[str, str]) -> None:
-    for case, message in failures.items():
-        print(f"failed: {case}: {message}", file=sys.stderr)
-    if failures:
-        raise Exit(1)

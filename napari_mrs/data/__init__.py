@@ -6,13 +6,14 @@ from .case import (
     Entry,
     Source,
     has_spectra,
-    is_role,
+    is_reserved_column,
     is_truth,
     means_patient,
     patient_key,
     plain_name,
+    shareable,
 )
-from .channel import Channel, Direction, standard_unit
+from .channel import Channel, Direction, kind_label, kind_of_unit, kinds_named, standard_unit
 from .classes import (
     GRADE_CLASSES,
     KNOWN_ORDERS,
@@ -80,13 +81,17 @@ __all__ = [
     "has_spectra",
     "heatmap",
     "is_normal",
-    "is_role",
+    "is_reserved_column",
     "is_truth",
+    "kind_label",
+    "kind_of_unit",
+    "kinds_named",
     "meaning",
     "means_patient",
     "ordered_classes",
     "patient_key",
     "plain_name",
+    "shareable",
     "standard_unit",
     "unfamiliar_colour",
 ]

@@ -17,6 +17,12 @@ from .volume import Volume
 
 _OF_SPECTRA = ("mhz", "dwell", "echo_time", "water")
 
+_RECORD_NUMBER = "mrn|(medicalrecord|mrn|hospital|nhs|chart)(id|no|nr|number)"
+_IDENTIFYING = (
+    "id|(patients?|first|last|sur|full|family|given|fore)?name|initials|dob|.*birth(date|day)?"
+    "|accession(id|no|nr|number)?|ssn|address|(post|zip)code|phone(number)?|email"
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Case:
@@ -32,6 +38,8 @@ class Case:
     label: str | None = None  # a single voxel's class, or else the patient's diagnosis
     patient: str = ""  # by default the case
     notes: Mapping[str, str] = field(default_factory=dict)
+    # What outputs show in place of a `patient` that may identify someone.
+    patient_code: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "patient", self.patient or self.name)
@@ -63,6 +71,8 @@ class Entry:
     directions: Mapping[str, Direction] = field(default_factory=dict)  # by channel
     outline_classes: Mapping[int, str] = field(default_factory=dict)  # names of truth values
     notes: Mapping[str, str] = field(default_factory=dict)
+    # What outputs show in place of a `patient` that may identify someone.
+    patient_code: str = field(default="", compare=False)
 
     @property
     def inputs(self) -> list[Path]:
@@ -70,7 +80,7 @@ class Entry:
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return tuple(column for column in self.files if not is_role(column))
+        return tuple(column for column in self.files if not is_reserved_column(column))
 
     @property
     def identity(self) -> tuple[Path, Any]:
@@ -120,14 +130,25 @@ def means_patient(heading: str) -> bool:
     """Taken for a note, a patient column under another name would let patients cross folds."""
     name = re.sub(r"[\W_]", "", plain_name(heading))
     person = "(patient|subject|participant|pat|subj)s?(id|no|nr|number|name|code)?"
-    return bool(re.fullmatch(f"{person}|mrn|pid", name))
+    return bool(re.fullmatch(f"{person}|pid|{_RECORD_NUMBER}", name))
+
+
+def shareable(source: Source) -> tuple[str, dict[str, str]]:
+    """The patient and the notes of a case as outputs show them, with no one's identity."""
+
+    def identifies(heading: str) -> bool:
+        name = re.sub(r"[\W_]", "", plain_name(heading))
+        return means_patient(heading) or bool(re.fullmatch(_IDENTIFYING, name))
+
+    notes = {heading: note for heading, note in source.notes.items() if not identifies(heading)}
+    return source.patient_code or source.patient, notes
 
 
 def is_truth(column: str) -> bool:
     return re.fullmatch(r"truth(_.*|\d+)?", column) is not None
 
 
-def is_role(column: str) -> bool:
+def is_reserved_column(column: str) -> bool:
     """Whether a column of files has a fixed meaning, and so is not a channel."""
     return column in ("spectra", "anatomy", "mask", "histology", "corrections") or is_truth(column)
 

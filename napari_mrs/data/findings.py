@@ -81,7 +81,7 @@ class Evaluation:
         return {patient: fmean(own) for patient, own in values.items()}
 
     def summary(self, variant: str) -> str:
-        """The headline with its interval, and the coverage beside it."""
+        """The headline with its interval, and how much got an answer at all."""
         scores = self.scores[variant]
         if self.headline not in scores:
             return f"{variant}: no {self.headline}"
@@ -89,8 +89,10 @@ class Evaluation:
         text = f"{variant}: {self.headline} {value:.3f}"
         if low is not None:
             text += f" (95 % interval {low:.3f} to {high:.3f})"
-        coverage = scores.get("voxel_coverage" if self.headline == "dice" else "coverage")
-        return text + (f", coverage {coverage['value']:.0%}" if coverage else "")
+        shares = {"coverage": "cases got a verdict", "voxel_coverage": "voxels got a class"}
+        for metric, words in shares.items():
+            text += f"; {scores[metric]['value']:.0%} of {words}" if metric in scores else ""
+        return text
 
     def __repr__(self) -> str:
         return f"<Evaluation, {self.design}: {'; '.join(map(self.summary, self.scores))}>"

@@ -76,6 +76,7 @@ class Signature:
     typical: Mapping[str, float] = field(default_factory=dict)  # by quantitative channel
     tracers: Mapping[str, str] = field(default_factory=dict)  # by PET channel
     simulated: bool = False
+    is_short_echo: bool | None = None  # as the spectra themselves show, if `echo_time` is None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -198,6 +198,8 @@ def measures(truth: Labelled, answer: Labelled, inside: Array) -> dict[str, floa
     by_name = len(shared) > 2 or set(truth[1]) == set(answer[1])
     for name in shared if len(shared) > 2 else ():
         own = truth[0] == 1 + truth[1].index(name)
+        if name == background:  # Tumour outside the mask is missed, but air there is no tissue.
+            own &= inside
         scores |= _dice(f"dice_{name}", own, labelled & (answer[0] == 1 + answer[1].index(name)))
 
     counts = confusion(truth, answer, inside)[1:]

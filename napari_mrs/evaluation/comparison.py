@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Evaluation, Table, given_order, ordered_classes
+from napari_mrs.batch import without_paths
+from napari_mrs.data import Evaluation, Table, given_order, ordered_classes, shareable
 from napari_mrs.errors import InputError, Remedy
 from napari_mrs.methods import predict_rows
 from napari_mrs.pipeline import describe_method, fit, pooled
@@ -96,7 +97,8 @@ def compare_methods(
         "simulated": any(record.simulated for _, record in experiment.usable),
         "contradicted": contradicted,
         "unread": {
-            experiment.sources[case].name: f.message for case, f in experiment.failures.items()
+            experiment.sources[case].name: without_paths(f, experiment.sources[case])
+            for case, f in experiment.failures.items()
         },
     }
     evaluation = Evaluation(
@@ -175,7 +177,7 @@ def _scored(
     once = len(rows) // splits[-1].repeat
     if labels and graded and len({patient for patient, _ in scored}) < once:
         repeats = [scored[start : start + once] for start in range(0, len(rows), once)]
-        sheet.scores["patient_accuracy"] = patient_accuracy(repeats, classes, experiment.seed)
+        sheet.scores["patient_accuracy"] = patient_accuracy(repeats, classes)
     cases = [_case_row(experiment, split, case, o) for split, case, o in rows]
     tables = {"confusion": sheet.confusion, "roc": sheet.roc, "calibration": sheet.calibration}
     return sheet.scores, tables | {"cases": cases}
@@ -183,9 +185,10 @@ def _scored(
 
 def _case_row(experiment: Experiment, split: Split, case: int, outcome: Outcome) -> dict[str, Any]:
     source = experiment.sources[case]
+    patient, notes = shareable(source)
     row = {
         "case": source.name,
-        "patient": source.patient,
+        "patient": patient,
         "repeat": split.repeat,
         "fold": split.fold,
         "label": outcome.label,
@@ -197,7 +200,7 @@ def _case_row(experiment: Experiment, split: Split, case: int, outcome: Outcome)
         "message": outcome.grounds,
     }
     taken = {*row, "variant", "dice"}
-    return row | {f"note_{k}" if k in taken else k: note for k, note in source.notes.items()}
+    return row | {f"note_{k}" if k in taken else k: note for k, note in notes.items()}
 
 
 def _cluster_scores(

@@ -20,7 +20,6 @@ from napari_mrs.pipeline import (
     Extracted,
     as_sources,
     classify,
-    draw,
     explain,
     extract,
     fit,
@@ -28,6 +27,7 @@ from napari_mrs.pipeline import (
     model_state,
     pooled,
     restored_model,
+    sample_rows,
     used_channels,
 )
 from napari_mrs.progress import watching
@@ -53,7 +53,7 @@ class _Trial:
     def draws(self) -> list[Draw]:
         # Drawn as from a large cohort, to keep the checks quick.
         pairs = zip(self.cases, self.extracted, strict=True)
-        return [draw(case, extracted, self.method, 200) for case, extracted in pairs]
+        return [sample_rows(case, extracted, self.method, 200) for case, extracted in pairs]
 
     @cached_property
     def model(self) -> Model:

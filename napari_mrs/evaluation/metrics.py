@@ -10,7 +10,7 @@ from napari_mrs.data import UNDETERMINED, Array, Table
 
 from . import roc
 from .case_scores import LEVELS, UNCLASSIFIED, Outcome
-from .statistics import Estimate, estimates, mean, point, widened
+from .statistics import Estimate, estimates, exact_interval, mean, point
 
 Scored = Sequence[tuple[str, Outcome]]  # each outcome with its patient
 
@@ -124,7 +124,9 @@ def _add_verdicts(sheet: Sheet, scored: Scored, classes: Sequence[str], seed: in
 
     for name, estimate in estimates(metrics, patients.tolist(), seed).items():
         sheet.scores[name] = (
-            widened(estimate, len(set(patients[shares[name][1]]))) if name in shares else estimate
+            exact_interval(estimate["value"], len(set(patients[shares[name][1]])))
+            if name in shares
+            else estimate
         )
     pairs = Counter((str(o.label), o.verdict) for o in outcomes)
     sheet.add_confusion("cases", pairs, [*classes, UNDETERMINED])
@@ -132,7 +134,7 @@ def _add_verdicts(sheet: Sheet, scored: Scored, classes: Sequence[str], seed: in
     sheet.add_curves("cases", negatives[0], positives[0], levels)
 
 
-def patient_accuracy(repeats: Sequence[Scored], classes: Sequence[str], seed: int) -> Estimate:
+def patient_accuracy(repeats: Sequence[Scored], classes: Sequence[str]) -> Estimate:
     """How often the highest verdict among a patient's cases is the highest of their labels."""
     rank = {name: 2 * k for k, name in enumerate(classes)}
     rank[UNDETERMINED] = 2 * len(classes) - 3  # It could hide any grade, so only the top beats it.
@@ -147,8 +149,7 @@ def patient_accuracy(repeats: Sequence[Scored], classes: Sequence[str], seed: in
             (patient, float(label == verdict)) for patient, (label, verdict) in highest.items()
         ]
     patients, values = zip(*right, strict=True)
-    estimate = estimates(lambda weights: {"": mean(weights, values)}, patients, seed)[""]
-    return widened(estimate, len(set(patients)))
+    return exact_interval(sum(values) / len(values), len(set(patients)))
 
 
 def _add_outlines(sheet: Sheet, scored: Scored, seed: int) -> None:

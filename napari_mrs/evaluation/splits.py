@@ -51,7 +51,11 @@ def with_patients_joined(sources: Sequence[Source], scans: Scans) -> list[Source
         log.warning(
             "So that no scan or patient is on both sides of a split, counting %s.", _some(joined)
         )
-    return [replace(source, patient=root(source.patient)) for source in sources]
+    codes = {source.patient: source.patient_code for source in sources}
+    roots = (root(source.patient) for source in sources)
+    return [
+        replace(s, patient=p, patient_code=codes[p]) for s, p in zip(sources, roots, strict=True)
+    ]
 
 
 def cross_validation(

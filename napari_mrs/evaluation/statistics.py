@@ -51,12 +51,15 @@ def estimates(metrics: Metrics, patients: Sequence[str], seed: int) -> dict[str,
     return found
 
 
-def widened(estimate: Estimate, patients: int) -> Estimate:
-    """A share of 0 or 1 never varies in resamples, so it gets the exact binomial interval."""
-    bound = 0.025 ** (1 / max(patients, 1))
-    if estimate["value"] == 1:
-        return estimate | {"low": bound, "high": 1.0}
-    return estimate | {"low": 0.0, "high": 1 - bound} if estimate["value"] == 0 else estimate
+def exact_interval(share: float, patients: int) -> Estimate:
+    """A share of cases with Clopper and Pearson's interval. Each patient counts as one trial.
+
+    Resampling gives far too narrow an interval for a share near 0 or 1.
+    """
+    right, wrong = share * patients, (1 - share) * patients
+    low = scipy.special.betaincinv(right, wrong + 1, 0.025) if share > 0 else 0
+    high = scipy.special.betaincinv(right + 1, wrong, 0.975) if share < 1 else 1
+    return {"value": float(share), "low": float(low), "high": float(high)}
 
 
 def mean(weights: Array, values: Sequence[float | None]) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from pathlib import Path
 
-from napari_mrs.batch import Cache, Cached
+from napari_mrs.batch import Cache, Cached, report_failure, without_paths
 from napari_mrs.data import Case, Model, Names, Source, Volume, given_order
 from napari_mrs.io import fingerprint, safe_name, write_result
 from napari_mrs.methods import features_of
@@ -15,10 +15,10 @@ from napari_mrs.pipeline import (
     Draw,
     Extracted,
     classify,
-    draw,
     fit,
     load_case,
     prepare_case,
+    sample_rows,
     scan_columns,
     with_tables,
 )
@@ -89,6 +89,8 @@ class Experiment:
             self.unread[variant] = {c: r for c, r in enumerate(own) if isinstance(r, Failure)}
         if not self.usable:
             raise self.failures[0].of(self.sources[0].name)
+        for case, failure in self.failures.items():
+            report_failure(failure, self.sources[case])
 
     @property
     def failures(self) -> dict[int, Failure]:
@@ -165,8 +167,10 @@ class Experiment:
                 self.pictures.setdefault(case, answer[1])
             return answer[0]
         if case not in self.misses:
+            if case not in self.failures:
+                report_failure(answer, self.sources[case])
             self.misses[case] = missed(self.sources[case])
-        return replace(self.misses[case], grounds=answer.message)
+        return replace(self.misses[case], grounds=without_paths(answer, self.sources[case]))
 
 
 def _read_case(
@@ -200,7 +204,9 @@ def _read_case(
 
         def record(variant: Variant) -> CaseRecord:
             features = features_of(variant.method, prepared.voxels)
-            drawn = draw(case, Extracted(prepared, features), variant.method, training_cases, seed)
+            drawn = sample_rows(
+                case, Extracted(prepared, features), variant.method, training_cases, seed
+            )
             own = cache.keep(features, cases * len(variants))
             rows = cache.keep(drawn, cases * len(variants))
             return CaseRecord(

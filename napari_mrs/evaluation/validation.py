@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from napari_mrs.batch import CASES_TABLE, case_row, check_not_inputs, input_files, writing_to
-from napari_mrs.data import Evaluation, Names, Source
+from napari_mrs.data import Evaluation, Names, Source, Table
 from napari_mrs.errors import OVERWRITE, InputError
 from napari_mrs.io import (
     REPORT,
@@ -166,13 +167,21 @@ def _write(
         if table := getattr(evaluation, name):
             write_table(table, folder / f"{name}.csv")
 
-    def badness(row: dict[str, Any]) -> tuple[float, ...]:
-        outline = row.get(evaluation.headline, 1 - bool(row.get("false_lesions")))
-        return outline, row["correct"] != 0, row.get(f"p_{row['label']}", 1)
-
-    shown = sorted((r for r in rows if r["repeat"] == 1 and r["status"] == "ok"), key=badness)
-    pictures = {
-        r["case"]: experiment.pictures[index[r["case"]]].get() for r in shown[:_WORST_PICTURED]
-    }
+    scored = [row for row in rows if row["repeat"] == 1 and row["status"] == "ok"]
+    worst = [row["case"] for row in _worst(scored, evaluation.headline)]
+    pictures = {case: experiment.pictures[index[case]].get() for case in worst}
     (folder / REPORT).write_text(evaluation_report(evaluation, pictures), encoding="utf-8")
     write_json({"format_version": FORMAT_VERSION, **vars(evaluation)}, folder / METRICS)
+
+
+def _worst(rows: Table, headline: str) -> Table:
+    """Wrong verdicts, lesions found in the healthy, and outlines below the median: worst first."""
+    outlines = [row[headline] for row in rows if headline in row]
+    usual = median(outlines) if outlines else 1
+
+    def merit(row: dict[str, Any]) -> tuple[float, ...]:
+        outline = row.get(headline, 1 - bool(row.get("false_lesions")))
+        return row["correct"] != 0, outline, row.get(f"p_{row['label']}", 1)
+
+    poor = (row for row in rows if row["correct"] == 0 or merit(row)[1] < usual)
+    return sorted(poor, key=merit)[:_WORST_PICTURED]

@@ -17,7 +17,7 @@ from napari_mrs.data import (
     Direction,
     Entry,
     class_name,
-    is_role,
+    is_reserved_column,
     means_patient,
     patient_key,
     plain_name,
@@ -77,7 +77,7 @@ class _Column:
 
     @property
     def is_reserved(self) -> bool:
-        return self.name in _RESERVED or is_role(self.name)
+        return self.name in _RESERVED or is_reserved_column(self.name)
 
     @property
     def is_known(self) -> bool:
@@ -85,7 +85,7 @@ class _Column:
 
     def holds_files(self, cells: list[str], folder: Path) -> bool:
         if self.is_reserved:
-            return is_role(self.name)
+            return is_reserved_column(self.name)
         if self.is_known and any(re.search(r"[a-z].*[/\\]|[/\\].*[a-z]", c, re.I) for c in cells):
             return True
         return any(_is_scan_path(cell, folder) for cell in set(cells))
@@ -108,6 +108,7 @@ def read_cohort(path: str | PathLike[str], classes: Mapping[int, str] | None = N
         raise InputError(f"{path}: {'a folder, not a table' if path.exists() else 'no such file'}")
     if entries := spectrum_table.entries(path.absolute()):
         entries = _with_patients([replace(e, label=_label(e.label)) for e in entries])
+        entries = _coded(entries, spectrum_table.patient_heading(path.absolute()) or "patient")
     else:
         with about(path):
             entries = _entries(read_rows(path), path.absolute().parent)
@@ -135,7 +136,8 @@ def _entries(table: list[list[str]], folder: Path) -> list[Entry]:
     for row in rows:
         with about(f"row {row.number}"):
             entries.append(_entry(row.cells, columns, files, folder))
-    return _with_patients(_with_names(entries, rows))
+    entries = _with_patients(_with_names(entries, rows))
+    return _coded(entries, columns["patient"].heading) if "patient" in columns else entries
 
 
 def _find_header(rows: list[list[str]], folder: Path) -> tuple[int, list[_Column]]:
@@ -298,6 +300,17 @@ def _with_patients(entries: list[Entry]) -> list[Entry]:
     ]
 
 
+def _coded(entries: list[Entry], heading: str) -> list[Entry]:
+    """Under a heading such as MRN, outputs call each patient after the first of their cases.
+
+    A serial number would repeat when more cases join a folder, and a hash of an MRN can be undone.
+    """
+    if plain_name(heading) == "patient":
+        return entries
+    codes = {entry.patient: entry.name for entry in reversed(entries)}
+    return [replace(entry, patient_code=codes[entry.patient]) for entry in entries]
+
+
 def _resolve_path(cell: str, folder: Path) -> Path:
     """The file that a cell names, also with the backslashes, case or accents of another system."""
     written = Path(cell.strip("\"'").replace("\\", "/"))
@@ -341,8 +354,9 @@ def write_cohort(cohort: Cohort, path: Path) -> None:
         details = ", ".join(filter(None, (entry.units.get(name), entry.directions.get(name))))
         return f"{name} [{details}]" if details else name
 
+    is_coded = any(entry.patient_code for entry in cohort)
     table = [
-        {"case": entry.name, "patient": entry.patient}
+        {"case": entry.name, "patient_id" if is_coded else "patient": entry.patient}
         | {heading(entry, name): cell(file) for name, file in entry.files.items()}
         | ({"label": entry.label} if entry.label else {})
         | {name: cell(value) for name, value in entry.stated.items()}

@@ -49,7 +49,7 @@ def encoded(state: Mapping[str, Any]) -> dict[str, bytes]:
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, Channel):
-            return {"$channel": asdict(value)}
+            return {"$channel": {k: v for k, v in asdict(value).items() if k != "assumed"}}
         if isinstance(value, list | tuple):
             items = [plain(item, where) for item in value]
             return items if isinstance(value, list) else {"$tuple": items}

@@ -1,4 +1,4 @@
-"""Every call into a method, with its answer checked, so that nonsense never becomes a map."""
+"""Calling a method's features, predict and refine with checks, so that nonsense is never a map."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager

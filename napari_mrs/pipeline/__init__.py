@@ -25,7 +25,7 @@ from .models import (
     restored_model,
 )
 from .out_of_distribution import compare_signatures
-from .training import Draw, draw, fit, found_classes, pooled, projected, samples, train
+from .training import Draw, fit, found_classes, pooled, projected, sample_rows, samples, train
 from .verdict import verdict_on
 
 __all__ = [
@@ -49,7 +49,6 @@ __all__ = [
     "correct",
     "corrections_of",
     "describe_method",
-    "draw",
     "explain",
     "extract",
     "fit",
@@ -70,6 +69,7 @@ __all__ = [
     "read_choices",
     "recipe_of",
     "restored_model",
+    "sample_rows",
     "samples",
     "save",
     "scan_columns",

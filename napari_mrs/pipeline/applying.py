@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_mrs.data import (
+    UNDETERMINED,
     Array,
     Case,
     LeftOut,
@@ -27,8 +28,8 @@ from .cases import Scan, as_source, load_case
 from .channels import channel_name, scan_columns, training_columns, used_channels
 from .features import Extracted, Prepared, extract
 from .models import provenance
-from .out_of_distribution import compare_signatures, flag_unseen_tissue
-from .training import draw, fit
+from .out_of_distribution import compare_signatures, flag_unseen_tissue, unverified_acquisition
+from .training import fit, sample_rows
 from .verdict import verdict_on
 
 
@@ -62,7 +63,7 @@ def apply(
         case = load_case(source, columns(method, names))
         extracted = extract(case, method, names)
         if not isinstance(model, Model):
-            model = fit(method, [draw(case, extracted, method, seed=seed)], order, seed)
+            model = fit(method, [sample_rows(case, extracted, method, seed=seed)], order, seed)
         return with_tables(classify(model, extracted, allow_mismatch), extracted.prepared)
 
 
@@ -91,6 +92,11 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     decision, grounds = verdict_on(
         image, left_out, model.classes, model.graded, prediction.doubt, model.roles
     )
+    facts = provenance(model)
+    if channels := prepared.signature.channels:
+        facts["read_as"] = {channel.name: channel.summary for channel in channels}
+    if why := not allow_mismatch and unverified_acquisition(model.trained_on, prepared.signature):
+        decision, grounds, facts["no_verdict"] = UNDETERMINED, why, why
     checkpoint("Mapping")
     maps = {name: prepared.image(rows, np.nan) for name, rows in prediction.maps.items()}
     return Result(
@@ -106,7 +112,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
         simulated=model.trained_on.simulated,
         mismatches=tuple(mismatches),
         unchecked=tuple(unchecked),
-        provenance=provenance(model),
+        provenance=facts,
         roles=model.roles,
     )
 

@@ -77,6 +77,7 @@ def load_case(source: Source, columns: Collection[str] | None = None) -> Case:
         histology=outline("histology") if wanted("histology") else None,
         label=source.label,
         notes=source.notes,
+        patient_code=source.patient_code,
     )
 
 

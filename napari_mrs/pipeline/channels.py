@@ -14,7 +14,10 @@ from napari_mrs.data import (
     Source,
     Volume,
     has_spectra,
-    is_role,
+    is_reserved_column,
+    kind_label,
+    kind_of_unit,
+    kinds_named,
     plain_name,
 )
 from napari_mrs.errors import InputError, Remedy
@@ -23,6 +26,9 @@ from napari_mrs.methods import Method
 from .labels import holds_labels
 
 log = logging.getLogger("napari_mrs")
+
+_MODALITIES = {"PT": "pet", "CT": "ct", "MR": "mr"}
+
 
 _LEAVE_OUT = Remedy("channels", "{} can leave it out")
 
@@ -62,7 +68,7 @@ def channel_name(image: Volume, user: Model | Method) -> str:
     expected = user.trained_on.channels if isinstance(user, Model) else ()
     if kind and [channel.kind for channel in expected] == [kind]:
         return expected[0].name
-    return f"image_{name}" if is_role(name) else name
+    return f"image_{name}" if is_reserved_column(name) else name
 
 
 def scan_columns(method: Method, channels: Sequence[str]) -> set[str]:
@@ -86,6 +92,7 @@ def as_channel(name: str, volume: Volume) -> Volume:
             f"{name}: a channel must be one 3-D image, and this has {array.shape[3]} frames; "
             "turn it into a map first (napari-mrs map adc or tofts)"
         )
+    _check_kind(name, volume)
     # An outline under a heading that we do not know would hand the method the answer.
     is_stated = volume.unit or volume.direction
     if not is_stated and (volume.classes or holds_labels(replace(volume, name=name))):
@@ -95,6 +102,23 @@ def as_channel(name: str, volume: Volume) -> Volume:
             _LEAVE_OUT,
         )
     return volume
+
+
+def _check_kind(name: str, volume: Volume) -> None:
+    """Refuse a name that could mean two kinds of image, or that the image's header contradicts."""
+    if kind_of_unit(volume.unit):  # The unit settles it, whatever the name.
+        return
+    named = kinds_named(name)
+    kinds = " or ".join(map(kind_label, named))
+    modality = _MODALITIES.get(volume.header.get("modality", ""))
+    if modality and named and modality not in (k if k in ("pet", "ct") else "mr" for k in named):
+        raise InputError(f"{name} is named as {kinds}, but its header says {kind_label(modality)}")
+    if len(named) > 1 and not volume.direction:
+        first, second = (kind.replace("contrast-t1", "t1c").replace("-", "_") for kind in named[:2])
+        raise InputError(
+            f"{name} could be {kinds}. Name it for what it shows, as {first} or "
+            f"{first}_on_{second}, or state its unit, as in '{name} [SUV]'"
+        )
 
 
 def check_informative(values: Array, channels: Sequence[Channel]) -> None:

@@ -113,7 +113,11 @@ def _prepare_spectra(
         values, usable, grid.spacing, ppm=clean.ppm, zones=None if zones is None else zones[usable]
     )
     signature = Signature(
-        spectra.nucleus, spectra.mhz, spectra.echo_time, simulated=spectra.simulated
+        spectra.nucleus,
+        spectra.mhz,
+        spectra.echo_time,
+        simulated=spectra.simulated,
+        is_short_echo=clean.header.get("is_short_echo"),
     )
     return Prepared(name, voxels, grid, grid, left_out, signature, maps)
 

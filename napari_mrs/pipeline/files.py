@@ -101,4 +101,6 @@ def _save_case(case: Case, folder: Path, overwrite: bool) -> Entry:
         for column, part in parts.items()
         if part is not None
     }
-    return Entry(case.name, case.patient, files, case.label, notes=case.notes)
+    return Entry(
+        case.name, case.patient, files, case.label, notes=case.notes, patient_code=case.patient_code
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import median_low
 from typing import Any
 
-from napari_mrs.data import Array, Channel, Model, Prediction, Signature
+from napari_mrs.data import Array, Channel, Model, Prediction, Signature, kind_label
 from napari_mrs.methods import Method
 from napari_mrs.spectra import PRESETS, Landmark
 
@@ -13,6 +13,7 @@ from .features import Prepared
 
 MHZ_TOLERANCE = 0.10
 ECHO_TOLERANCE_S = 0.015
+SHORT_ECHO_S = 0.045  # at most
 # A unit is off by a power of ten, and patients differ too, so the line lies a little under ten.
 TYPICAL_RATIO = 8
 
@@ -35,6 +36,7 @@ def common_signature(signatures: Sequence[Signature]) -> Signature:
         )
         for alike in map(list, zip(*(s.channels for s in signatures), strict=True))
     )
+    shown = [s.is_short_echo for s in signatures if s.is_short_echo is not None]
     return Signature(
         nucleus=middle([s.nucleus for s in signatures]),
         mhz=middle([s.mhz for s in signatures]),
@@ -43,6 +45,7 @@ def common_signature(signatures: Sequence[Signature]) -> Signature:
         typical=by_channel("typical"),
         tracers=by_channel("tracers"),
         simulated=any(s.simulated for s in signatures),
+        is_short_echo=median_low(shown) if shown else None,
     )
 
 
@@ -79,6 +82,8 @@ def compare_signatures(
         )
     for expected, found in zip(model.channels, scan.channels, strict=True):
         name = expected.name
+        if expected.kind and found.kind:
+            check(f"the kind of {name}", found.kind, expected.kind, same, kind_label)
         if expected.quantitative or (found.unit and expected.unit):
             check(f"the unit of {name}", found.unit, expected.unit, same)
         if expected.direction and found.direction:
@@ -94,6 +99,33 @@ def compare_signatures(
                 lambda value: f"{value:.3g}",
             )
     return mismatches, unchecked
+
+
+def unverified_acquisition(model: Signature, scan: Signature) -> str:
+    """Why there can be no verdict, if a fact on which the grade depends cannot be checked."""
+    are_short = {
+        side.echo_time <= SHORT_ECHO_S if side.echo_time else side.is_short_echo
+        for side in (model, scan)
+    }
+    if not (model.echo_time or scan.echo_time) and are_short == {True, False}:
+        return (
+            "The scan and the training data seem to differ in echo time, and neither states it. "
+            "State it (echo_time) for both to get a verdict."
+        )
+    facts = [("echo time", "echo_time", 1000, "ms")] if are_short != {True} else []
+    for fact, keyword, factor, unit in (*facts, ("frequency", "mhz", 1, "MHz")):
+        trained, found = getattr(model, keyword), getattr(scan, keyword)
+        if trained and not found:
+            return (
+                f"The scan does not state its {fact}, and the model holds only for "
+                f"{factor * trained:.4g} {unit}. State it ({keyword}) to get a verdict."
+            )
+        if found and not trained:
+            return (
+                f"The scan's {fact} is {factor * found:.4g} {unit}, but the training data did not "
+                f"state theirs. State it ({keyword}) and train again to get a verdict."
+            )
+    return ""
 
 
 def landmark_rows(method: Method, prepared: Prepared) -> dict[Landmark, Array]:

@@ -135,16 +135,18 @@ def _draw_case(
 ) -> Draw:
     with about(source.name):
         case = load_case(source, training_columns(method, channels))
-        return draw(case, extract(case, method, channels), method, cases, seed)
+        return sample_rows(case, extract(case, method, channels), method, cases, seed)
 
 
-def draw(case: Case, extracted: Extracted, method: Method, cases: int = 1, seed: int = 0) -> Draw:
+def sample_rows(
+    case: Case, extracted: Extracted, method: Method, cases: int = 1, seed: int = 0
+) -> Draw:
     """Draw from one of `cases` cases, taking labels from `case` if the method may have them."""
     features = extracted.features
     labels, classes = np.full(len(features), -1, dtype=np.int8), tuple[str, ...]()
     if method.labels != "unused":
         labels, classes = _row_labels(case, extracted.prepared)
-    # Only a supervised method's draw may depend on the labels.
+    # Classes are balanced only for a supervised method, since others must not see the labels.
     groups = [np.arange(len(labels))]
     if method.labels == "required":
         lowest = -1 if method.uses_unlabelled else 0

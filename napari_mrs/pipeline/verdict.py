@@ -43,12 +43,11 @@ def verdict_on(
     padding = counts[LeftOut.EMPTY] + counts[LeftOut.NO_DATA] * (not counts[LeftOut.OUTSIDE_MASK])
     unfamiliar = counts[LeftOut.UNFAMILIAR]
     doubted = f" {unfamiliar} voxels {doubt}." if doubt and unfamiliar else ""
-    for among, least in (
-        (searched - padding, max(MIN_USABLE_SHARE * (searched - padding), 1)),
-        (searched, min(MIN_USABLE_VOXELS, MIN_USABLE_SHARE * searched)),
-    ):
-        if usable < least:
-            return UNDETERMINED, f"Only {usable} of {among} voxels could be classified.{doubted}"
+    most_failed = usable < max(MIN_USABLE_SHARE * (searched - padding), 1)
+    too_few = usable < min(MIN_USABLE_VOXELS, MIN_USABLE_SHARE * searched)
+    if most_failed or too_few:
+        among = searched - padding if most_failed else searched
+        return UNDETERMINED, f"Only {usable} of {among} voxels could be classified.{doubted}"
     if not graded:
         return UNDETERMINED, "The classes have no order of severity, so there is no grade."
 

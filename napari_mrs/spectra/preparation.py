@@ -50,6 +50,7 @@ def prepare(spectra: Spectra, preparation: Preparation, mask: Array | None = Non
     run.found |= preset.measure_grid(run.found)
     reasons = left_out(run.found, run.absent, preset)
     steps = _steps_taken(preset)
+    echo = {} if preset.is_short_echo is None else {"is_short_echo": preset.is_short_echo}
     names = [*_MAPS, *(name for name in _MAPS_IF_FOUND if name in run.found)]
     maps = {name: run.found[name] for name in names}
     return replace(
@@ -61,6 +62,7 @@ def prepare(spectra: Spectra, preparation: Preparation, mask: Array | None = Non
         corrections=None,
         maps={**spectra.maps, **maps, "usable": reasons == LeftOut.NO, "left_out": reasons},
         steps=(*spectra.steps, *steps),
+        header={**spectra.header, **echo},
     )
 
 

@@ -32,6 +32,7 @@ class Preset:
     landmarks: ClassVar[tuple[Landmark, ...]] = ()
 
     degrees_per_ppm: float = 0  # the scan's first-order phase
+    is_short_echo: bool | None = None  # where no echo time is stated, and the spectra show it
 
     def __init__(self, scan: Spectra, preparation: Preparation) -> None:
         self.scan, self.preparation = scan, preparation

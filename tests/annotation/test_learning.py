@@ -8,7 +8,7 @@ import napari_mrs as mrs
 from napari_mrs.annotation.editing import blank_labels
 from napari_mrs.annotation.learning import FeatureCache, fit_to_paint, preview, slab_at
 from napari_mrs.pipeline.applying import classify
-from napari_mrs.pipeline.training import draw
+from napari_mrs.pipeline.training import sample_rows
 from viewer_driving import dice
 
 
@@ -20,7 +20,7 @@ def test_a_spectrum_counts_once_however_much_of_it_is_painted(brain):
     labels.array[tuple(np.argwhere((voxels == (9, 9, 0)).all(axis=-1))[0])] = 2
     assert np.count_nonzero(labels.array == 1) > 50
     case, method = replace(brain, truth={"truth": labels}), mrs.get_method("smm")
-    drawn = draw(case, FeatureCache().extracted(case, method), method)
+    drawn = sample_rows(case, FeatureCache().extracted(case, method), method)
     assert sorted(drawn.labels[drawn.labels >= 0]) == [0, 1]
 
 

@@ -51,7 +51,7 @@ def test_a_bad_case_is_reported_and_the_rest_go_on(tmp_path):
     mrs.apply_cohort(Threshold, table, tmp_path / "out")
     rows = rows_of(tmp_path / "out/cases.csv")
     assert [row["status"] for row in rows] == ["ok", "failed", "ok", "ok"]
-    assert "pet.nii.gz: damaged or cut short" in rows[1]["message"]
+    assert rows[1]["message"].startswith("the pet file: damaged or cut short")
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
         "cases.csv",
         "p0",
@@ -148,6 +148,28 @@ def test_a_rerun_finishes_the_rest_and_passes_off_nothing(tmp_path):
         mrs.apply_cohort(model, table, out)
     assert snapshot(out) == before
     assert mrs.apply_cohort(model, table, out, overwrite=True)[3]["verdict"] == "normal"
+
+
+@pytest.mark.parametrize("again", [{"overwrite": True}, {}])
+def test_a_stopped_overwrite_contradicts_nothing_and_resumes(tmp_path, again):
+    table, out, strict = hot_cohort(tmp_path, 4), tmp_path / "out", Threshold(level=100)
+    mrs.apply_cohort(Threshold, table, out)
+
+    def stop(task, done, total):
+        if (task, done) == ("Mapping cases", 2):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), mrs.watching(stop):
+        mrs.apply_cohort(strict, table, out, overwrite=True)
+    with (out / "cases.csv").open(encoding="utf-8-sig") as file:
+        assert {(row["status"], row["verdict"]) for row in csv.DictReader(file)} == {
+            ("pending", "")
+        }
+    done = {name: (out / name / "result.json").stat().st_mtime_ns for name in ("p0", "p1")}
+
+    rows = mrs.apply_cohort(strict, table, out, **again)
+    assert [(row["status"], row["verdict"]) for row in rows] == [("ok", "normal")] * 4
+    assert done == {name: (out / name / "result.json").stat().st_mtime_ns for name in done}
 
 
 @pytest.mark.parametrize("in_memory", [0, 2**25])

@@ -89,6 +89,27 @@ def test_a_fourth_axis_takes_b_values_or_times(tmp_path):
         ("T1-Gd", None, "contrast-t1", "high"),
         ("t2", None, "t2", None),
         ("carpet", None, None, None),
+        *(
+            (name, None, "t1", None)
+            for name in (
+                "t1_to_pet",
+                "T1 in PET space",
+                "pet_space_t1",
+                "t1topet",
+                "t1_reg_to_fdg_pet",
+                "t1_flair",
+            )
+        ),
+        *((name, None, "adc", "low") for name in ("adc_on_pet", "dwi_adc", "adc_b800", "adc2pet")),
+        *(
+            (name, None, "pet", "high")
+            for name in ("pet_to_t1", "fdg_pet_on_ct", "pet_2", "pet_in_suv")
+        ),
+        *((name, None, None, None) for name in ("ct_pet", "stir_on_pet", "pet_mumap", "adc_sd")),
+        ("ct_pet", "HU", "ct", None),
+        ("t2_flair", None, "flair", "high"),
+        ("t2_space", None, "t2", None),
+        ("dce_ktrans", None, "ktrans", "high"),
     ],
 )
 def test_well_known_channels(name, unit, kind, direction):

@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.stats import binomtest
 from sklearn import metrics
 
 import napari_mrs as mrs
 from napari_mrs.evaluation import roc
-from napari_mrs.evaluation.case_scores import Outcome
+from napari_mrs.evaluation.case_scores import Outcome, measures
 from napari_mrs.evaluation.metrics import patient_accuracy, score_sheet
+from napari_mrs.evaluation.validation import _worst
 from toys import Threshold, hot_case, hot_cohort, oblique
 
 CLASSES = ("normal", "low", "high")
@@ -56,11 +58,13 @@ def test_class_metrics_equal_scikit_learns(seed):
 
 def test_the_interval_is_scipys_and_goes_by_patient():
     truth, chances, outcomes = scored(0)
-    right = (chances.argmax(axis=1) == truth).astype(float)
-    expected = stats.bootstrap([right], np.mean, method="percentile", rng=0).confidence_interval
+    errors = (chances[:, -1] - (truth == len(CLASSES) - 1)) ** 2
+    expected = stats.bootstrap([errors], np.mean, method="percentile", rng=0).confidence_interval
+    exact = binomtest(int((chances.argmax(axis=1) == truth).sum()), len(truth)).proportion_ci()
     for rows in (outcomes, outcomes * 5):
-        accuracy = score_sheet(rows, CLASSES, 0).scores["accuracy"]
-        assert [accuracy["low"], accuracy["high"]] == pytest.approx(list(expected), abs=0.015)
+        brier, accuracy = map(score_sheet(rows, CLASSES, 0).scores.get, ("brier", "accuracy"))
+        assert [brier["low"], brier["high"]] == pytest.approx(list(expected), abs=0.005)
+        assert [accuracy["low"], accuracy["high"]] == pytest.approx(list(exact))
 
 
 def test_a_perfect_score_is_not_certain_and_undetermined_is_wrong():
@@ -83,7 +87,7 @@ def test_a_patients_verdict_is_the_highest_of_their_cases():
         "wrong": [("low", "low"), ("normal", "undetermined")],
     }
     rows = [(patient, Outcome(*pair)) for patient, pairs in cases.items() for pair in pairs]
-    assert patient_accuracy([rows], CLASSES, 0)["value"] == pytest.approx(2 / 3)
+    assert patient_accuracy([rows], CLASSES)["value"] == pytest.approx(2 / 3)
 
 
 @pytest.mark.parametrize(("a", "b"), [(1.0, 1.0), (2.0, 0.6), (0.3, 1.5)])
@@ -172,3 +176,25 @@ def test_a_failed_case_misses_all_that_it_holds():
     expected = dict.fromkeys(("dice", "histology_dice", "lesions_found"), 2 / 3)
     expected |= {"accuracy": 0.5, "coverage": 0.5}
     assert {name: scores[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("right", "cases"), [(33, 34), (0, 5), (7, 7), (3, 10)])
+def test_a_share_of_cases_gets_the_exact_interval(right, cases):
+    outcomes = [
+        (f"p{n}", Outcome("tumour", "tumour" if n < right else "normal")) for n in range(cases)
+    ]
+    found = score_sheet(outcomes, ("normal", "tumour"), seed=0).scores["accuracy"]
+    exact = binomtest(right, cases).proportion_ci(method="exact")
+    assert (found["low"], found["high"]) == pytest.approx(exact)
+
+
+def test_dice_of_normal_tissue_leaves_out_the_air_beyond_the_mask():
+    classes, truth = ("normal", "oedema", "necrosis"), np.ones((10, 1, 1), np.uint8)
+    truth[:2, 0, 0] = 2, 3
+    inside = np.arange(10).reshape(truth.shape) < 4
+    assert measures((truth, classes), (truth * inside, classes), inside)["dice_normal"] == 1
+
+
+def test_only_wrong_cases_are_shown_as_the_worst():
+    rows = [{"case": n, "correct": int(n != 4), "label": "high", "p_high": n / 9} for n in range(9)]
+    assert [row["case"] for row in _worst(rows, "accuracy")] == [4]

@@ -326,3 +326,52 @@ def test_the_first_class_of_an_order_is_normal_so_the_rest_are_lesions():
     result = mrs.apply("svm", replace(case, truth={"truth": painted}), order="muscle,gtv")
     assert result.roles == ("normal", "tumour")
     assert {row["class"] for row in result.lesions} == {"gtv"}
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "message"),
+    [
+        ("ct_pet", {}, "could be PET or CT"),
+        ("pet_t1", {}, "could be PET or T1"),
+        ("dixon_pet", {}, "could be PET or MR"),
+        ("fdg", {"header": {"modality": "CT"}}, "named as PET, but its header says CT"),
+    ],
+)
+def test_a_channel_of_doubtful_kind_is_asked_about(name, fields, message):
+    pet = hot_case().channels["pet"]
+    case = mrs.Case(channels={"pet": pet, name: mrs.Volume(pet.array, pet.affine, **fields)})
+    with pytest.raises(mrs.InputError, match=message):
+        mrs.apply(Threshold, case)
+
+
+def test_the_report_says_how_each_channel_was_read(tmp_path):
+    pet = hot_case().channels["pet"]
+    channels = {"pet": replace(pet, unit="SUV"), "adc_on_pet": replace(pet, unit=None)}
+    report = mrs.save(mrs.apply(Threshold, mrs.Case(channels=channels)), tmp_path) / "report.html"
+    assert "PET, in SUV, tumour is high (assumed)" in report.read_text()
+    assert "ADC (assumed from its name), unit not stated, tumour is low" in report.read_text()
+
+
+def test_an_unstated_echo_time_gets_a_verdict_only_if_the_spectra_bear_it_out(brain_model):
+    def unstated(**acquisition):
+        return replace(phantoms.brain(grade="high", **acquisition).spectra, echo_time=None)
+
+    short, long = unstated(), unstated(echo_time=0.135)
+    assert mrs.apply(brain_model, short).verdict == "high"
+    result = mrs.apply(brain_model, long)
+    assert result.verdict == mrs.thresholded(result, 0.4).verdict == "undetermined"
+    assert "does not state its echo time" in result.grounds
+    assert "echo time" not in mrs.apply(brain_model, long, allow_mismatch=True).grounds
+
+    voxels = phantoms.single_voxels(counts=(6, 6, 6))
+    model = mrs.train(
+        "smm", [replace(c, spectra=replace(c.spectra, echo_time=None)) for c in voxels]
+    )
+    assert "seem to differ in echo time" in mrs.apply(model, long).grounds
+    assert "did not state theirs" in mrs.apply(model, replace(long, echo_time=0.135)).grounds
+
+
+def test_an_unstated_field_gets_no_verdict(brain_model):
+    scan = mrs.preprocess(phantoms.single_voxels(counts=(1, 0, 0))[0].spectra, ppm_range=(0, 4.2))
+    assert mrs.apply(brain_model, scan).verdict == "normal"
+    assert "State it (mhz)" in mrs.apply(brain_model, replace(scan, mhz=None)).grounds

@@ -54,6 +54,7 @@ class _Table:
     names: list[str]
     known: dict[str, list[str]]  # the notes that `_HEADINGS` names, by meaning
     others: dict[str, list[str]]  # the other notes, by heading
+    patient_heading: str | None
 
 
 def recognises(path: Path) -> bool:
@@ -86,7 +87,7 @@ def _parsed(path: Path, *_version: int) -> _Table | None:
     known = {meaning: notes[key] for meaning, key in headings.items() if key is not None}
     others = {key: cells for key, cells in notes.items() if key not in headings.values()}
     names = _names(known.get("case") or [""] * len(values), path)
-    return _Table(axis.ppm, values, names, known, others)
+    return _Table(axis.ppm, values, names, known, others, headings["patient"])
 
 
 def read(path: Path, stated: Stated) -> Spectra:
@@ -153,6 +154,11 @@ def entries(path: Path) -> list[Entry] | None:
         )
         for index, name in enumerate(table.names)
     ]
+
+
+def patient_heading(path: Path) -> str | None:
+    table = _table(path)
+    return table.patient_heading if table else None
 
 
 # Finding the ppm axis

@@ -22,6 +22,7 @@ from .quality import brain_faults, outside_lipid
 # shift rest on the singlets, and all that matters is which way up lactate is.
 _USUAL_MHZ = 128
 _USUAL_ECHO_TIMES = 0.03, 0.144
+_OTHER_ECHO_TIMES = 0.075, 0.288
 _LONGEST_ECHO = 0.5  # s: a header that says more is wrong
 _CLEAREST, _CLEAR_SNR = 8, 10
 _TILTS = np.arange(-180, 181, 30)  # degrees a ppm: 180 is a delay of 1.7 ms at 7 T
@@ -57,7 +58,7 @@ class Brain(Preset):
         if may_tilt or not before.is_echo_stated:
             band = _band(load(np.transpose(np.unravel_index(best, self.scan.shape[:3]))))
             if not before.is_echo_stated:
-                self.sequence = _with_best_echo_time(band, self.sequence)
+                self.sequence, self.is_short_echo = _with_best_echo_time(band, self.sequence)
             if may_tilt:
                 self.sequence = _with_best_tilt(band, self.sequence)
         self.degrees_per_ppm = self.sequence.degrees_per_ppm
@@ -103,11 +104,15 @@ def _clearest_voxels(found: Mapping[str, Array]) -> Array:
     return chosen[found["snr"].flat[chosen] + found["stray_lipid"].flat[chosen] > _CLEAR_SNR]
 
 
-def _with_best_echo_time(band: Array, sequence: PulseSequence) -> PulseSequence:
-    """Short or long, whichever explains these spectra better."""
-    short, long = (sequence._replace(echo_time=time) for time in _USUAL_ECHO_TIMES)
-    gain = np.mean(short.match(band).cost - long.match(band).cost)
-    return long if gain > 0 else short
+def _with_best_echo_time(band: Array, sequence: PulseSequence) -> tuple[PulseSequence, bool | None]:
+    """Short or long, whichever explains these spectra better, and whether it is clearly short.
+
+    Macromolecules and upright multiplets mark a short echo. None if the spectra leave it open.
+    """
+    tried = [sequence._replace(echo_time=t) for t in (*_USUAL_ECHO_TIMES, *_OTHER_ECHO_TIMES)]
+    short, *longer = (float(np.mean(each.match(band).cost)) for each in tried)
+    lead = min(longer) - short
+    return tried[longer[0] < short], lead > 0 if abs(lead) > _CLEARLY_BETTER else None
 
 
 def _with_best_tilt(band: Array, sequence: PulseSequence) -> PulseSequence:

@@ -20,7 +20,7 @@ from qtpy.QtWidgets import (
 from superqt.utils import signals_blocked
 
 from napari_mrs.annotation import class_names, has_strokes
-from napari_mrs.data import class_colours
+from napari_mrs.data import Channel, class_colours
 from napari_mrs.errors import ALLOW_MISMATCH, InputError
 from napari_mrs.methods import (
     get_method,
@@ -85,7 +85,9 @@ class ClassifyDock(Dock):
         parts = (self.method, self.inputs, self.brushes, row(self.classify_button, self.live))
         column = scrolling(*parts, self.hint, rule(), self.models, rule(), self.result)
         foot = row(self.progress, self.copy_python)
-        stack(self, self.patient, column, self.views, foot).setContentsMargins(6, 2, 6, 4)
+        stack(self, self.unsaved, self.patient, column, self.views, foot).setContentsMargins(
+            6, 2, 6, 4
+        )
         # The classifier passes on every change of the session, once it has taken it in.
         self.listen(classifier.changed, self._refresh)
         self._refresh()
@@ -212,7 +214,8 @@ class Inputs(QWidget):
         self.masks.activated.connect(lambda: classifier.use_mask(self.masks.currentData()))
         self.draw = button("Draw", self._draw, "Draw or correct the organ mask")
         self.fill = button("Fill", self._fill, "Fill the mask between the slices that are drawn")
-        stack(self, self._channels, row("Mask", self.masks, self.draw, self.fill))
+        self.read_as = text_label()
+        stack(self, self._channels, self.read_as, row("Mask", self.masks, self.draw, self.fill))
 
     def refresh(self) -> None:
         session, classifier = self._session, self._classifier
@@ -222,6 +225,12 @@ class Inputs(QWidget):
             self._make_ticks(list(images))
         for name, key in images.items():
             set_ticked(self.ticks[name], classifier.channels[key])
+        used = (x for x in session.case.items("channel", "map") if classifier.channels[x.id])
+        channels = [
+            Channel.named(session.channel_name(x), x.volume.unit, x.volume.direction) for x in used
+        ]
+        self.read_as.setText("\n".join(f"{c.name}: {c.summary}" for c in channels))
+        self.read_as.setVisible(classifier.takes_channels and bool(channels))
 
         names = list(classifier.outlines.values())
         if [None, *names] != [self.masks.itemData(at) for at in range(self.masks.count())]:

@@ -10,7 +10,7 @@ from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from napari_mrs.data import Channel, Grid, is_role
+from napari_mrs.data import Channel, Grid, is_reserved_column
 from napari_mrs.errors import InputError
 from napari_mrs.io import Identity, identity_of, stem
 
@@ -121,7 +121,9 @@ def _differ(ours: int | None, theirs: int | None) -> bool:
 def _names_a_scan(word: str) -> bool:
     """Whether a word names a kind of scan, and so no patient."""
     word = word.lower()
-    return bool(Channel.named(word).kind or is_role(word) or _KINDS_OF_SCAN.fullmatch(word))
+    return bool(
+        Channel.named(word).kind or is_reserved_column(word) or _KINDS_OF_SCAN.fullmatch(word)
+    )
 
 
 def _patient_folder(path: Path) -> Path:
