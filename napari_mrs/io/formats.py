@@ -32,6 +32,7 @@ FORMATS = (
     "mrs.pfile",
     "mrs.bruker",
     "mrs.varian",
+    "mrs.zipped",
     "mrs.jcamp",
     "mrs.jmrui",
     "mrs.lcmodel",

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from napari_mrs.errors import InputError, Remedy, UnstatedError
 
 Select = Mapping[str, int | str]  # as in {"series": 4}
+# What a file gives of a quantity: a value, or a value for each of the fields that state it.
+Found = float | Mapping[str, float | None] | None
 
 
 class Quantity(NamedTuple):
@@ -18,10 +20,17 @@ class Quantity(NamedTuple):
     least: float
     most: float
     example: str
-    tolerance: float  # within which the user's value agrees with the file's
+    tolerance: float  # within which two values agree
+    least_in_file: float = 0
 
     def allows(self, value: object) -> bool:
         return isinstance(value, Real) and self.least <= float(value) < self.most
+
+    def is_credible(self, found: float) -> bool:
+        return self.allows(found) and found >= self.least_in_file
+
+    def agree(self, one: float, other: float) -> bool:
+        return isclose(one, other, abs_tol=self.tolerance, rel_tol=0.005)
 
 
 # Each range covers every spectrometer, and still catches a value in Hz for MHz or in ms for s.
@@ -30,7 +39,10 @@ QUANTITIES = {
     "dwell": Quantity(
         "dwell time", "s", 1e-7, 0.02, "0.0005 for a width of 2000 Hz", tolerance=1e-6
     ),
-    "echo_time": Quantity("echo time", "s", 0, 1, "0.03 for 30 ms", tolerance=0.001),
+    # Exporters write 0 for an unknown echo time, and seconds in fields that are meant for ms.
+    "echo_time": Quantity(
+        "echo time", "s", 0, 1, "0.03 for 30 ms", tolerance=0.001, least_in_file=0.0005
+    ),
 }
 
 
@@ -54,19 +66,38 @@ class Stated:
         if not isinstance(self.select, Mapping):
             raise InputError(f"select must be a mapping such as {{'edit': 0}}; got {self.select!r}")
 
-    def settle(self, name: str, found: float | None) -> float | None:
-        """The file's value, else the user's. One that no scan could have counts as missing."""
+    def settle(self, name: str, found: Found) -> float | None:
+        """The file's value, else the user's. One that no scan could have counts as missing.
+
+        Where the file's fields contradict each other, the user must say what is right.
+        """
         quantity, stated = QUANTITIES[name], getattr(self, name)
-        if found is None or not quantity.allows(found):
+        if not (sources := credible(name, found)):
             return None if stated is None else float(stated)
-        if stated is not None and not isclose(
-            stated, found, abs_tol=quantity.tolerance, rel_tol=0.005
-        ):
+        (first, value), *others = sources.items()
+        for source, other in others:
+            if quantity.agree(value, other):
+                continue
+            if stated is None:
+                both = f"{first} gives {value:g} {quantity.unit}, but {source} {other:g}"
+                raise unstated([name], f"{both}, for the")
+            return next((v for v in sources.values() if quantity.agree(v, stated)), float(stated))
+        if stated is not None and not quantity.agree(stated, value):
             raise InputError(
-                f"{name} is stated as {stated:g} {quantity.unit}, but the file gives {found:g}; "
+                f"{name} is stated as {stated:g} {quantity.unit}, but the file gives {value:g}; "
                 "state only what the file lacks"
             )
-        return float(found)
+        return value
+
+
+def credible(name: str, found: Found) -> dict[str, float]:
+    """The values of a quantity that a scan could have, by the field that gives each."""
+    sources = found if isinstance(found, Mapping) else {"the header": found}
+    return {
+        source: float(value)
+        for source, value in sources.items()
+        if value is not None and QUANTITIES[name].is_credible(value)
+    }
 
 
 def unstated(names: list[str], why: str = "the file gives no") -> UnstatedError:

@@ -221,10 +221,17 @@ def _check_dimensions(spectra: Spectra, name: str) -> None:
     sizes = dict(zip(spectra.dims, spectra.shape[3:], strict=False))
     if apart := {dim: n for dim, n in sizes.items() if n > 1 and dim not in _COMBINED}:
         found = " and ".join(f"{size} along {dim}" for dim, size in apart.items())
+        along = spectra.header.get("along", {})
+        entries = {}
+        for dim, size in apart.items():
+            names = along.get(dim, {}).get("EditCondition", ())
+            entries[dim] = [*map(str, names if len({*names}) == size else range(size))]
+        # The edited condition has lost its NAA, so it is never the example.
+        example = (f"{dim}={'OFF' if 'OFF' in names else 0}" for dim, names in entries.items())
         raise UnstatedError(
             f"{name} holds {found}, which must not be averaged; "
-            f"choose with select, such as {','.join(f'{dim}=0' for dim in apart)}",
-            {f"select.{dim}": [str(i) for i in range(size)] for dim, size in apart.items()},
+            f"choose with select, such as {','.join(example)}",
+            {f"select.{dim}": names for dim, names in entries.items()},
         )
 
 

@@ -18,7 +18,10 @@ IDENTITY = ("Zyxwv", "Qutsr", "770077", "1947")
 NAA = 2.01
 # An oblique plane in LPS: along a row, down a column, and the normal.
 AXES = Rotation.from_euler("xyz", [12, -7, 20], degrees=True).as_matrix().T
+# Siemens counts the turn within a transverse plane from a phase direction with no sagittal part.
+TURN = float(np.arctan2(AXES[1, 0], AXES[0, 0]))
 CENTRE = np.array([11.0, -22.0, 33.0])
+MACOS_TWIN = b"\0\5\x16\7".ljust(176, b"\0")  # what macOS stores beside a file, as ._name
 TO_RAS = np.array([-1, -1, 1])
 
 
@@ -71,9 +74,26 @@ def lines(fields, between=": ", end="\r\n"):
     )
 
 
-def rda(folder, voxels=FID[None, None, None], edit=lambda text: text, **changes):
+def siemens_plane(x, y, z):
+    """A voxel's width and height, and the outer corner. A single voxel is the excited box."""
+    width, height = (30.0, 20.0) if x * y * z == 1 else (10.0, 12.0)
+    return width, height, CENTRE - np.array([width * x, height * y, 15 * (z - 1)]) / 2 @ AXES
+
+
+def protocol(centre=CENTRE, sequence="svs_se", **changes):
+    """Siemens' protocol, which leaves out the values that are zero."""
+    fields = {"tSequenceFileName": f'"%SiemensSeq%\\{sequence}"', "alTE[0]": 30_000}
+    fields |= {"sRXSPEC.alDwellTime[0]": 250_000}
+    voi = {"dThickness": 15, "dReadoutFOV": 30, "dPhaseFOV": 20, "dInPlaneRot": TURN}
+    for k, axis in enumerate(("Sag", "Cor", "Tra")):
+        voi |= {f"sPosition.d{axis}": centre[k] or None, f"sNormal.d{axis}": AXES[2, k]}
+    fields |= {f"sSpecPara.sVoI.{key}": value for key, value in voi.items()} | changes
+    return "### ASCCONV BEGIN ###\n" + lines(fields, " = ", "\n") + "\n### ASCCONV END ###\n"
+
+
+def rda(folder, voxels=FID[None, None, None], edit=lambda text: text, name="scan.rda", **changes):
     z, y, x, points = voxels.shape
-    corner = CENTRE - np.array([10 * x, 12 * y, 15 * (z - 1)]) / 2 @ AXES
+    width, height, corner = siemens_plane(x, y, z)
     vectors = {"PositionVector": corner, "RowVector": AXES[0], "ColumnVector": AXES[1]}
     fields = {"PatientName": NAME, "PatientID": PATIENT_ID, "PatientBirthDate": BORN}
     fields |= {"ProtocolName": NAME, "SequenceName": "*svs_se", "Nucleus": "1H"}
@@ -84,11 +104,16 @@ def rda(folder, voxels=FID[None, None, None], edit=lambda text: text, **changes)
     fields |= {f"{name}[{k}]": v[k] for name, v in vectors.items() for k in range(3)}
     for k, axis in enumerate(("Sag", "Cor", "Tra")):
         fields |= {f"VOIPosition{axis}": CENTRE[k], f"VOINormal{axis}": AXES[2, k]}
-    fields |= {"VOIReadoutFOV": 30, "VOIPhaseFOV": 20, "VOIThickness": 15, "VOIRotationInPlane": 0}
-    fields |= {"PixelSpacingRow": 12, "PixelSpacingCol": 10, "PixelSpacing3D": 15}
+    fields |= {
+        "VOIReadoutFOV": 30,
+        "VOIPhaseFOV": 20,
+        "VOIThickness": 15,
+    }
+    fields |= {"VOIRotationInPlane": TURN}
+    fields |= {"PixelSpacingRow": height, "PixelSpacingCol": width, "PixelSpacing3D": 15}
     fields |= {"SliceThickness": 15, "VectorSize": points, **changes}
     text = edit(f">>> Begin of header <<<\r\n{lines(fields)}>>> End of header <<<\r\n")
-    path = folder / "scan.rda"
+    path = folder / name
     path.write_bytes(text.encode("latin-1") + pairs(voxels.conj(), "<f8").tobytes())
     return path
 
@@ -185,42 +210,66 @@ def _csa(tags):
     return raw
 
 
-def siemens_dicom(folder, voxels=FID[None, None, None], name="scan.IMA", **more):
+def siemens_dicom(folder, voxels=FID[None, None, None], name="scan.IMA", csa=(), **more):
     z, y, x, points = voxels.shape
+    width, height, corner = siemens_plane(x, y, z)
     tags = {"NumberOfFrames": z, "Rows": y, "Columns": x, "DataPointColumns": points}
     tags |= {"ImagingFrequency": MHZ, "RealDwellTime": 500_000, "ImagedNucleus": "1H"}
-    tags |= {"EchoTime": 30.0, "PixelSpacing": [12.0, 10.0], "SliceThickness": 15.0}
-    tags |= {"ImagePositionPatient": CENTRE - np.array([10 * x, 12 * y, 15 * (z - 1)]) / 2 @ AXES}
+    tags |= {"EchoTime": 30.0, "PixelSpacing": [height, width], "SliceThickness": 15.0}
+    tags |= {"ImagePositionPatient": corner, "VoiInPlaneRotation": TURN}
     tags |= {"ImageOrientationPatient": AXES[:2], "VoiPosition": CENTRE, "VoiThickness": 15.0}
     tags |= {"VoiReadoutFoV": 30.0, "VoiPhaseFoV": 20.0, "VoiOrientation": AXES[2]}
-    tags |= {"SequenceName": more.pop("sequence", "*svs_se")}
+    tags |= {"SequenceName": more.pop("sequence", "*svs_se"), **dict(csa)}
+    plan = more.pop("plan", protocol(sequence=tags["SequenceName"].strip("*")))
     private = [
         (0x00290010, "LO", "SIEMENS CSA NON-IMAGE"),
         (0x00290011, "LO", "SIEMENS CSA HEADER"),
         (0x00291008, "CS", "SPEC NUM 4"),
-        (0x00291110, "OB", _csa(tags)),
+        (0x00291110, "OB", _csa({key: v for key, v in tags.items() if v is not None})),
+        (0x00291120, "OB", _csa({"MrPhoenixProtocol": plan})),
         (0x7FE10010, "LO", "SIEMENS CSA NON-IMAGE"),
         (0x7FE11010, "OB", pairs(voxels.conj(), "<f4").tobytes()),
     ]
     return _dicom(folder / name, "1.3.12.2.1107.5.9.1", private, **more)
 
 
-def philips_dicom(folder, fid=FID):
-    ap_fh_lr = np.array([(12, -7, 20), (20, 25, 30), CENTRE])[:, [1, 2, 0]].ravel()
+def xa_dicom(folder, *frames, plan=None, **more):
+    """The standard's object as Siemens XA writes it, with the protocol in a private sequence."""
+    creator = (0x00210010, "LO", "SIEMENS MR SDS 01")
+    series = item([creator, (0x00211019, "OB", (plan or protocol()).encode())])
+    shared = item(
+        [creator, (0x002110FE, "SQ", [series])],
+        MREchoSequence=[item(EffectiveEchoTime=30)],
+        PixelMeasuresSequence=[item(PixelSpacing=[20, 30], SliceThickness=15)],
+        PlaneOrientationSequence=[item(ImageOrientationPatient=AXES[:2].ravel())],
+    )
+    values = {"Manufacturer": "Siemens Healthineers", "SharedFunctionalGroupsSequence": [shared]}
+    return dicom(folder, *frames, **values | more)
+
+
+def philips_volume(angles=(12, -7, 20), size=(20, 25, 30), centre=CENTRE):
+    ap_fh_lr = np.array([angles, size, centre], float)[:, [1, 2, 0]].ravel()
     volume = item([(0x20051054 + k, "FL", value) for k, value in enumerate(ap_fh_lr)])
+    return 0x20051085, "SQ", [volume]
+
+
+def philips_dicom(folder, fid=FID, **more):
     private = [
         (0x20011083, "DS", MHZ),
         (0x20011087, "SH", "1H"),
-        (0x20051085, "SQ", [volume]),
+        philips_volume(),
         (0x20051270, "OF", pairs(fid, "<f4").tobytes()),
         (0x20051310, "FL", 30),
         (0x20051357, "FL", 1 / DWELL),
     ]
-    return _dicom(folder / "XX_0001", "1.3.46.670589.11.0.0.12.1", private)
+    return _dicom(folder / "XX_0001", "1.3.46.670589.11.0.0.12.1", private, **more)
 
 
-def twix(folder, early=0, sequence="svs_se", matrix=1, loop=1, scans=None):
-    """A VD file of (transient, coil, time), after an adjustment. Counter `loop` runs."""
+def twix(folder, early=0, sequence="svs_se", matrix=1, loop=1, scans=None, plan=(), **more):
+    """A VD file of (transient, coil, time), after an adjustment. Counter `loop` runs.
+
+    `loop` may also be a function from a transient's index to its counters.
+    """
     scans = np.tile(FID, (3, 2, 1)) if scans is None else scans
     names = ("Manufacturer", "ManufacturersModelName", "DeviceSerialNumber", "InstitutionName")
     names += ("InstitutionAddress", "PatientPosition", "SequenceFileName", "tICEProgramName")
@@ -230,13 +279,9 @@ def twix(folder, early=0, sequence="svs_se", matrix=1, loop=1, scans=None):
     values |= {"Frequency": round(MHZ * 1e6), "ResonantNucleus": "1H", "TR": 2e6, "FlipAngle": 90}
     values |= {f"lFinalMatrixSize{axis}": matrix for axis in ("Phase", "Read", "Slice")}
     values |= {"flUsedPatientWeight": 70, "dDeltaFrequency": 0, "alRegridMode": "1 0"}
-    yaps = {"sRXSPEC.alDwellTime[0]": 500_000, "alTE[0]": 30_000, "sSpecPara.sVoI.dThickness": 15}
-    yaps |= {"sSpecPara.sVoI.dReadoutFOV": 30, "sSpecPara.sVoI.dPhaseFOV": 20}
-    for k, axis in enumerate(("Sag", "Cor", "Tra")):
-        yaps[f"sSpecPara.sVoI.sPosition.d{axis}"] = CENTRE[k]
-        yaps[f"sSpecPara.sVoI.sNormal.d{axis}"] = AXES[2, k]
+    values = {key: value for key, value in (values | more).items() if value is not None}
     xprotocol = "".join(f'<ParamString."{key}"> {{ "{value}" }}\n' for key, value in values.items())
-    ascconv = "### ASCCONV BEGIN ###\n" + lines(yaps, " = ", "\n") + "\n### ASCCONV END ###\n"
+    ascconv = protocol(sequence=sequence, **{"sRXSPEC.alDwellTime[0]": 500_000, **dict(plan)})
     buffers = dict.fromkeys(("Config", "Dicom", "Meas"), xprotocol)
     buffers |= dict.fromkeys(("MeasYaps", "Phoenix"), ascconv)
     header = b"".join(
@@ -251,7 +296,8 @@ def twix(folder, early=0, sequence="svs_se", matrix=1, loop=1, scans=None):
             scan = bytearray(192)
             struct.pack_into("<I", scan, 0, 192 + len(coils) * (32 + 8 * coils.shape[1]))
             struct.pack_into("<2H", scan, 48, coils.shape[1], len(coils))
-            struct.pack_into("<H", scan, 52 + 2 * loop, index)
+            for counter, value in (loop(index) if callable(loop) else {loop: index}).items():
+                struct.pack_into("<H", scan, 52 + 2 * counter, value)
             struct.pack_into("<H", scan, 176, early)
             raw += scan + b"".join(bytes(32) + pairs(coil, "<f4").tobytes() for coil in coils)
         end = bytearray(352)

@@ -1,5 +1,10 @@
 """The formats of spectra, one a module, each with `recognises` and `read`.
 
-They share three modules: `files` (headers and lines of numbers), `scan` (checks, positions and the
-building of `Spectra`) and `dimensions` (transients, editing and `select`).
+They share these modules:
+
+- `files`: headers and lines of numbers; `series`: a scan that has a file for each transient
+- `scan`: checks, and the building of `Spectra`
+- `positions`: voxels, grids and excited boxes; `siemens`: that vendor's, and its protocol
+- `sequence`: what a sequence's name tells; `editing`: what the signal tells of edit conditions
+- `dimensions`: sorting transients by those two, and `select`
 """

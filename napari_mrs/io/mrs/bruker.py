@@ -1,8 +1,8 @@
 """Bruker experiments: TopSpin's FID or processed spectrum, and a single voxel from ParaVision.
 
-nmrglue decodes TopSpin's signals and knows the filter delays of old firmware. The rest is done
-here, because it skips ParaVision's arrays, hangs on an array that is cut short, knows neither of
-ParaVision's 16-bit and 32-bit float formats, and drops points when it removes the filter delay.
+nmrglue knows the filter delays of old firmware. The rest is done here, because it skips
+ParaVision's arrays, hangs on an array that is cut short, knows neither of ParaVision's 16-bit and
+32-bit float formats, and drops points when it removes the filter delay.
 """
 
 import re
@@ -14,21 +14,21 @@ from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .dimensions import repeats_dim
-from .files import Fields, header_file, partner
+from .dimensions import sorted_by_sequence
+from .files import Fields, header_file, partner, reciprocal
 from .scan import (
     build_spectra,
-    check_length,
     check_points,
     default_centre_ppm,
     nucleus_name,
+    signal_bytes,
 )
 from .sequence import localisation
 
 _SIGNALS = ("fid", "ser", "pdata/1/fid_proc.64", "pdata/1/1r", "1r")
 _PARAMETERS = ("acqus", "acqp", "method")
 _PARAVISION_TYPES = {"GO_32BIT_SGN_INT": "i4", "GO_16BIT_SGN_INT": "i2", "GO_32BIT_FLOAT": "f4"}
-_TOPSPIN_BYTES = {0: 4, 2: 8}  # by DTYPA or DTYPP: integers or doubles
+_TOPSPIN_TYPES = {0: "i4", 2: "f8"}  # by DTYPA or DTYPP
 _BLOCK_BYTES = 1024
 # An array's values follow its size on the next line, and @8*(0) stands for eight zeros.
 _FIRST_VALUE = re.compile(r"[ \t]*(?:\([\d ,.]*\)\s*\n)?(?:@\d+\*)?\(?([^\s,#$)]*)")
@@ -71,47 +71,54 @@ def _parameters(path: Path) -> Fields:
     return Fields(find)
 
 
-def _check_rows(path: Path, rows: int, values: int, value_bytes: int) -> None:
-    """Each row of `values` numbers may be padded to whole blocks."""
+def _rows(path: Path, rows: int, values: int, kind: str) -> Array:
+    """Complex rows of `values` numbers. Each may be padded to whole blocks, and the file too."""
     check_points(rows, values // 2)
-    size, row_bytes = path.stat().st_size, values * value_bytes
-    if size != rows * -(-row_bytes // _BLOCK_BYTES) * _BLOCK_BYTES:
-        check_length(size, rows * row_bytes, f"bytes in {path.name}")
+    row_bytes = values * np.dtype(kind).itemsize
+    stride = -(-row_bytes // _BLOCK_BYTES) * _BLOCK_BYTES
+    if path.stat().st_size < rows * stride:
+        stride = row_bytes
+    content = signal_bytes(path, rows * stride).reshape(rows, stride)
+    return content[:, :row_bytes].view(kind)[:, : values - values % 2].astype(float).view(complex)
 
 
 def _topspin(path: Path, stated: Stated) -> Spectra:
-    from nmrglue.fileio.bruker import read_binary
-
     fields = _parameters(partner(path, "acqus"))
     if fields.number("AQ_mod") in (0, 2):
         raise InputError("sampled without quadrature; open the processed spectrum, pdata/1/1r")
     rows = _parameters(partner(path, "acqu2s")).count("TD") if path.name == "ser" else 1
-    values, value_bytes = fields.count("TD"), _TOPSPIN_BYTES[int(fields.number("DTYPA") or 0)]
-    _check_rows(path, rows, values, value_bytes)
-    _, fid = read_binary(path, (rows, -1), big=fields.number("BYTORDA"), isfloat=value_bytes == 8)
-    procs = path.parent / "pdata/1/procs"
-    zero_mhz = _parameters(procs).number("SF") if procs.is_file() else None
+    fid = _rows(path, rows, fields.count("TD"), _topspin_type(fields, "BYTORDA", "DTYPA"))
+    # A run that was stopped early has zeros for the rows that it never reached.
+    fid = fid[: max(np.flatnonzero(fid.any(axis=1)), default=0) + 1]
+    mhz, width_ppm = fields.number("SFO1"), fields.optional("SW")
     return build_spectra(
-        without_delay(fid[:, : values // 2], filter_delay(fields)),
+        without_delay(fid, filter_delay(fields)),
         stated,
-        mhz=fields.number("SFO1"),
-        dwell=fields.dwell("SW_h"),
+        mhz=mhz,
+        dwell={"SW_h": fields.dwell("SW_h"), "SW": reciprocal((mhz or 0) * (width_ppm or 0))},
         nucleus=fields.text("NUC1"),
-        centre_ppm=carrier_ppm(fields, zero_mhz),
+        centre_ppm=carrier_ppm(fields, _calibrated_mhz(path.parent / "pdata/1/procs")),
         dims=("indirect_0",),
         header={"Manufacturer": "Bruker"},
     )
 
 
-def _processed(path: Path, stated: Stated) -> Spectra:
-    from nmrglue.fileio.bruker import read_pdata_binary
+def _topspin_type(fields: Fields, order_key: str, type_key: str) -> str:
+    order = ">" if fields.number(order_key) else "<"
+    return order + _TOPSPIN_TYPES[int(fields.number(type_key) or 0)]
 
+
+def _calibrated_mhz(procs: Path) -> float | None:
+    """The frequency of 0 ppm, if the FID has been processed."""
+    return _parameters(procs).optional("SF") if procs.is_file() and procs.stat().st_size else None
+
+
+def _processed(path: Path, stated: Stated) -> Spectra:
     fields = _parameters(partner(path, "procs"))
     points, mhz = fields.count("SI"), fields.required("SF")
-    value_bytes = _TOPSPIN_BYTES[int(fields.number("DTYPP") or 0)]
+    kind = np.dtype(_topspin_type(fields, "BYTORDP", "DTYPP"))
     check_points(points)
-    check_length(path.stat().st_size, points * value_bytes, "bytes in 1r")
-    _, stored = read_pdata_binary(path, big=fields.number("BYTORDP"), isfloat=value_bytes == 8)
+    stored = signal_bytes(path, points * kind.itemsize).view(kind)
     spectrum = stored * 2 ** (fields.number("NC_proc") or 0.0)
     ppm = fields.required("OFFSET") - np.arange(points) * fields.required("SW_p") / mhz / points
     nucleus = nucleus_name(fields.text("AXNUC").removeprefix("off"))
@@ -134,28 +141,30 @@ def _paravision(path: Path, folder: Path, stated: Stated) -> Spectra:
     delay = method.number("PVM_DigShift") or acqp.number("ACQ_RxFilterInfo") or 0
 
     def signal(path: Path, rows: int) -> Array:
-        _check_rows(path, rows, values, np.dtype(kind).itemsize)
-        numbers = np.fromfile(path, kind).reshape(rows, -1)[:, : values - values % 2]
-        return without_delay(numbers.astype(float).view(complex), delay)
+        return without_delay(_rows(path, rows, values, kind), delay)
 
+    dwell = {"PVM_SpecSWH": method.dwell("PVM_SpecSWH")}
+    if path.name != "fid_proc.64" or not dwell["PVM_SpecSWH"]:  # The raw signal may be oversampled.
+        dwell["SW_h"] = acqp.dwell("SW_h")
     nucleus = nucleus_name(acqp.text("NUCLEUS") or method.text("PVM_Nucleus1"))
-    return build_spectra(
+    scan = build_spectra(
         signal(path, acqp.count("NR", 1)),
         stated,
         mhz=acqp.number("BF1"),
-        dwell=method.dwell("PVM_SpecSWH") or acqp.dwell("SW_h"),
-        echo_time=method.number("PVM_EchoTime", 1e-3),
+        dwell=dwell,
+        echo_time=method.optional("PVM_EchoTime", 1e-3),
         nucleus=nucleus,
         centre_ppm=default_centre_ppm(nucleus) + (method.number("PVM_FrqWorkOffsetPpm") or 0),
-        dims=(repeats_dim(method.text("Method")),),
+        dims=("dyn",),
         water=signal(reference, 1) if reference.is_file() else None,
         header={
             "Manufacturer": "Bruker",
             "sequence": localisation(method.text("Method")),
-            "repetition_time": method.number("PVM_RepetitionTime", 1e-3),
-            "mixing_time": method.number("StTM", 1e-3),
+            "repetition_time": method.optional("PVM_RepetitionTime", 1e-3),
+            "mixing_time": method.optional("StTM", 1e-3),
         },
     )
+    return sorted_by_sequence(scan, [method.text("Method")])
 
 
 # The carrier and the digital filter, which Bruker's JCAMP-DX files describe too

@@ -4,10 +4,9 @@ Few formats flag padding, water references or editing, so `sorted_transients` fi
 signal. `selected` then applies the user's `select`.
 """
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,32 +14,54 @@ from napari_mrs.data import WATER_PPM, Array, Spectra
 from napari_mrs.errors import InputError, Remedy, UnstatedError
 
 from ..stated import Stated
+from .editing import Conditions, Heights, in_turn
 from .scan import water_reference, with_our_names
+from .sequence import edit_conditions, is_interleaved
+
+USER_DIMS = ("user_0", "user_1", "user_2")
+IfUnseen = Literal["keep apart", "alternate", "may be one condition"]
 
 _WATER_OVER_SUPPRESSED = 10
-_EDITED_SEQUENCE = re.compile(
-    "mega|mpres|mslaser|edit|gaba|hermes|herc|hyper|isthmus|msspnav|moconav"
-)
-# An editing pulse saturates the resonance that it lands on.
-_NAA_PPM = (1.85, 2.15)  # under a pulse at 1.9 ppm, for GABA or 2-hydroxyglutarate
-_CREATINE_PPM = (3.85, 4.0)  # beside one at 4.1 ppm, for lactate
-_WATER_BAND_PPM = (4.45, 4.85)  # under one at 4.56 ppm, for glutathione
-_UNEDITED_PPM = (2.9, 3.35)  # creatine and choline, which no usual pulse saturates
-_SHORTEST_EDITED_ECHO = 0.06  # s
-_SIGNAL_SECONDS = 0.25  # The rest is mostly noise.
-_MANY_CYCLES = 4
-_STRONGEST_COILS = 4  # The others add more noise than signal.
 _MOST_LISTED = 12
 
 
-def repeats_dim(sequence: object) -> str:
-    """``dyn``, unless the sequence's name says that its transients differ."""
-    name = re.sub("unedit|non?.?edit", "", str(sequence).lower())
-    return "user_0" if _EDITED_SEQUENCE.search(name) else "dyn"
+def sorted_by_sequence(
+    scan: Spectra, names: Sequence[object], if_unseen: IfUnseen = "keep apart"
+) -> Spectra:
+    """Keep the transients from being averaged where the sequence's `names` say that they differ.
+
+    The signal gives the order of edit conditions. `if_unseen` is for a signal that shows none.
+    """
+    if "dyn" not in scan.dims or "edit" in scan.dims:
+        return scan
+    if is_interleaved(names):
+        return _not_to_be_averaged(scan)
+    if not (named := edit_conditions(names, scan.echo_time)):
+        return scan
+    scan = sorted_transients(scan, named)
+    axis = 3 + scan.dims.index("dyn")
+    if "edit" in scan.dims or (count := scan.shape[axis]) == 1:
+        return scan
+    heights, may_be_one = _heights(scan, axis), if_unseen == "may be one condition"
+    if heights and (heights.is_water or (may_be_one and heights.has_naa_throughout)):
+        return scan
+    if if_unseen == "alternate" and count % named == 0:
+        return _split(scan, axis, in_turn(count, named))
+    return _not_to_be_averaged(scan)
 
 
-def sorted_transients(scan: Spectra) -> Spectra:
-    """Drop a single voxel's empty transients, move its water ones, and split edit conditions."""
+def _not_to_be_averaged(scan: Spectra) -> Spectra:
+    name = next(name for name in USER_DIMS if name not in scan.dims)
+    along = {name if dim == "dyn" else dim: v for dim, v in scan.header.get("along", {}).items()}
+    dims = tuple(name if dim == "dyn" else dim for dim in scan.dims)
+    return replace(scan, dims=dims, header={**scan.header} | ({"along": along} if along else {}))
+
+
+def sorted_transients(scan: Spectra, named: int = 0) -> Spectra:
+    """Drop a single voxel's empty transients, move its water ones, and split edit conditions.
+
+    `named` is the number of conditions that the sequence's name speaks of.
+    """
     if scan.fid is None or "dyn" not in scan.dims or scan.shape[:3] != (1, 1, 1):
         return scan
     if scan.shape[axis := 3 + scan.dims.index("dyn")] == 1:
@@ -58,24 +79,52 @@ def sorted_transients(scan: Spectra) -> Spectra:
     is_water[is_water] = abs(peak_ppm - WATER_PPM) < 0.7
     kept = (strength > 0) & ~is_water
     if kept.all():
-        return _with_edit_dim(scan, axis)
+        return _with_edit_dim(scan, axis, named)
     water = scan.water
     if water is None and is_water.any():
         water = water_reference(scan, scan.fid.compress(is_water, axis))
     scan = replace(
         scan, fid=scan.fid.compress(kept, axis), water=water, header=_without_dyn_values(scan)
     )
-    return _with_edit_dim(scan, axis)
+    return _with_edit_dim(scan, axis, named)
 
 
-def _with_edit_dim(scan: Spectra, axis: int) -> Spectra:
-    assert scan.fid is not None
-    if "edit" in scan.dims or (order := _edit_order(scan, axis)) is None:
+def _with_edit_dim(scan: Spectra, axis: int, named: int) -> Spectra:
+    if "edit" in scan.dims:
+        return _with_condition_names(scan, axis)
+    if "EditCondition" in scan.header:  # One has been chosen already.
         return scan
+    conditions = (heights := _heights(scan, axis)) and heights.conditions(named)
+    return _split(scan, axis, conditions) if conditions else scan
+
+
+def _with_condition_names(scan: Spectra, axis: int) -> Spectra:
+    """Tell ON from OFF, where the file only sets two conditions apart."""
+    along, other = scan.header.get("along", {}), 3 + scan.dims.index("edit")
+    if scan.fid is None or scan.shape[other] != 2 or "edit" in along:
+        return scan
+    pairs = np.moveaxis(scan.fid[0, 0, 0], (axis - 3, other - 3), (0, 1))
+    in_a_row = pairs.reshape(2 * len(pairs), -1, scan.shape[-1])
+    heights = _heights(replace(scan, fid=in_a_row, dims=("dyn", "coil")), 3)
+    found = heights and heights.conditions(named=2)
+    if not (found and found.names and np.array_equal(found.order, in_turn(len(in_a_row), 2).order)):
+        return scan
+    along = along | {"edit": {"EditCondition": found.names}}
+    return replace(scan, header={**scan.header, "along": along})
+
+
+def _heights(scan: Spectra, axis: int) -> Heights | None:
+    can_show = scan.nucleus == "1H" and scan.shape[:3] == (1, 1, 1) and scan.shape[axis] > 1
+    return Heights(scan, axis) if can_show else None
+
+
+def _split(scan: Spectra, axis: int, conditions: Conditions) -> Spectra:
+    assert scan.fid is not None
+    header = _without_dyn_values(scan)
+    if conditions.names:
+        header["along"] = header.get("along", {}) | {"edit": {"EditCondition": conditions.names}}
     dims = (*scan.dims[: axis - 2], "edit", *scan.dims[axis - 2 :])
-    return replace(
-        scan, fid=scan.fid.take(order, axis), dims=dims, header=_without_dyn_values(scan)
-    )
+    return replace(scan, fid=scan.fid.take(conditions.order, axis), dims=dims, header=header)
 
 
 def _without_dyn_values(scan: Spectra) -> dict[str, Any]:
@@ -84,53 +133,6 @@ def _without_dyn_values(scan: Spectra) -> dict[str, Any]:
     if "along" in header:
         header["along"] = {dim: values for dim, values in header["along"].items() if dim != "dyn"}
     return header
-
-
-def _edit_order(scan: Spectra, axis: int) -> Array | None:
-    """The indices along `axis` as (repeat, condition), if the transients show editing."""
-    if scan.nucleus != "1H" or scan.shape[axis] < 2:
-        return None
-    # A band counts as saturated below this share. Phase cycling varies the water too, but less.
-    bands = {_NAA_PPM: 0.7}
-    if (scan.echo_time or 0) >= _SHORTEST_EDITED_ECHO:
-        bands |= {_CREATINE_PPM: 0.5, _WATER_BAND_PPM: 0.3}
-    heights, noise = _band_norms(scan, axis, [_UNEDITED_PPM, *bands])
-    for order in _edit_schemes(scan.shape[axis]):
-        by_step = heights[order]
-        low, high = np.sort(by_step.mean(axis=0), axis=0)[[0, -1]]
-        scatter = np.sqrt(by_step.var(axis=0).mean(axis=0) * len(order) / max(len(order) - 1, 1))
-        differs = high - low > 10 * np.maximum(scatter, noise) / np.sqrt(len(order))
-        saturated = differs[1:] & (low[1:] < [*bands.values()] * high[1:])
-        if (np.diff(order[:, 0]) > 1).sum() + 1 >= _MANY_CYCLES:
-            if saturated.any():
-                return order
-        # Over few cycles, motion could do the same, unless only NAA is lost.
-        elif saturated[0] and low[1] < high[1] / 2 and low[0] > 0.75 * high[0]:
-            return order
-    return None
-
-
-def _band_norms(scan: Spectra, axis: int, bands: list[tuple[float, float]]) -> tuple[Array, float]:
-    """The norm of each transient in each band of ppm, and its standard deviation from noise."""
-    assert scan.fid is not None and scan.dwell and scan.mhz
-    fid = np.moveaxis(scan.fid[..., : max(round(_SIGNAL_SECONDS / scan.dwell), 1)], axis, 0)
-    coils = fid.reshape(len(fid), -1, fid.shape[-1])
-    strongest = np.argsort(np.abs(coils[0]).sum(axis=1))[-_STRONGEST_COILS:]
-    power = np.abs(np.fft.fft(coils[:, strongest])) ** 2
-    ppm = np.fft.fftfreq(fid.shape[-1], scan.dwell) / scan.mhz + scan.centre_ppm
-    sums = [power[..., (ppm > low) & (ppm < high)].sum(axis=(1, 2)) for low, high in bands]
-    return np.sqrt(np.transpose(sums)), float(np.sqrt(np.median(power[0]) / np.log(4)))
-
-
-def _edit_schemes(count: int) -> Iterator[Array]:
-    """Two or four interleaved conditions, or two that alternate in blocks of transients."""
-    runs = sorted({run for run in (2, 4, 8, 16, 32, count // 2) if run > 1})
-    for steps, run in [(2, 1), (4, 1), *((2, run) for run in runs)]:
-        cycles = count // (steps * run)
-        # An unfinished last cycle is dropped only where there are many whole ones.
-        if cycles >= _MANY_CYCLES or (steps == 2 and cycles * steps * run == count):
-            indices = np.arange(cycles * steps * run).reshape(cycles, steps, run)
-            yield indices.transpose(0, 2, 1).reshape(-1, steps)
 
 
 # Selecting
@@ -144,6 +146,8 @@ def selected(scan: Spectra, select: Mapping[str, int | str], stated: Stated) -> 
             scan = _picked(scan, dim, chosen(dim, [*map(str, labels)], select.get(dim)))
     if scan.water is not None:
         scan = replace(scan, water=selected(scan.water, {}, Stated()))
+    if stated.echo_time is None:
+        return scan
     echo_time = stated.settle("echo_time", scan.echo_time)
     return scan if echo_time == scan.echo_time else replace(scan, echo_time=echo_time)
 
@@ -183,6 +187,8 @@ def _picked(scan: Spectra, dim: str, index: int) -> Spectra:
     header = dict(scan.header)
     along = dict(header.pop("along", {}))
     header |= with_our_names({key: values[index] for key, values in along.pop(dim, {}).items()})
+    if dim == "edit" and scan.shape[axis] > 1:  # so that a saved choice is not split again
+        header.setdefault("EditCondition", str(index))
     water = scan.water
     # The same choice applies to the water reference, whose transients are unrelated.
     if water is not None and dim != "dyn" and _sizes(water).get(dim) == scan.shape[axis]:

@@ -87,6 +87,22 @@ class Fields:
             pass
         raise InputError(f"the header's {key} is not a number")
 
+    def optional(self, key: str, scale: float = 1) -> float | None:
+        """A number that the job can do without, so that a blanked or odd one counts as missing."""
+        try:
+            return self.number(key, scale)
+        except InputError:
+            return None
+
+    def each(self, *keys: str, scale: float = 1) -> dict[str, float | None]:
+        """Optional numbers that state the same thing, by their keys."""
+        return {key: self.optional(key, scale) for key in keys}
+
+    def vector(self, pattern: str, parts: Iterable[object] = range(3)) -> Array | None:
+        """The numbers whose keys fill `pattern`, or None unless all are there."""
+        values = [self.optional(pattern.format(part)) for part in parts]
+        return None if None in values else np.array(values)
+
     def required(self, key: str) -> float:
         if (value := self.number(key)) is None:
             raise InputError(f"the header lacks {key}, so it is damaged or cut short")
@@ -101,8 +117,11 @@ class Fields:
 
     def dwell(self, width_key: str) -> float | None:
         """The dwell time from a spectral width in Hz."""
-        width = self.number(width_key)
-        return 1 / width if width else None
+        return reciprocal(self.optional(width_key))
+
+
+def reciprocal(value: float | None) -> float | None:
+    return 1 / value if value else None
 
 
 def read_lines(path: Path) -> str:

@@ -47,7 +47,7 @@ def read(path: Path, stated: Stated) -> Spectra:
     kind, fields, tables = _block(text)
     x, unit = _abscissa(fields)
     signal = _signal(fields, tables, len(x))
-    mhz = stated.settle("mhz", fields.number(".OBSERVEFREQUENCY"))
+    mhz = stated.settle("mhz", fields.each(".OBSERVEFREQUENCY", "SFO1"))
     nucleus = nucleus_name(fields.text(".OBSERVENUCLEUS"))
     if kind == "NMRSPECTRUM":
         ppm = x if unit == "PPM" else _ppm(fields, x, mhz)
@@ -56,7 +56,7 @@ def read(path: Path, stated: Stated) -> Spectra:
         without_delay(signal, filter_delay(fields)),
         stated,
         mhz=mhz,
-        dwell=x[1] - x[0],
+        dwell={"its time axis": x[1] - x[0], "$SW_h": fields.dwell("SWH")},
         nucleus=nucleus,
         centre_ppm=carrier_ppm(fields),
     )

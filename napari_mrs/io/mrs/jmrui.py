@@ -13,10 +13,9 @@ from napari_mrs.errors import InputError
 
 from ..stated import Stated
 from .files import Fields, check_last_number, head_text, number_rows, read_lines
-from .scan import build_spectra, check_length, check_points
+from .scan import build_spectra, check_length, check_points, unpadded
 
 _SIGNAL = re.compile(r"signal\s+(?:number:?\s*)?\d+\s+out\s+of[^\n]*\n")
-_MHZ_PER_TESLA = {"31P": 17.24, "23NA": 11.26, "13C": 10.71, "2H": 6.54}
 
 
 def recognises(path: Path) -> bool:
@@ -36,27 +35,18 @@ def read(path: Path, stated: Stated) -> Spectra:
     check_last_number(text)
     fid, line = [], header.count("\n") + 2
     for signal in signals:
-        rows = number_rows(signal, line)
-        check_length(len(rows), points, "points")
+        rows = unpadded(number_rows(signal, line), points, "points")
         fid.append(rows[:, 0] + 1j * rows[:, 1])
         line += signal.count("\n") + 1
     mhz = fields.number("TransmitterFrequency")
     mhz = mhz / 1e6 if mhz and mhz > 1e4 else mhz  # It should be in Hz, but is not always.
+    nucleus = fields.text("TypeOfNucleus")  # Its numeric codes are rarely set.
     return build_spectra(
         np.array(fid),
         stated,
-        mhz=mhz,
+        mhz={"TransmitterFrequency": mhz},
+        tesla=fields.each("MagneticField"),
         dwell=fields.number("SamplingInterval", 1e-3),
-        nucleus=_nucleus(fields, mhz),
+        nucleus=nucleus if re.fullmatch(r"\d+[A-Za-z]+", nucleus) else None,
         dims=("user_0",),  # The file does not say whether they are repeats, voxels or patients.
     )
-
-
-def _nucleus(fields: Fields, mhz: float | None) -> str:
-    """Its name if given. The numeric codes are rarely set, so frequency over field decides."""
-    if re.fullmatch(r"\d+[A-Za-z]+", name := fields.text("TypeOfNucleus")):
-        return name
-    tesla = fields.number("MagneticField")
-    ratio = mhz / tesla if mhz and tesla else 0
-    nearest = min(_MHZ_PER_TESLA, key=lambda name: abs(ratio - _MHZ_PER_TESLA[name]))
-    return nearest if abs(ratio / _MHZ_PER_TESLA[nearest] - 1) < 0.06 else "1H"

@@ -14,12 +14,12 @@ from napari_mrs.errors import InputError
 
 from ..stated import Stated
 from .files import Fields, check_last_number, head_text, number_rows, read_lines
-from .scan import build_spectra, check_length, check_one_whole_fid
+from .scan import build_spectra, check_one_whole_fid, unpadded
 from .sequence import localisation
 
 _QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
 _NAMELIST = re.compile(r"[$&](?!END)[A-Z]+\b([^$&/]*)(?:[$&](?:END)?|/)", re.IGNORECASE)
-_ASSIGNMENT = re.compile(r"\b(\w+)\s*=\s*([-+\d.][-+\d.eE]*(?:,\d+)?)")
+_ASSIGNMENT = re.compile(r"\b(\w+)\s*=\s*([-+\d.][-+\d.eEdD]*(?:,\d+)?)")
 _SEQUENCE = re.compile(r"""\bSEQ\s*=\s*['"]([^'"\n]*)""", re.IGNORECASE)
 _TRUE = re.compile(r"\b(\w+)\s*=\s*\.?T", re.IGNORECASE)
 
@@ -32,23 +32,24 @@ def recognises(path: Path) -> bool:
 def read(path: Path, stated: Stated) -> Spectra:
     parts = _parts(text := read_lines(path))
     starts = [*accumulate((part.count("\n") for part in parts[:-1]), initial=1)]
-    fields = Fields.from_pairs(_ASSIGNMENT.findall(namelists := " ".join(parts[1::2])))
+    pairs = _ASSIGNMENT.findall(namelists := " ".join(parts[1::2]))
+    fields = Fields.from_pairs((key, value.lower().replace("d", "e")) for key, value in pairs)
     flags = {name.upper() for name in _TRUE.findall(namelists)}
     if "SEQACQ" in flags:
         raise InputError("SEQACQ says that it was sampled without quadrature; convert it first")
     signals = [_signal(parts[k], starts[k]) for k in range(2, len(parts), 2) if parts[k].strip()]
     if not signals:
         raise InputError("cut short: there are no numbers after the header")
-    for signal in signals:
-        check_length(len(signal), fields.count("NUNFIL", len(signals[0])), "points")
+    points = fields.count("NUNFIL", len(signals[0]))
+    signals = [unpadded(signal, points, "points") for signal in signals]
     if "NUNFIL" not in fields and len(signals) == 1:
         check_one_whole_fid(signals[0])
     return build_spectra(
         np.array(signals) if "BRUKER" in flags else np.conjugate(signals),
         stated,
-        mhz=fields.number("HZPPPM"),
-        dwell=fields.number("DELTAT") or fields.number("dwellTime"),
-        echo_time=fields.number("ECHOT", 1e-3),
+        mhz=fields.each("HZPPPM"),
+        dwell=fields.each("DELTAT", "dwellTime"),
+        echo_time=fields.optional("ECHOT", 1e-3),
         dims=("user_0",),
         header={"sequence": localisation(*_SEQUENCE.findall(text[:4096]))},
     )

@@ -9,11 +9,11 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
 from io import BytesIO, StringIO
 from itertools import product
-from math import prod
+from math import isfinite, prod
 from pathlib import Path
 from threading import Lock
 from typing import Any, BinaryIO, cast
@@ -28,8 +28,9 @@ from .. import nifti
 from ..atomic import replacing
 from ..limits import check_size
 from ..stated import Stated, unstated
-from .dimensions import chosen, sorted_transients
-from .files import header_file, partner
+from .dimensions import USER_DIMS, chosen, sorted_by_sequence, sorted_transients
+from .files import header_file, partner, reciprocal
+from .positions import SAME_MM, Source, check_same_box, check_same_centre, localised, middle, sides
 from .scan import (
     HEADER_KEYS,
     STANDARD_NAMES,
@@ -37,7 +38,6 @@ from .scan import (
     check_points,
     default_centre_ppm,
     kept_header,
-    localised,
     nucleus_name,
     with_our_names,
 )
@@ -51,14 +51,17 @@ _EXTRAS_END = b"\n"  # A zip ends in zeros, which would be taken for the extensi
 _PROGRAM = "napari-mrs"
 
 _DEFAULT_DIMS = ("coil", "dyn", "indirect_0")
-_USER_DIMS = ("user_0", "user_1", "user_2")
-_DIMS = {*_DEFAULT_DIMS, *_USER_DIMS, "indirect_1", "indirect_2"}
+_DIMS = {*_DEFAULT_DIMS, *USER_DIMS, "indirect_1", "indirect_2"}
 _DIMS |= {"edit", "isis", "meas", "metcycle", "phase_cycle"}
 _ALONG_KEYS = {STANDARD_NAMES.get(key, key): kind for key, kind in HEADER_KEYS.items()}
-_ALONG_KEYS |= {"EchoTime": int | float, "EditCondition": str}
+_ALONG_KEYS |= {"EchoTime": int | float}
 # Where converters name the sequence. The standard has no key for the localisation, but BIDS has.
-_SEQUENCE_KEYS = ["PulseSequenceType", "PulseSequenceFile", "PulseSequenceDetails", "SequenceName"]
+_SEQUENCE_KEYS = ["PulseSequenceFile", "PulseSequenceDetails", "SequenceName", "PulseSequenceType"]
 _SEQUENCE_KEYS += ["ProtocolName", "SeriesDescription"]
+# The standard's key first, then those of its early drafts, of BIDS and of dcm2niix
+_FREQUENCY_KEYS = ("SpectrometerFrequency", "TransmitterFrequency", "ImagingFrequency")
+_DWELL_KEYS = ("DwellTime", "Dwelltime")
+_SCANNER_SPACES = (1, 2)  # NIfTI's codes for a form; the others stand for templates.
 
 _WATER_SUFFIX = re.compile("ref|ecc|quant|rf_?off|ovs_off")  # in the names that spec2nii gives
 _ONE_AT_A_TIME = Lock()  # Output and warnings belong to the whole process.
@@ -86,7 +89,7 @@ def holds_spectra(header: Any, sidecar: Path | None = None) -> bool:
         return False
     text = header_file(sidecar) if sidecar and sidecar.is_file() else ""
     if "}" in text:  # The sidecar is not cut short, so it can be believed.
-        return "SpectrometerFrequency" in text
+        return bool(re.search("SpectrometerFrequency|ResonantNucleus", text))
     return shape[3] >= _FEWEST_POINTS
 
 
@@ -101,25 +104,60 @@ def read(path: Path, stated: Stated) -> Spectra:
 def read_stream(file: BinaryIO, most: int, stated: Stated, path: Path | None = None) -> Spectra:
     header = nifti.read_header(file)
     extensions = {extension.code: extension.content for extension in header.extensions}
-    if _MRS_CODE in extensions:
-        meta = _json(extensions[_MRS_CODE].decode(errors="replace"), "its header extension")
+    sidecar, beside = nifti.sidecar(path, ".json") if path else None, {}
+    if _MRS_CODE not in extensions:
+        meta = _sidecar_json(sidecar, stated)
     else:
-        meta = _sidecar_json(nifti.sidecar(path, ".json") if path else None, stated)
+        meta = _json(extensions[_MRS_CODE].decode(errors="replace"), "its header extension")
+        if sidecar and sidecar.is_file():
+            with suppress(InputError):  # The file is whole without it.
+                beside = _json(header_file(sidecar), sidecar.name)
     step, seconds = nifti.time_step(header)
-    dwell = step * (seconds or 1)
-    scan = _from_standard(_signal(file, header, most), dwell, _affine(header), meta, stated)
-    return _with_extras(scan, extensions.get(_EXTRAS_CODE, b""))
+    fid, affine = _signal(file, header, most), _affine(header, _voi(meta))
+    scan = _from_standard(fid, step * (seconds or 1), affine, meta, stated, beside)
+    scan = _with_extras(scan, extensions.get(_EXTRAS_CODE, b""))
+    if scan.fid is None or "EditCondition" in scan.header:
+        return scan
+    return sorted_by_sequence(scan, _sequence_names(beside | meta), "may be one condition")
 
 
-def _affine(header: Any) -> Array | None:
-    """The standard puts the position in the qform."""
-    affine = nifti.position(header, prefer_qform=True)
-    if affine is None and header.get_data_shape()[:3] == (1, 1, 1):
+def _affine(header: Any, voi: Array | None) -> Array | None:
+    """The standard puts the position in the qform, but most viewers take the sform."""
+    forms = (nifti.position(header, prefer_qform=prefer) for prefer in (True, False))
+    affine, sform = (None if form is None else localised(form) for form in forms)
+    if sform is not None and header["sform_code"] in _SCANNER_SPACES:
+        if affine is None or _is_qform_of(affine, sform):
+            affine = sform
+        else:
+            check_same_box({Source.named("the qform"): affine, Source.named("the sform"): sform})
+            if np.abs(affine - sform).max() > SAME_MM:
+                raise InputError("the qform and the sform give different directions to an axis")
+    if header.get_data_shape()[:3] != (1, 1, 1):
+        return affine
+    if affine is None:
         # A voxel that is left at the origin keeps its size.
-        affine = np.diag(
-            [*np.multiply(header.get_zooms()[:3], nifti.mm_per_unit(header), dtype=float), 1.0]
-        )
-    return None if affine is None else localised(affine)
+        size = np.multiply(header.get_zooms()[:3], nifti.mm_per_unit(header), dtype=float)
+        return localised(np.diag([*size, 1.0])) if voi is None else voi
+    # A voxel that was cut from a grid keeps the grid's larger box.
+    if voi is not None and np.allclose(np.sort(sides(voi)), np.sort(sides(affine)), atol=0.1):
+        check_same_centre({"the affine": middle(affine), "VOI": middle(voi)})
+    return affine
+
+
+def _is_qform_of(qform: Array, sform: Array) -> bool:
+    """Whether it is as near as a qform can come, which cannot hold a shear."""
+    left, _, right = np.linalg.svd(sform[:3, :3] / sides(sform))
+    nearest = np.column_stack([left @ right * sides(sform), sform[:3, 3]])
+    return bool(np.abs(qform[:3] - nearest).max() < 0.02)
+
+
+def _voi(meta: Mapping[str, Any]) -> Array | None:
+    try:
+        voi = np.array(_value(meta.get("VOI")), float).reshape(4, 4)
+    except (TypeError, ValueError):
+        return None
+    voi = voi.T if voi[3, :3].any() else voi  # as MATLAB and R flatten it
+    return None if voi[3, :3].any() else localised(voi)
 
 
 def _signal(file: BinaryIO, header: Any, most: int) -> Array:
@@ -160,53 +198,80 @@ def _sidecar_json(sidecar: Path | None, stated: Stated) -> dict[str, Any]:
     if stated.mhz is None:
         missing = f"its partner {sidecar.name}" if sidecar else "its JSON extension"
         raise unstated(["mhz"], f"{missing} is missing, and with it the")
-    return {f"dim_{number}": dim for number, dim in enumerate(_USER_DIMS, 5)}
+    return {f"dim_{number}": dim for number, dim in enumerate(USER_DIMS, 5)}
 
 
 def _json(text: str, source: str) -> dict[str, Any]:
     try:
-        return dict(json.loads(text))
+        meta = json.loads(text.strip("\0\ufeff"), strict=False)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise InputError(f"{source} is cut short or not plain JSON, at {where}") from None
+    if not isinstance(meta, dict):
+        raise InputError(f"{source} holds no JSON object")
+    return {key: value for key, value in meta.items() if value is not None}
 
 
 def _from_standard(
-    fid: Array, dwell: float, affine: Array | None, meta: Mapping[str, Any], stated: Stated
+    fid: Array,
+    dwell: float,
+    affine: Array | None,
+    meta: Mapping[str, Any],
+    stated: Stated,
+    beside: Mapping[str, Any] | None = None,
 ) -> Spectra:
-    """Spectra from a signal laid out as (x, y, z, *dims, points) and the standard's JSON."""
-    if any(meta.get("kSpace") or ()):
+    """Spectra from a signal laid out as (x, y, z, *dims, points) and the standard's JSON.
+
+    A BIDS sidecar `beside` it repeats some values, and may add others.
+    """
+    if any(str(flag).lower() in ("true", "1") for flag in _listed(meta.get("kSpace"))):
         raise InputError("holds k-space, not voxels; reconstruct it first")
-    nucleus = nucleus_name(_first(meta.get("ResonantNucleus")))
-    mhz, centre = _number(meta, "SpectrometerFrequency"), _number(meta, "SpecFreqChemShift")
+    both = {**(beside or {}), **meta}
+
+    def each(*keys: str) -> dict[str, float | None]:
+        own = {key: _number(meta, key) for key in keys}
+        return own | {f"the sidecar's {key}": _number(beside or {}, key) for key in keys}
+
+    mhz = {key: f and (f / 1e6 if f > 1e6 else f) for key, f in each(*_FREQUENCY_KEYS).items()}
+    if _FREQUENCY_KEYS[0] in meta and not any(mhz.values()) and stated.mhz is None:
+        raise unstated(
+            ["mhz"], f"the header's {_FREQUENCY_KEYS[0]} is not a number, so there is no"
+        )
+    widths = {key: reciprocal(width) for key, width in each("SpectralWidth").items()}
+    nucleus = _first(both.get("ResonantNucleus"))
+    centre = _number(meta, "SpecFreqChemShift")
+    if offset := _number(meta, "RxOffset"):
+        centre = (default_centre_ppm(nucleus_name(nucleus)) if centre is None else centre) + offset
     varied = [
-        _along(meta.get(f"dim_{number}_header") or {}, size)
+        _along(meta.get(f"dim_{number}_header"), size)
         for number, size in enumerate(fid.shape[3:-1], 5)
     ]
-    dims = _dims(meta, varied)
-    names = [_value(meta.get(key)) for key in _SEQUENCE_KEYS]
-    along = {dim: values for dim, values in zip(dims, varied, strict=True) if values}
+    dims, condition = _dims(meta, varied), _listed(meta.get("EditCondition"))
+    header = with_our_names({key: _first(value) for key, value in both.items()})
+    header["sequence"] = localisation(_value(both.get("PulseSequenceType")), *_sequence_names(both))
+    header["EditCondition"] = condition[0] if len(condition) == 1 else None
+    steps = (step for step in _listed(meta.get("ProcessingApplied")) if isinstance(step, dict))
     return build_spectra(
         fid,
         stated,
-        mhz=mhz / 1e6 if mhz and mhz > 1e6 else mhz,  # Some converters leave it in Hz.
-        dwell=dwell,
-        echo_time=_number(meta, "EchoTime"),
+        mhz=mhz,
+        tesla=each("MagneticFieldStrength"),
+        dwell={"pixdim[4]": dwell} | (widths if any(widths.values()) else each(*_DWELL_KEYS)),
+        echo_time=each("EchoTime"),
         nucleus=nucleus,
-        centre_ppm=(default_centre_ppm(nucleus) if centre is None else centre)
-        + (_number(meta, "RxOffset") or 0),
+        centre_ppm=centre,
         dims=dims,
         affine=affine,
-        excited=localised(np.reshape(meta["VOI"], (4, 4)) * 1.0) if meta.get("VOI") else None,
-        header=with_our_names(meta) | {"sequence": localisation(*names)},
-        along=along,
-        steps=tuple(
-            str(step.get("Method"))
-            for step in meta.get("ProcessingApplied") or ()
-            if step.get("Program") == _PROGRAM
-        ),
+        excited=_voi(meta),
+        header=header,
+        along={dim: values for dim, values in zip(dims, varied, strict=True) if values},
+        steps=tuple(str(step.get("Method")) for step in steps if step.get("Program") == _PROGRAM),
         simulated=_value(meta.get("Simulated")) is True,
     )
+
+
+def _sequence_names(meta: Mapping[str, Any]) -> list[Any]:
+    return [_first(meta.get(key)) for key in _SEQUENCE_KEYS]
 
 
 def _value(entry: Any) -> Any:
@@ -214,39 +279,49 @@ def _value(entry: Any) -> Any:
     return entry.get("Value", entry) if isinstance(entry, dict) else entry
 
 
+def _listed(entry: Any) -> list[Any]:
+    """MATLAB writes a list of one as a bare value."""
+    value = _value(entry)
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _first(entry: Any) -> Any:
+    return next(iter(_listed(entry)), None)
+
+
 def _number(meta: Mapping[str, Any], key: str) -> float | None:
     """Sidecars that were typed by hand may have it in quotes."""
-    value = _first(meta.get(key))
     try:
-        return None if value in (None, "") else float(value)
+        return value if isfinite(value := float(_first(meta.get(key)))) else None
     except (TypeError, ValueError):
-        raise InputError(f"the header's {key} is not a number") from None
-
-
-def _first(values: Any) -> Any:
-    return next(iter(values), None) if isinstance(values, list) else values
+        return None
 
 
 def _dims(meta: Mapping[str, Any], varied: list[dict[str, list[Any]]]) -> list[str]:
     """Each dimension's name. A doubtful one is named `user_N`, so that it is never averaged."""
-    tags = [meta.get(f"dim_{5 + axis}") or _DEFAULT_DIMS[axis] for axis in range(len(varied))]
-    dims = [str(tag).lower().removeprefix("dim_") for tag in tags]
+    tags = [
+        _first(meta.get(f"dim_{5 + axis}") or meta.get(f"dim_{5 + axis}_use")) or default
+        for axis, default in enumerate(_DEFAULT_DIMS[: len(varied)])
+    ]
+    dims = [str(tag).strip().lower().removeprefix("dim_") for tag in tags]
     for axis, (dim, values) in enumerate(zip(dims, varied, strict=True)):
         differs = any(len(set(values.get(key, ()))) > 1 for key in ("EditCondition", "EchoTime"))
         if dim not in _DIMS or dim in dims[:axis] or (dim == "dyn" and differs):
-            dims[axis] = next(name for name in _USER_DIMS if name not in dims)
+            dims[axis] = next(name for name in USER_DIMS if name not in dims)
     return dims
 
 
-def _along(varied: Mapping[str, Any], size: int) -> dict[str, list[Any]]:
+def _along(varied: Any, size: int) -> dict[str, list[Any]]:
     """The allowed values that change along a dimension, one for each index."""
     along = {}
     for key, kind in _ALONG_KEYS.items():
-        values = varied.get(key)
+        values = _value(varied.get(key)) if isinstance(varied, dict) else None
         if isinstance(values, dict):
-            values = [values["start"] + index * values["increment"] for index in range(size)]
-        fits = isinstance(values, list) and len(values) == size
-        if fits and values and all(isinstance(value, kind) for value in values):
+            start, step = _number(values, "start"), _number(values, "increment")
+            values = (
+                [] if start is None or step is None else [start + k * step for k in range(size)]
+            )
+        if len(values := _listed(values)) == size and all(isinstance(v, kind) for v in values):
             along[key] = values
     return along
 
@@ -347,6 +422,8 @@ def _to_standard(spectra: Spectra) -> dict[str, Any]:
     meta = {STANDARD_NAMES.get(key, key): value for key, value in header.items()}
     if sequence := meta.pop("sequence", None):
         meta["PulseSequenceType"] = {"Value": sequence, "Description": "The localisation"}
+    if condition := meta.get("EditCondition"):
+        meta["EditCondition"] = [condition]
     meta |= {
         "SpectrometerFrequency": [float(spectra.mhz or 0)],
         "ResonantNucleus": [spectra.nucleus],
@@ -360,7 +437,7 @@ def _to_standard(spectra: Spectra) -> dict[str, Any]:
         meta["ProcessingApplied"] = [{"Program": _PROGRAM, "Method": s} for s in spectra.steps]
     if spectra.simulated:
         meta["Simulated"] = {"Value": True, "Description": "Not measured on a scanner"}
-    spare = (name for name in _USER_DIMS if name not in spectra.dims)
+    spare = (name for name in USER_DIMS if name not in spectra.dims)
     for number, dim in enumerate(spectra.dims, 5):
         meta[f"dim_{number}"] = f"DIM_{(dim if dim in _DIMS else next(spare)).upper()}"
         if varied := spectra.header.get("along", {}).get(dim):
@@ -371,26 +448,32 @@ def _to_standard(spectra: Spectra) -> dict[str, Any]:
 # NIfTI-MRS in memory, as spec2nii makes it from twix and P-files
 
 
-def from_spec2nii(images: Sequence[Any], suffixes: Sequence[str], stated: Stated) -> Spectra:
-    """The chosen scan, with its water reference, of those that spec2nii made from one file."""
+def from_spec2nii(
+    images: Sequence[Any], suffixes: Sequence[str], stated: Stated, **more: Any
+) -> Spectra:
+    """The chosen scan, with its water reference, of those that spec2nii made from one file.
+
+    `more` adds to their JSON, or corrects it.
+    """
     named = {suffix.strip("_"): image for suffix, image in zip(suffixes, images, strict=True)}
     named = {name: image for name, image in named.items() if min(image.shape)}
     scans = [name for name in named if not _WATER_SUFFIX.search(name)] or list(named)
     name = scans[chosen("scan", scans, stated.select.get("scan"))]
-    scan = _converted(named[name], stated)
+    scan = _converted(named[name], stated, more)
     waters = [other for other in named if other not in scans and name in other]
     if not waters:
         return scan
     # A reference taken with the scan's own gradients shares its eddy currents.
     best = min(waters, key=lambda other: bool(re.search("quant|no_ovs|grads", other)))
-    water = _converted(named[best], Stated(stated.mhz, stated.dwell))
+    water = _converted(named[best], Stated(stated.mhz, stated.dwell), more)
     return replace(scan, water=replace(sorted_transients(water), name="water"))
 
 
-def _converted(image: Any, stated: Stated) -> Spectra:
+def _converted(image: Any, stated: Stated, more: Mapping[str, Any]) -> Spectra:
     fid = np.conjugate(np.moveaxis(image.image.data, 3, -1), order="C")
     affine = localised(np.array(image.voxToWorldMat))
-    return _from_standard(fid, float(image.dwelltime), affine, image.hdr_ext.to_dict(), stated)
+    meta = {**image.hdr_ext.to_dict(), **more}
+    return _from_standard(fid, float(image.dwelltime), affine, meta, stated)
 
 
 @contextmanager

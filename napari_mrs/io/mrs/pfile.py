@@ -11,6 +11,7 @@ from napari_mrs.errors import InputError
 from ..stated import Stated
 from .files import head
 from .nifti_mrs import from_spec2nii, quietly
+from .positions import localised
 from .scan import check_length, check_points
 
 SELECT_KEYS = ("scan",)
@@ -38,11 +39,15 @@ def read(path: Path, stated: Stated) -> Spectra:
             pfile.map_data()
             convert = ge_pfile._process_svs_pfile if pfile.is_svs else ge_pfile._process_mrsi_pfile
             images, suffixes = convert(pfile)
-            scan = from_spec2nii(images, suffixes, stated)
+            # spec2nii takes any nucleus that it does not know for 1H.
+            more = {"MagneticFieldStrength": pfile.hdr.rhe_magstrength, "ResonantNucleus": None}
+            scan = from_spec2nii(images, suffixes, stated, **more)
         except (UnknownPfile, ge_pfile.UnsupportedPulseSequenceError):
             raise InputError(f"a GE P-file of a sequence that is not known; {_WAY_IN}") from None
+    if pfile.is_svs:
+        return scan
     # spec2nii warns that its grids may be turned or transposed, so they get no position.
-    return scan if pfile.is_svs else replace(scan, affine=None)
+    return replace(scan, affine=None, excited=localised(ge_pfile._calculate_affine(pfile)))
 
 
 def _with_header(path: Path) -> Any:

@@ -1,20 +1,21 @@
-"""From a file's signal and header values to `Spectra`: its values, checks and position."""
+"""From a file's signal and header values to `Spectra`: its values and checks."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from napari_mrs.data import WATER_PPM, Array, Spectra
 from napari_mrs.errors import InputError
 
-from ..limits import MAX_POINTS, check_size
-from ..nifti import is_unlocalised
-from ..stated import Stated, unstated
+from ..limits import MAX_DECODED_BYTES, MAX_POINTS, check_size
+from ..stated import Found, Stated, credible, unstated
 
 # The only header values that are kept. An operator types none of them. Those that the analysis
 # reads have our own names, and the others those of NIfTI-MRS.
@@ -29,9 +30,13 @@ HEADER_KEYS: Mapping[str, Any] = {
     "Manufacturer": str,
     "ManufacturersModelName": str,
     "SequenceName": str,
+    "EditCondition": str,  # the one that was chosen
 }
 STANDARD_NAMES = {"repetition_time": "RepetitionTime", "mixing_time": "MixingTime"}
 _LONGEST_SECONDS = {"repetition_time": 100, "mixing_time": 5}  # Longer ones are in ms.
+_MHZ_PER_TESLA = {"1H": 42.58, "2H": 6.54, "13C": 10.71, "23NA": 11.26, "31P": 17.24}
+_NOMINAL_FIELD = 0.1  # by which a stated field may be off: a magnet of 2.89 T is sold as 3 T
+_SHORTEST_SLASER_ECHO = 0.012  # s
 _SPAN = 64  # points
 _SHORTEST_FID = 256
 
@@ -40,9 +45,10 @@ def build_spectra(
     fid: Array,
     stated: Stated,
     *,
-    mhz: float | None = None,
-    dwell: float | None = None,
-    echo_time: float | None = None,
+    mhz: Found = None,
+    dwell: Found = None,
+    echo_time: Found = None,
+    tesla: Mapping[str, float | None] | None = None,
     nucleus: object = None,
     centre_ppm: float | None = None,
     dims: Sequence[str] = (),
@@ -57,13 +63,17 @@ def build_spectra(
     `water` has the axes of `fid`. `along` holds, by dimension, the values that change along it.
     """
     check_points(*fid.shape)
+    mhz, nucleus = _with_field(credible("mhz", mhz), tesla or {}, nucleus)
     mhz, dwell = stated.settle("mhz", mhz), stated.settle("dwell", dwell)
     if missing := [name for name, value in (("mhz", mhz), ("dwell", dwell)) if value is None]:
         raise unstated(missing)
-    nucleus = nucleus_name(nucleus)
     if centre_ppm is not None and not np.isfinite(centre_ppm):
         raise InputError("the header gives no finite ppm for the centre of the spectrum")
     echoes = {echo for values in (along or {}).values() for echo in values.get("EchoTime", ())}
+    header = kept_header(header or {})
+    if header.get("sequence") == "slaser":  # Some give only the first of its three echoes.
+        parts = credible("echo_time", echo_time).items()
+        echo_time = {source: time for source, time in parts if time >= _SHORTEST_SLASER_ECHO}
     # An echo time that varies is settled once the user has selected one.
     echo_time = (
         None if len(echoes) > 1 else stated.settle("echo_time", next(iter(echoes), echo_time))
@@ -77,13 +87,31 @@ def build_spectra(
         nucleus=nucleus,
         centre_ppm=default_centre_ppm(nucleus) if centre_ppm is None else centre_ppm,
         dims=tuple(dims),
-        header=kept_header(header or {}) | ({"along": along} if along else {}),
+        header=header | ({"along": along} if along else {}),
         excited=None if is_single else excited,  # A single voxel is itself the excited box.
         **fields,
     )
     if water is not None and water.any():
         scan = replace(scan, water=water_reference(scan, water))
     return scan
+
+
+def _with_field(
+    mhz: dict[str, float], tesla: Mapping[str, float | None], nucleus: object
+) -> tuple[Found, str]:
+    """The frequency and nucleus. The field tells a missing nucleus, and can contradict the rest."""
+    name = nucleus_name(nucleus)
+    for (source, field), frequency in product(tesla.items(), [*mhz.values()][:1]):
+        field = field / 10_000 if field and field > 1000 else field  # from gauss
+        if field is None or not 0.1 < field < 40:
+            continue
+        misfits = {key: abs(frequency / field / ratio - 1) for key, ratio in _MHZ_PER_TESLA.items()}
+        nearest = min(misfits, key=misfits.__getitem__)
+        if not nucleus and misfits[nearest] < _NOMINAL_FIELD / 2:
+            name = nearest
+        if misfits.get(name, 0) > _NOMINAL_FIELD:
+            mhz = {**mhz, f"{source} of {field:g} T": field * _MHZ_PER_TESLA[name]}
+    return mhz, name
 
 
 def kept_header(header: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,7 +138,9 @@ def water_reference(scan: Spectra, fid: Array) -> Spectra:
 
 def nucleus_name(text: object) -> str:
     """``1H`` from ``1H``, ``^1H``, ``H1`` and the like."""
-    name = str(text or "1H").strip(' "<>^').upper()
+    name = re.sub(r"[\W_]", "", normalize("NFKC", str(text or ""))).upper()
+    if name in ("", "H", "PROTON"):
+        return "1H"
     if match := re.fullmatch(r"(\d{1,3})([A-Z]{1,2})|([A-Z]{1,2})(\d{1,3})", name):
         return (match[1] or match[4]) + (match[2] or match[3])
     raise InputError("the header's nucleus is not a name such as 1H or 31P")
@@ -150,6 +180,21 @@ def check_length(found: int, expected: int, what: str = "bytes of signal") -> No
         raise InputError(f"{fault}: expected {expected} {what}, found {found}")
 
 
+def unpadded(content: Array, expected: int, what: str = "bytes of signal") -> Array:
+    """The first `expected` values. Only zeros may follow, as after a run that was stopped early."""
+    if len(content) < expected or content[expected:].any():
+        check_length(len(content), expected, what)
+    return content[:expected]
+
+
+def signal_bytes(path: Path, expected: int, offset: int = 0) -> Array:
+    """The `expected` bytes from `offset` on, in a file that holds only padding after them."""
+    what, found = f"bytes in {path.name}", path.stat().st_size - offset
+    if not expected <= found <= expected + MAX_DECODED_BYTES // 8:
+        check_length(found, expected, what)
+    return unpadded(np.fromfile(path, np.uint8, offset=offset), expected, what)
+
+
 def check_one_whole_fid(fid: Array) -> None:
     """Refuse a signal that is not a FID, is several FIDs in a row, or stops before it has decayed.
 
@@ -184,58 +229,3 @@ def _has_signal_at_end(fid: Array) -> bool:
     span = min(len(fid) // 2, 2 * _SPAN)
     first, last = np.abs(np.fft.fft([fid[:span], fid[-span:]]))[:, 1:]  # without any offset
     return bool(last.max() > max(0.05 * first.max(), 5 * np.median(last)))
-
-
-# Positions, as affines to RAS mm
-
-
-def from_lps(directions: ArrayLike, spacing: ArrayLike, first_centre: ArrayLike) -> Array | None:
-    """The affine for three axis directions (rows) in DICOM's LPS; None if they span no box."""
-    affine = np.eye(4)
-    affine[:3, :3] = np.transpose(directions) * np.asarray(spacing, float)
-    affine[:3, 3] = first_centre
-    affine[:2] *= -1
-    return localised(affine)
-
-
-def localised(affine: Array) -> Array | None:
-    """None for the placeholders that headers hold in place of a position."""
-    is_box = np.abs(affine).max() < 1e6 and abs(np.linalg.det(affine[:3, :3])) > 1e-9
-    return affine if is_box and not is_unlocalised(affine) else None
-
-
-def plane_axes(orientation: ArrayLike) -> Array:
-    """The directions along a row, down a column and through the plane, from the first two."""
-    (a, b, c), (x, y, z) = np.asarray(orientation, float).reshape(2, 3).tolist()
-    return np.array([(a, b, c), (x, y, z), (b * z - c * y, c * x - a * z, a * y - b * x)])
-
-
-def siemens_grid(
-    orientation: ArrayLike, spacing: ArrayLike, corner: ArrayLike, slices: int
-) -> Array | None:
-    """Siemens gives the outer corner of the first slice, not the centre of its first voxel."""
-    axes, spacing = plane_axes(orientation), np.asarray(spacing, float)
-    # Slices run along the scanner's normal, whose largest component is positive.
-    if slices > 1 and axes[2, np.abs(axes[2]).argmax()] < 0:
-        axes[2] *= -1
-    return from_lps(axes, spacing, corner + spacing[:2] / 2 @ axes[:2])
-
-
-def siemens_box(normal: ArrayLike, turn: float, size: ArrayLike, centre: ArrayLike) -> Array | None:
-    """The excited box from its normal, in-plane rotation in radians and read, phase, slice size."""
-    from spec2nii.GSL.gslfunctions import calc_prs
-
-    normal = np.asarray(normal, float)
-    if not normal.any():
-        return None
-    phase, readout = calc_prs(normal, turn, False)
-    return from_lps([readout, phase, normal], size, centre)
-
-
-def philips_box(angles_deg: ArrayLike, size: ArrayLike, centre: ArrayLike) -> Array | None:
-    """A box from Philips' angulation, size and off-centre, each given as (lr, ap, cc)."""
-    from scipy.spatial.transform import Rotation
-
-    return from_lps(
-        Rotation.from_euler("XYZ", angles_deg, degrees=True).as_matrix().T, size, centre
-    )

@@ -13,9 +13,10 @@ from napari_mrs.data import Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
-from .dimensions import repeats_dim
+from .dimensions import sorted_by_sequence
 from .files import Fields, header_file, partner
-from .scan import build_spectra, check_length, check_points, philips_box
+from .positions import philips_box
+from .scan import build_spectra, check_points, signal_bytes
 from .sequence import localisation
 
 _AXES = ("lr", "ap", "cc")
@@ -32,39 +33,63 @@ def read(path: Path, stated: Stated) -> Spectra:
     )
     # The layout of 2004 has a prefix before the fields of the dimensions.
     fields = Fields.from_lines(text := header_file(spar).lower().replace("sun_dim", "dim"))
-    # A SPAR from the scanner itself, which names Gyroscan, always lists the third dimension.
-    if "gyroscan" in text and "dim3_pnts" not in fields:
+    # A SPAR from the scanner itself, which names Gyroscan, ends with its dimensions.
+    if "gyroscan" in text and not any(f"dim{axis}_pnts" in fields for axis in (2, 3)):
         raise InputError(f"{spar.name} is cut short: it ends before its dimensions")
-    rows, points = fields.count("rows"), fields.count("samples")
-    check_points(rows, points)
-    check_length(sdat.stat().st_size, 8 * rows * points, f"bytes in {sdat.name}")
     if re.search("ppm|hz", fields.text("spec_col_extension") + fields.text("dim1_ext")):
         raise InputError("holds the frequency domain; export the time domain from the scanner")
-    fid = _from_vax(np.fromfile(sdat, "<u4")).view(np.complex64).reshape(rows, points)
-    has_box = fields.text("volume_selection_enable") == "yes"
-    box = _box(fields) if has_box else None
+    rows, points = _rows_and_points(fields)
+    box = None if fields.text("volume_selection_enable") == "no" else _box(fields)
     if (shape := _grid_shape(fields, rows)) is None:
-        fid, dims = _transients(fid, fields)
-        affine = box
+        fid, affine = _signal(sdat, rows, points), box
+        # In a relaxation series, each row has its own echo or inversion time.
+        is_series = any(fields.text(f"{t}_measurement_enable") == "yes" for t in ("t1", "t2"))
+        dim = "user_0" if is_series else "dyn"
     else:
-        fid = fid.reshape(-1, *shape[::-1], points).transpose(3, 2, 1, 0, 4)
-        dims, affine = ("meas",), _grid_affine(fields, shape)
-    return build_spectra(
+        fid, affine, dim = _grid(sdat, shape, rows, points), _grid_affine(fields, shape), "meas"
+    scan = build_spectra(
         np.ascontiguousarray(fid),
         stated,
         mhz=fields.number("synthesizer_frequency", 1e-6),
-        dwell=fields.dwell("sample_frequency"),
-        echo_time=fields.number("echo_time", 1e-3),
+        dwell={"sample_frequency": fields.dwell("sample_frequency")} | fields.each("dim1_step"),
+        echo_time=fields.each("echo_time", "spectrum_echo_time", scale=1e-3),
         nucleus=fields.text("nucleus"),
-        dims=dims,
+        dims=(dim,),
         affine=affine,
         excited=box,
         header={
             "Manufacturer": "Philips",
             "sequence": localisation(fields.text("scan_id")),
-            "repetition_time": fields.number("repetition_time", 1e-3),
+            "repetition_time": fields.optional("repetition_time", 1e-3),
         },
     )
+    # SPAR has no field for editing, so the scan's name decides.
+    return sorted_by_sequence(scan, [fields.text("scan_id")], if_unseen="alternate")
+
+
+def _rows_and_points(fields: Fields) -> tuple[int, int]:
+    """The SDAT's size confirms them, unless the header's second pair would fit it as well."""
+    rows, points = fields.count("rows"), fields.count("samples")
+    other_rows, other_points = fields.optional("spec_num_row"), fields.optional("dim1_pnts")
+    if other_points != points and (other_rows or 0) * (other_points or 0) == rows * points:
+        raise InputError(f"samples gives {points} points, but dim1_pnts {other_points:g}")
+    return rows, points
+
+
+def _signal(sdat: Path, rows: int, points: int) -> Array:
+    check_points(rows, points)
+    words = signal_bytes(sdat, 8 * rows * points).view("<u4")
+    return _from_vax(words).view(np.complex64).reshape(rows, points)
+
+
+def _grid(sdat: Path, shape: tuple[int, int, int], rows: int, points: int) -> Array:
+    """The signal as (x, y, z, repeat, time). Scanners count the rows of only one slice."""
+    x, y, z = shape
+    if rows % (x * y):
+        raise InputError(f"expected rows for a grid of {x} × {y} × {z}; found {rows}")
+    if rows % (x * y * z) or sdat.stat().st_size >= 8 * z * rows * points:
+        return _signal(sdat, z * rows, points).reshape(z, -1, y, x, points).transpose(3, 2, 0, 1, 4)
+    return _signal(sdat, rows, points).reshape(-1, z, y, x, points).transpose(3, 2, 1, 0, 4)
 
 
 def _from_vax(words: Array) -> Array:
@@ -76,42 +101,28 @@ def _from_vax(words: Array) -> Array:
     return words.view(np.float32)
 
 
-def _transients(fid: Array, fields: Fields) -> tuple[Array, tuple[str, ...]]:
-    """SPAR has no field for editing, so the scan's name decides whether rows alternate."""
-    if "yes" in (fields.text("t1_measurement_enable"), fields.text("t2_measurement_enable")):
-        return fid, ("user_0",)  # Each row has its own echo or inversion time.
-    if len(fid) == 1 or repeats_dim(scan_name := fields.text("scan_id")) == "dyn":
-        return fid, ("dyn",)
-    conditions = 4 if re.search("hermes|herc", scan_name) else 2
-    if len(fid) % conditions or re.search("hyper|isthmus", scan_name):
-        return fid, ("user_0",)
-    return fid.reshape(-1, conditions, fid.shape[-1]), ("dyn", "edit")
-
-
 def _grid_shape(fields: Fields, rows: int) -> tuple[int, int, int] | None:
     """None for a single voxel, whose transients also count as its second dimension."""
     encoded = fields.text("phase_encoding_enable") == "yes"
-    encoded &= fields.number("nr_phase_encoding_profiles") != 1
-    if rows == 1 or (not encoded and fields.count("dim3_pnts", 1) == 1):
+    encoded &= fields.optional("nr_phase_encoding_profiles") != 1
+    if rows == 1 or (not encoded and (fields.optional("dim3_pnts") or 1) == 1):
         return None
     x, y = fields.count("dim2_pnts"), fields.count("dim3_pnts")
     if fields.text("dim2_direction") == "kx":
         raise InputError("holds k-space, not voxels; export the reconstructed grid")
-    slices = int(fields.number("nr_of_slices_for_multislice") or 1)
-    z = max(slices, fields.count("dim4_pnts", 1) if fields.text("dim4_direction") == "z" else 1)
-    if rows % (x * y * z):
-        raise InputError(f"expected rows for a grid of {x} × {y} × {z}; found {rows}")
-    return x, y, z
-
-
-def _triple(fields: Fields, pattern: str) -> list[float]:
-    return [fields.required(pattern.format(axis)) for axis in _AXES]
+    slices = int(fields.optional("nr_of_slices_for_multislice") or 1)
+    has_slices = fields.text("dim4_direction") in ("z", "slice")
+    steps = int((has_slices and fields.optional("dim4_pnts")) or 1)
+    if 1 < steps != slices > 1:
+        raise InputError(
+            f"nr_of_slices_for_multislice gives {slices} slices, but dim4_pnts {steps}"
+        )
+    return x, y, max(slices, steps, 1)
 
 
 def _box(fields: Fields) -> Array | None:
-    box = philips_box(
-        *(_triple(fields, "{}_" + key) for key in ("angulation", "size", "off_center"))
-    )
+    keys = ("{}_angulation", "{}_size", "{}_off_center")
+    box = philips_box(*(fields.vector(key, _AXES) for key in keys))
     # Half a turn changes no box, and gives the axes that other converters give.
     return None if box is None else box * [-1, -1, 1, 1]
 
@@ -119,16 +130,16 @@ def _box(fields: Fields) -> Array | None:
 def _grid_affine(fields: Fields, shape: tuple[int, int, int]) -> Array | None:
     """Rows run right to left, then front to back. That is known of transverse grids only."""
     plane = fields.text("phase_encoding_direction") or "trans"
-    width = fields.number("phase_encoding_fov")
-    depth = (shape[2] > 1 and fields.number("slice_distance")) or fields.number("slice_thickness")
-    if not (width and depth and plane.startswith("tra") and "si_lr_off_center" in fields):
+    width = fields.optional("phase_encoding_fov")
+    # Of several slices, the thickness may be that of the whole slab.
+    depth = fields.optional("slice_distance" if shape[2] > 1 else "slice_thickness")
+    if not (width and depth and plane.startswith("tra")):
         return None
+    angles = "si_{}_angulation" if "si_lr_angulation" in fields else "si_{}_off_angulation"
     affine = philips_box(
-        _triple(
-            fields, "si_{}_angulation" if "si_lr_angulation" in fields else "si_{}_off_angulation"
-        ),
-        [width / shape[0], width / shape[0], depth],
-        _triple(fields, "si_{}_off_center"),
+        fields.vector(angles, _AXES),
+        np.array([width / shape[0], width / shape[0], depth]),
+        fields.vector("si_{}_off_center", _AXES),
     )
     if affine is not None:
         affine[:3, 3] -= affine[:3, :3] @ (np.array(shape) - 1) / 2

@@ -8,7 +8,7 @@ from napari_mrs.errors import InputError
 
 from ..stated import Stated
 from .files import Fields, head, header_file, partner
-from .scan import build_spectra, check_length, check_points, nucleus_name
+from .scan import build_spectra, check_points, nucleus_name, signal_bytes
 from .sequence import localisation
 
 _FILE_HEADER_BYTES, _BLOCK_HEADER_BYTES = 32, 28
@@ -29,6 +29,7 @@ def read(path: Path, stated: Stated) -> Spectra:
     if any((fields.number(key) or 0) > 1 for key in ("nv", "nv2", "nv3")):
         raise InputError("holds k-space, not voxels; reconstruct it to NIfTI-MRS first")
     fid = _traces(partner(inside, "fid"))
+    seconds = fields.optional("at")
     coils = max(fields.text("rcvrs").count("y"), 1)
     arrayed = fields.text("array")
     echoes = [float(value) for value in _values(text, "te")] if arrayed == "te" else []
@@ -36,17 +37,18 @@ def read(path: Path, stated: Stated) -> Spectra:
     return build_spectra(
         fid.reshape(-1, coils, fid.shape[-1]),
         stated,
-        mhz=fields.required("sfrq"),
-        dwell=1 / fields.required("sw"),
-        echo_time=None if echoes else fields.number("te"),
+        mhz={"sfrq": fields.required("sfrq")},
+        tesla=fields.each("B0"),
+        dwell={"sw": 1 / fields.required("sw"), "at": seconds and seconds / fid.shape[-1]},
+        echo_time=None if echoes else fields.optional("te"),
         nucleus=nucleus,
         centre_ppm=_centre_ppm(fields, nucleus),
         dims=("dyn" if arrayed in ("", "nt") else "user_0", "coil"),
         header={
             "Manufacturer": "Varian",
             "sequence": localisation(fields.text("seqfil")),
-            "repetition_time": fields.number("tr"),
-            "mixing_time": fields.number("tm"),
+            "repetition_time": fields.optional("tr"),
+            "mixing_time": fields.optional("tm"),
         },
         along={"user_0": {"EchoTime": echoes}} if len(echoes) * coils == len(fid) else None,
     )
@@ -68,9 +70,9 @@ def _traces(path: Path) -> Array:
     header = varian.fileheader2dic(varian.get_fileheader(BytesIO(start)))
     blocks, traces, values = header["nblocks"], header["ntraces"], header["np"]
     check_points(blocks, traces, values // 2)
-    signal_bytes = traces * values * varian.find_dtype(header).itemsize
-    block_bytes = header["nbheaders"] * _BLOCK_HEADER_BYTES + signal_bytes
-    check_length(path.stat().st_size - len(start), blocks * block_bytes, "bytes in fid")
+    traces_bytes = traces * values * varian.find_dtype(header).itemsize
+    block_bytes = header["nbheaders"] * _BLOCK_HEADER_BYTES + traces_bytes
+    signal_bytes(path, blocks * block_bytes, offset=len(start))  # refuses any other length
     return varian.read_fid_ntraces(path, as_2d=True)[1].astype(complex).conj()
 
 

@@ -72,3 +72,16 @@ def test_old_firmware_implies_its_filter_delay(firmware, decimation, delay, tmp_
 
 def test_an_array_that_lacks_values_does_not_stop_the_read(tmp_path):
     assert_holds(mrs.read(files.topspin(tmp_path, AMP="(0..31)\n100 100")), FID)
+
+
+@pytest.mark.parametrize("stated_rows", [3, 8])
+def test_a_run_that_was_stopped_early_has_the_rows_that_it_reached(stated_rows, tmp_path):
+    fid = files.topspin(tmp_path)
+    fid.with_name("ser").write_bytes((3 * fid.read_bytes()).ljust(8 * fid.stat().st_size, b"\0"))
+    fid.with_name("acqu2s").write_text(f"##$TD= {stated_rows}\n##END=\n")
+    fid.unlink()
+    assert mrs.read(fid.parent).shape[3] == 3
+
+
+def test_the_shared_stopped_run(data):
+    assert mrs.read(data / "faults/stopped_ser.zip").shape == (1, 1, 1, 3, 1024)

@@ -125,3 +125,23 @@ def test_a_short_transient_in_a_folder_is_named(tmp_path):
     short.write_bytes(short.read_bytes()[:-800])
     with pytest.raises(mrs.InputError, match="second: cut short: expected 4096 bytes"):
         mrs.read(tmp_path)
+
+
+def test_a_fault_in_another_series_does_not_block_the_chosen_one(tmp_path):
+    files.dicom(tmp_path, name="a")
+    files.dicom(tmp_path, name="b", SeriesNumber=6, DataRepresentation="REAL")
+    assert_holds(mrs.read(tmp_path, select={"series": 5}), FID)
+    with pytest.raises(mrs.InputError, match="b: holds no complex signal"):
+        mrs.read(tmp_path, select={"series": 6})
+
+
+@pytest.mark.parametrize("write", [files.dicom, files.siemens_dicom, files.philips_dicom])
+def test_anonymised_values_and_side_files_do_not_block_the_scan(write, tmp_path):
+    path = write(tmp_path, StudyDate="20240506", SeriesNumber=987654, RepetitionTime="2000.125")
+    raw = path.read_bytes()
+    for value in b"20240506", files.BORN.encode(), b"987654", b"2000.125":
+        raw = raw.replace(value, b"*" * len(value))
+    path.write_bytes(raw)
+    (tmp_path / "DICOMDIR").write_bytes(bytes(128) + b"DICM\2\0\0\0UL\4\0\xff")
+    (tmp_path / "._scan.dcm").write_bytes(files.MACOS_TWIN)
+    assert_holds(mrs.read(tmp_path), FID)

@@ -16,6 +16,7 @@ import spectra_files as files
 from napari_mrs.io.mrs import nifti_mrs
 from spectra_files import DWELL, FID, IDENTITY, MHZ, NAA, STATED, WRITERS, tallest_ppm
 
+TEXT_WRITERS = files.jmrui, files.lcmodel, files.columns
 each_format = pytest.mark.parametrize("write", WRITERS, ids=lambda write: write.__name__)
 
 
@@ -175,3 +176,28 @@ def test_common_formats_import_only_the_library_that_reads_them(writers, needed,
         f"print({heavy - needed} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("write", [write for write in WRITERS if write not in TEXT_WRITERS])
+def test_zeros_after_the_signal_are_padding(write, tmp_path):
+    path = write(tmp_path)
+    clean = mrs.read(path, **STATED)
+    path.write_bytes(path.read_bytes() + bytes(3000))
+    np.testing.assert_array_equal(mrs.read(path, **STATED).spectrum, clean.spectrum)
+
+
+def test_a_zero_filled_text_fid_has_the_points_of_its_header(tmp_path):
+    filled, header = np.pad(FID, (0, 512)), " $SEQPAR NUNFIL=512 $END\n"
+    for path in (
+        files.jmrui(tmp_path, [filled], PointsInDataset=512),
+        files.lcmodel(tmp_path, filled, header),
+    ):
+        files.assert_text_holds(mrs.read(path, **STATED), FID)
+
+
+@pytest.mark.parametrize("write", [files.rda, files.sdat, files.topspin, files.varian])
+def test_anything_else_after_the_signal_is_refused(write, tmp_path):
+    path = write(tmp_path)
+    path.write_bytes(path.read_bytes() + bytes(3000) + b"\1")
+    with pytest.raises(mrs.InputError, match="longer than its header says"):
+        mrs.read(path)

@@ -22,6 +22,7 @@ def test_a_pfile_grid_is_reconstructed_but_not_placed(tmp_path):
     grid |= {"rhi_scanspacing": 10}
     scan = mrs.read(files.pfile(tmp_path, np.tile(FID, (1, 16, 1)), **grid))
     assert (scan.shape, scan.affine) == ((4, 4, 1, 512), None)
+    assert files.box_size(scan.excited) == pytest.approx([30, 20, 15])
     assert np.argwhere(np.abs(scan.fid[..., 0]) > 1).tolist() == [[2, 2, 0]]
     assert files.tallest_ppm(scan) == pytest.approx(files.NAA, abs=0.04)
 

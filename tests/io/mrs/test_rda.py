@@ -55,3 +55,12 @@ def test_a_short_rda_gives_both_sizes(missing, tmp_path):
     path.write_bytes(path.read_bytes()[:-missing])
     with pytest.raises(mrs.InputError, match=f"expected 8192 bytes.*found {8192 - missing}"):
         mrs.read(path)
+
+
+def test_a_folder_of_rda_files_is_one_scan_for_each_series_and_patient(tmp_path):
+    for number in 1, 2, 10:
+        files.rda(tmp_path, number * files.FID[None, None, None], name=f"{number}.rda")
+    files.assert_holds(mrs.read(tmp_path), np.outer([1, 2, 10], files.FID))
+    files.rda(tmp_path, PatientID="another")
+    with pytest.raises(mrs.InputError, match="series must be one of"):
+        mrs.read(tmp_path)

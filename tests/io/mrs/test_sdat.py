@@ -88,3 +88,35 @@ def test_a_philips_grid_turns_as_its_box_does(key, tmp_path):
     scan = mrs.read(files.sdat_grid(tmp_path, marked((1, 4, 6), 0), **angles))
     box = scan.excited[:3, :3] / box_size(scan.excited)
     np.testing.assert_allclose(scan.affine[:3, :3] / scan.grid.spacing, box * [-1, -1, 1])
+
+
+@pytest.mark.parametrize("slices", [2, 3])
+def test_the_rows_of_a_philips_grid_count_one_slice(slices, tmp_path):
+    path = files.sdat_grid(tmp_path, marked((slices, 4, 6), (1, 3, 1)))
+    whole, spar = mrs.read(path), path.with_suffix(".SPAR")
+    spar.write_text(spar.read_text().replace(f"rows : {24 * slices}", "rows : 24"))
+    np.testing.assert_array_equal(mrs.read(path).fid, whole.fid)
+
+
+def test_a_real_header_of_three_slices(data, tmp_path):
+    voxels = np.tile(FID, (3, 14, 14, 2))
+    voxels[2, 0, 13] *= 3
+    path = files.sdat(tmp_path, voxels.reshape(588, 1024))
+    path.with_suffix(".SPAR").write_bytes((data / "spectra/philips_mrsi/grid.spar").read_bytes())
+    scan = mrs.read(path)
+    assert (scan.shape, scan.header["sequence"]) == ((14, 14, 3, 1024), "press")
+    assert scan.grid.spacing == pytest.approx([10, 10, 12])
+    assert box_size(scan.excited) == pytest.approx([110, 110, 36])
+    assert marker_ras(scan) - scan.excited[:3, 3] == pytest.approx([-65, 65, 12])
+
+
+@pytest.mark.parametrize(
+    ("changes", "both"),
+    [
+        ({"dim4_direction": "slice", "dim4_pnts": 3}, "multislice gives 2 slices, but dim4_pnts 3"),
+        ({"dim1_pnts": 1024, "spec_num_row": 24}, "samples gives 512 points, but dim1_pnts 1024"),
+    ],
+)
+def test_two_shapes_are_refused_by_both_names(changes, both, tmp_path):
+    with pytest.raises(mrs.InputError, match=both):
+        mrs.read(files.sdat_grid(tmp_path, marked((2, 4, 6), 0), **changes))

@@ -1,11 +1,13 @@
 """Siemens twix."""
 
+import numpy as np
 import pytest
 
 import napari_mrs as mrs
 import spectra_files as files
 from spectra_files import (
     FID,
+    WATER,
     assert_holds,
 )
 
@@ -23,3 +25,11 @@ def test_twix_echoes_are_an_edit_dimension(tmp_path):
 def test_twix_mrsi_is_refused_with_a_way_in(tmp_path):
     with pytest.raises(mrs.InputError, match=r"twix MRSI.*DICOM or RDA"):
         mrs.read(files.twix(tmp_path, matrix=8))
+
+
+def test_the_reference_scan_of_a_siemens_sequence_is_its_water(tmp_path):
+    scans = np.array([WATER, FID, FID, FID])[:, None].repeat(2, axis=1)
+    scan = mrs.read(files.twix(tmp_path, loop=lambda k: {1: max(k - 1, 0), 5: k > 0}, scans=scans))
+    assert (scan.dims, scan.water.dims) == (("coil", "dyn"), ("coil",))
+    assert_holds(scan, FID)
+    assert_holds(scan.water, WATER)
