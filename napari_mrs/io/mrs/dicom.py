@@ -80,8 +80,9 @@ def _instance(file: BinaryIO, parsed: dict[tuple[str, bytes], Any]) -> Instance:
     series, number = (
         int(dicom_objects.number(dataset, key) or 0) for key in ("SeriesNumber", "InstanceNumber")
     )
+    # A series may hold the scanner's processed spectrum beside the signal that it came from.
     return Instance(
-        (series, str(dataset.get("SeriesInstanceUID"))),
+        (series, f"{dataset.get('SeriesInstanceUID')} {dicom_objects.signal_domain(dataset)}"),
         number,
         dicom_objects.sequence_names(dataset),
         partial(decode, dataset),

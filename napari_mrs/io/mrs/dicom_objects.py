@@ -236,6 +236,7 @@ def _conditions(
 def siemens(dataset: Dataset, stated: Stated) -> Spectra:
     """The object of syngo VA to VE, which keeps its values in a private CSA header."""
     signal, csa = _signal_bytes(dataset, _SIEMENS_SIGNAL), _csa(dataset)
+    _check_time_domain(csa.text("SignalDomainColumns"))
     shape = [csa.count(name, 1) for name in ("NumberOfFrames", "Rows", "Columns")]
     # syngo 2002B gives no count of points. DICOM's own length tells whether they are all there.
     length = getattr(dataset.get_item(_SIEMENS_SIGNAL), "length", len(signal))
@@ -323,6 +324,7 @@ def philips(dataset: Dataset, stated: Stated) -> Spectra:
     """Philips' classic object: one transient of one voxel, described in private tags."""
     signal = _signal_bytes(dataset, _PHILIPS_SIGNAL)
     details: Any = next(iter(_items(dataset, _PHILIPS_FRAMES)), {})
+    _check_time_domain(signal_domain(dataset))
     steps = ("PhaseRows", "PhaseColumns", "OutOfPlanePhaseSteps")
     if any((details.get(f"SpectroscopyAcquisition{name}") or 1) > 1 for name in steps):
         raise InputError("a grid in Philips' classic DICOM; export enhanced DICOM or SDAT and SPAR")
@@ -360,6 +362,17 @@ def sequence_names(dataset: Dataset) -> list[str]:
     """The sequence's file, then the names that the operator typed."""
     typed = (_text(dataset, keyword) for keyword in ("ProtocolName", "SeriesDescription"))
     return [_siemens_protocol(dataset).sequence_file, *typed]
+
+
+def signal_domain(dataset: Dataset) -> str:
+    """TIME or FREQUENCY, if it is stated. Philips' classic object has it among its details."""
+    holders = dataset, *_items(dataset, _PHILIPS_FRAMES)[:1]
+    return next(filter(None, (_text(holder, "SignalDomainColumns") for holder in holders)), "")
+
+
+def _check_time_domain(domain: str) -> None:
+    if domain == "FREQUENCY":
+        raise InputError("holds the scanner's processed spectrum; export the time domain")
 
 
 def _header_values(dataset: Dataset, sequence: str) -> dict[str, Any]:

@@ -20,6 +20,7 @@ _FEWEST_LINES = 8
 _MOST_COLUMNS = 5
 _ROW = re.compile(rf"[\s;]*{NUMBER}(?:[\s;]+{NUMBER})+[\s;]*")
 _GAP = re.compile(r"(?i)[-+]?(nan|inf\w*|n/?a|null|#\S+|\d\S*)")
+_PART = re.compile(r"(?<![a-z])(?:re|real|im|imag|imaginary)(?![a-z])")
 _MIRRORED = 3  # how much taller the peaks on the wrong side of water must be
 
 
@@ -29,8 +30,8 @@ def recognises(path: Path) -> bool:
     heading, body = _parts(head_text(path).replace("\r", "\n"))
     lines = filter(_ROW.fullmatch, body.split("\n")[:-1])
     rows = [line.replace(";", " ").split() for line in islice(lines, 2 * _FEWEST_LINES)]
-    if len(rows) < _FEWEST_LINES:
-        return False
+    if len(rows) < _FEWEST_LINES:  # If it is headed as one, `read` says what is wrong with it.
+        return len(set(_parts_named(heading))) == 2 and not spectrum_table.recognises(path)
     first = [float(row[0].replace(",", ".").replace("d", "e")) for row in rows]
     # Three columns from 0 could be time and a FID, which only a heading can settle.
     could_be_time = first[0] == 0 and len(rows[0]) in (3, 5)
@@ -46,6 +47,11 @@ def _parts(text: str) -> tuple[str, str]:
     sample = "|".join(line.strip() for line in text[start:].split("\n", _FEWEST_LINES)[:-1])
     has_gaps = re.search(r"\d[\s;]+[-+\d]", sample)
     return text[:start], text[start:] if has_gaps else text[start:].replace(",", " ")
+
+
+def _parts_named(heading: str) -> list[str]:
+    """``re`` and ``im``, in the order in which the last line of the heading names them."""
+    return [word[:2] for word in _PART.findall(heading.rstrip().rpartition("\n")[2].lower())]
 
 
 def _starts_numbers(line: str) -> bool:
@@ -77,6 +83,9 @@ def read(path: Path, stated: Stated) -> Spectra:
     heading, body = _parts(read_lines(path))
     check_last_number(body.replace(",", " ") if "." in body else body)
     rows, dwell = _without_axis(number_rows(body, heading.count("\n") + 1), heading)
+    if len(named := _parts_named(heading)) == rows.shape[1] == 2 * named.count("re"):
+        real, imaginary = (np.flatnonzero(np.equal(named, part)) for part in ("re", "im"))
+        rows = rows[:, np.column_stack([real, imaginary]).ravel()]
     fid, *water = np.conjugate(np.ascontiguousarray(rows).view(complex).T, order="C")
     for signal in fid, *water:
         check_one_whole_fid(signal)

@@ -9,6 +9,7 @@ from napari_mrs.data import Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
+from .dimensions import sorted_by_sequence
 from .files import head
 from .nifti_mrs import from_spec2nii, quietly
 from .positions import localised
@@ -44,8 +45,8 @@ def read(path: Path, stated: Stated) -> Spectra:
             scan = from_spec2nii(images, suffixes, stated, **more)
         except (UnknownPfile, ge_pfile.UnsupportedPulseSequenceError):
             raise InputError(f"a GE P-file of a sequence that is not known; {_WAY_IN}") from None
-    if pfile.is_svs:
-        return scan
+    if pfile.is_svs:  # The editing sequences also run with their pulses off.
+        return sorted_by_sequence(scan, [scan.header.get("SequenceName")], "may be one condition")
     # spec2nii warns that its grids may be turned or transposed, so they get no position.
     return replace(scan, affine=None, excited=localised(ge_pfile._calculate_affine(pfile)))
 

@@ -125,7 +125,8 @@ class Protocol:
     def __init__(self, fields: Fields) -> None:
         self._fields = fields
         self.sequence_file = fields.text("tSequenceFileName")
-        self._follows_head = bool(re.search("moco|nav", self.sequence_file.lower()))
+        # Motion correction moves the box with the head, and a FID sequence excites none.
+        self._keeps_to_plan = not re.search("moco|nav|fid", self.sequence_file.lower())
         self._echoes = [fields.optional(f"alTE[{echo}]", 1e-6) for echo in range(3)]
         # The protocol counts from the isocentre, and images from the table's first position.
         self.table_ras = self._vector("lScanRegionPos{}") * LPS_TO_RAS
@@ -176,8 +177,8 @@ class Protocol:
         return box
 
     def check_centre(self, name: str, centre_ras: Array) -> None:
-        """Refuse a place that is not the planned one, unless the sequence follows the head."""
-        if self._voi.centre is None or self._follows_head:
+        """Refuse a place that is not the planned one."""
+        if self._voi.centre is None or not self._keeps_to_plan:
             return
         planned = self._voi.centre * LPS_TO_RAS
         # Versions differ in whether their fields count the table's move.
@@ -193,5 +194,5 @@ class Protocol:
         any_order: bool = False,
     ) -> None:
         self.check_centre(source.position, middle(box))
-        if not (is_grid or self._follows_head or (own := self._voi.box(orientation)) is None):
+        if self._keeps_to_plan and not is_grid and (own := self._voi.box(orientation)) is not None:
             check_same_shape({source: box, PROTOCOL_VOI: own}, any_order)

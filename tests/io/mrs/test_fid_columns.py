@@ -79,3 +79,19 @@ def test_noise_alone_is_a_fid_of_any_length(tmp_path):
     for points in random.integers(64, 3000, 30):
         noise = random.normal(size=2 * points).view(complex)
         assert mrs.read(files.columns(tmp_path, noise), **STATED).shape[-1] == points
+
+
+def test_the_heading_tells_which_column_is_real(tmp_path):
+    path, rows = tmp_path / "fid.csv", np.column_stack([-FID.imag, FID.real])
+    path.write_text("Imag,Real\n" + files.number_lines(rows, "{}", ","))
+    assert_text_holds(mrs.read(path, **STATED), FID)
+    rows = np.column_stack([FID.real, WATER.real, -FID.imag, -WATER.imag])
+    path.write_text("re,re_water,im,im_water\n" + files.number_lines(rows, "{}", ","))
+    assert_text_holds(mrs.read(path, **STATED), FID)
+    assert_text_holds(mrs.read(path, **STATED).water, WATER)
+
+
+def test_a_missing_column_is_named(tmp_path):
+    (tmp_path / "fid.csv").write_text("real,imag\n" + "".join(f"{value},\n" for value in FID.real))
+    with pytest.raises(mrs.InputError, match="expected 2 or 4 columns"):
+        mrs.read(tmp_path / "fid.csv", **STATED)
