@@ -2,6 +2,8 @@ from . import phantoms as phantoms
 from . import viewer as viewer
 from .annotation import Annotations as Annotations
 from .annotation import class_volumes as class_volumes
+from .annotation import outline as outline
+from .annotation import outline_patch as outline_patch
 from .annotation import thresholded as thresholded
 from .batch import apply_cohort as apply_cohort
 from .batch import find_cohort as find_cohort
@@ -52,11 +54,14 @@ from .maps import suv_map as suv_map
 from .maps import tofts_maps as tofts_maps
 from .maps import tofts_plot as tofts_plot
 from .maps import unregistered as unregistered
+from .methods import Crop as Crop
 from .methods import Method as Method
+from .methods import OutlineEngine as OutlineEngine
 from .methods import from_sklearn as from_sklearn
 from .methods import get_method as get_method
 from .methods import hookimpl as hookimpl
 from .methods import register_method as register_method
+from .methods import register_outline_engine as register_outline_engine
 from .pipeline import apply as apply
 from .pipeline import correct as correct
 from .pipeline import load_case as load_case

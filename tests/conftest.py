@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from napari_mrs import phantoms
-from napari_mrs.methods import methods
+from napari_mrs.methods import methods, outline_engines
 
 
 @pytest.fixture(scope="session")
@@ -19,9 +19,10 @@ def data():
 
 @pytest.fixture
 def registry():
-    """Forget, after the test, the methods that it registered."""
+    """Forget, after the test, the methods and engines that it registered."""
     yield
     methods.cache_clear()
+    outline_engines.cache_clear()
 
 
 @pytest.fixture(scope="session")

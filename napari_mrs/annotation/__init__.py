@@ -1,8 +1,9 @@
-"""What the user draws: editing it, learning from it, and keeping it on disk."""
+"""What the user draws: outlining, editing it, learning from it, and keeping it on disk."""
 
 from .autosave import AutosavedFile, file_stamp, flush, unsaved_in
 from .editing import blank_labels, class_names, filled_between, with_classes
 from .learning import FeatureCache, axis_along, fit_to_paint, preview, slab_at
+from .outlining import OutlinePatch, outline, outline_patch
 from .reviewing import accepted, class_volumes, next_to_label, thresholded, uncertainty
 from .storage import (
     Annotations,
@@ -18,6 +19,7 @@ __all__ = [
     "AutosavedFile",
     "FeatureCache",
     "Kind",
+    "OutlinePatch",
     "accepted",
     "annotation_file",
     "axis_along",
@@ -31,6 +33,8 @@ __all__ = [
     "has_strokes",
     "load_annotation",
     "next_to_label",
+    "outline",
+    "outline_patch",
     "preview",
     "recovery_folder",
     "slab_at",

@@ -1,4 +1,4 @@
-"""The contract that a method meets, and how installed methods are found."""
+"""The contracts that methods and outlining engines meet, and how installed ones are found."""
 
 from .calls import (
     features_of,
@@ -10,8 +10,17 @@ from .calls import (
     refined,
 )
 from .contract import Method
-from .discovery import get_method, hookimpl, methods, register_method, studies
+from .discovery import (
+    get_method,
+    hookimpl,
+    methods,
+    outline_engines,
+    register_method,
+    register_outline_engine,
+    studies,
+)
 from .estimators import from_sklearn
+from .outline_engines import Crop, OutlineEngine
 from .parameters import (
     Parameter,
     checked_settings,
@@ -21,7 +30,9 @@ from .parameters import (
 )
 
 __all__ = [
+    "Crop",
     "Method",
+    "OutlineEngine",
     "Parameter",
     "checked_settings",
     "features_of",
@@ -29,6 +40,7 @@ __all__ = [
     "get_method",
     "hookimpl",
     "methods",
+    "outline_engines",
     "package_errors",
     "package_of",
     "parameters_of",
@@ -39,5 +51,6 @@ __all__ = [
     "read_only",
     "refined",
     "register_method",
+    "register_outline_engine",
     "studies",
 ]

@@ -1,4 +1,4 @@
-"""Finding installed methods and studies through pluggy entry points."""
+"""Finding installed methods, studies and outlining engines through pluggy entry points."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,10 +12,12 @@ import pluggy
 from napari_mrs.errors import InputError
 
 from .contract import CONTRACT_VERSION, Method
+from .outline_engines import OutlineEngine
 from .parameters import parameters_of
 
 GROUP = "napari_mrs"
 M = TypeVar("M", bound=type[Method])
+E = TypeVar("E", bound=type[OutlineEngine])
 hookimpl = pluggy.HookimplMarker(GROUP)
 _hookspec = pluggy.HookspecMarker(GROUP)
 
@@ -31,6 +33,10 @@ class Hooks:
     def mrs_studies(self) -> Mapping[str, Any] | None:
         """Functions of a cohort that return `Findings`."""
 
+    @_hookspec
+    def mrs_outline_engines(self) -> Mapping[str, Any] | None:
+        """Subclasses of `OutlineEngine`."""
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -43,7 +49,7 @@ class Offer:
 
 @dataclass
 class Registry:
-    """The methods or the studies on offer, and what was wrong with those that are not."""
+    """The methods, studies or engines on offer, and what was wrong with those that are not."""
 
     noun: str
     offers: dict[str, Offer] = field(default_factory=dict)
@@ -74,6 +80,15 @@ class Registry:
             raise InputError(f"{offer.package}: {self.noun} {name} {fault}")
         return found
 
+    def register(self, cls: type) -> None:
+        """Offer a class of this process under its `name`, which no installed package may hold."""
+        name = getattr(cls, "name", f"my-{self.noun}")
+        if fault := self.fault(name, cls):
+            raise InputError(f"{getattr(cls, '__name__', f'the {self.noun}')} {fault}")
+        if (holder := self.offers.get(name)) and holder.version:
+            raise InputError(f"the {self.noun} name {name!r} is taken by {holder.package}")
+        self.offers[name] = Offer(cls, cls.__module__)
+
     def fault(self, name: str, found: Any) -> str | None:
         return None if callable(found) else f"must be a function; got {found!r}"
 
@@ -97,6 +112,15 @@ class MethodRegistry(Registry):
             parameters_of(found), found().get_params()
         except Exception as error:
             return f"must work with no arguments, and keep each under its own name: {error!r}"
+        return None
+
+
+class EngineRegistry(Registry):
+    def fault(self, name: str, found: Any) -> str | None:
+        if not (isinstance(found, type) and issubclass(found, OutlineEngine)):
+            return f"must be a subclass of napari_mrs.OutlineEngine; got {found!r}"
+        if getattr(found, "name", None) != name:
+            return f"must set name = {name!r} in its class"
         return None
 
 
@@ -129,17 +153,23 @@ def studies() -> Registry:
     return _discover(Registry("study"), "mrs_studies")
 
 
+@cache
+def outline_engines() -> Registry:
+    return _discover(EngineRegistry("engine"), "mrs_outline_engines")
+
+
 def register_method(cls: M) -> M:
     """Offer a method by its name in this process, with no package. It works as a decorator.
 
     Registering a name again, as when a notebook's cell is run again, replaces the class.
     """
-    name = getattr(cls, "name", "my-method")
-    if fault := methods().fault(name, cls):
-        raise InputError(f"{getattr(cls, '__name__', 'a method')} {fault}")
-    if (holder := methods().offers.get(name)) and holder.version:
-        raise InputError(f"the method name {name!r} is taken by {holder.package}")
-    methods().offers[name] = Offer(cls, cls.__module__)
+    methods().register(cls)
+    return cls
+
+
+def register_outline_engine(cls: E) -> E:
+    """Offer an outlining engine by its name in this process, as `register_method` does a method."""
+    outline_engines().register(cls)
     return cls
 
 

@@ -2,7 +2,7 @@
 
 from .applying import apply, check_no_settings, class_probabilities, classify, explain, with_tables
 from .cases import Cases, as_sources, check_distinct, load_case, lone_scan
-from .channels import scan_columns, training_columns, used_channels
+from .channels import as_channel, scan_columns, training_columns, used_channels
 from .corrections import (
     CORRECTIONS_FILE,
     Choices,
@@ -37,6 +37,7 @@ __all__ = [
     "Opened",
     "Prepare",
     "apply",
+    "as_channel",
     "as_sources",
     "check_distinct",
     "check_nifti_name",
