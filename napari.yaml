@@ -39,9 +39,10 @@ contributions:
         "*.rda", "*.sdat", "*.spar", "*.dat", "*.raw", "*.h2o", "*.dx", "*.jdx", "*.jcamp", "*.jcm",
         "*.txt", "*.asc", "*.csv", "*.tsv", "*.xlsx", "*.xlsm", "*.mrsmodel",
         fid, ser, 1r, acqp, acqus, method,
-        # DICOM and GE files often end in a number, or have no suffix at all.
-        "*[0-9][0-9]", "*.[0-9]", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]",
-        "*[!.][!.][!.][!.][!.]",
+        # A DICOM file may have any suffix, or none. Only pictures and arrays are left out (png, jpg,
+        # jpeg, svg, tif, tiff, gif, bmp, npy, py), as napari would ask which reader to use for each.
+        "*[!fgpy]", "*[!if]f", "*[!enpv]g", "*[!m]p", "*[!b]mp", "*[!p]y",
+        "?", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]", "*[!.][!.][!.][!.][!.]",
       ]
 
   writers:

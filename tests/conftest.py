@@ -18,6 +18,12 @@ def data():
 
 
 @pytest.fixture
+def hd():
+    """highdicom, a peer that writes and reads DICOM objects. Python 3.14 has no wheels for it."""
+    return pytest.importorskip("highdicom")
+
+
+@pytest.fixture
 def registry():
     """Forget, after the test, the methods and engines that it registered."""
     yield

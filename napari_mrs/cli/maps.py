@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
@@ -58,7 +58,11 @@ def tofts(
     times_s: Annotated[str | None, Option(metavar="T1,T2", help="Or each frame's time.")] = None,
     relaxivity: Annotated[float | None, Option(help="The agent's r1 in 1/(mM s).")] = None,
     haematocrit: Annotated[float | None, Option(help="As a fraction.")] = None,
-    aif: Annotated[Path | None, Option(metavar="FILE", help="A table of the blood curve.")] = None,
+    aif: Annotated[Path | None, Option(metavar="FILE", help="A table of the input curve.")] = None,
+    aif_kind: Annotated[
+        Literal["blood", "plasma"] | None,
+        Option(case_sensitive=False, help="What that curve is of, if its heading does not say."),
+    ] = None,
     artery: Annotated[Path | None, Option(metavar="FILE", help="Or a painted artery.")] = None,
     blood_t1_ms: Annotated[float | None, Option(help="The T1 in that artery.")] = None,
     arrival_s: Annotated[float | None, Option(help="The bolus's arrival; else estimated.")] = None,
@@ -80,6 +84,7 @@ def tofts(
         relaxivity=relaxivity,
         haematocrit=haematocrit,
         aif=aif,
+        aif_kind=aif_kind,
         artery=artery,
         blood_t1_ms=blood_t1_ms,
         arrival_s=arrival_s,

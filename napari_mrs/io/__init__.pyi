@@ -1,3 +1,4 @@
+from .acquisition import GAIN as GAIN
 from .atomic import PARTIAL_PREFIX as PARTIAL_PREFIX
 from .atomic import check_free as check_free
 from .atomic import publish as publish
@@ -8,6 +9,7 @@ from .dicom import read_suv as read_suv
 from .dicom.export import export_seg as export_seg
 from .dicom.files import Identity as Identity
 from .dicom.files import identity_of as identity_of
+from .dicom.files import is_side_file as is_side_file
 from .formats import format_name as format_name
 from .formats import format_of as format_of
 from .formats import from_nibabel as from_nibabel
@@ -17,9 +19,11 @@ from .formats import read as read
 from .formats import read_outline as read_outline
 from .formats import read_water as read_water
 from .formats import reading as reading
+from .formats import scan_of as scan_of
 from .formats import stem as stem
 from .formats import write as write
 from .hashing import fingerprint as fingerprint
+from .input_function import InputFunction as InputFunction
 from .input_function import read_input_function as read_input_function
 from .limits import MAX_FOLDS_TIMES_CASES as MAX_FOLDS_TIMES_CASES
 from .model_file import is_model_file as is_model_file

@@ -1,7 +1,7 @@
 """`read` and `write`. Each format recognises its own files, so a new one is a module and a row."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -16,6 +16,7 @@ import numpy as np
 from napari_mrs.data import Grid, Spectra, Volume
 from napari_mrs.errors import Cancelled, InputError, UnstatedError
 
+from .dicom.files import has_dicom_mark
 from .mrs.dimensions import check_keys, selected, sorted_transients
 from .stated import Select, Stated
 from .table import TABLE_SUFFIXES
@@ -51,7 +52,8 @@ def _module(name: str) -> ModuleType:
 
 def format_of(path: Path) -> ModuleType | None:
     """The module that reads `path`. One that fails on a damaged file takes it, to say why."""
-    for name in FORMATS:
+    # A DICOM file may have the suffix of any other format.
+    for name in ("mrs.dicom", "dicom") if has_dicom_mark(path) else FORMATS:
         module = _module(name)
         try:
             if module.recognises(path):
@@ -67,6 +69,16 @@ def format_name(path: Path) -> str:
     """The row of `FORMATS` that reads a file; empty for a folder, or if none does."""
     module = format_of(path) if path.is_file() else None
     return module.__name__.removeprefix(f"{__package__}.") if module else ""
+
+
+def scan_of(path: Path) -> Hashable:
+    """What the files of one scan share: a NIfTI image and its sidecars, or DICOM slices."""
+    with suppress(Exception):  # Reading it will say what is wrong.
+        if images := _module("nifti").image_files(path):
+            return images[0].resolve()
+        if format_name(path) == "dicom" and (series := _module("dicom").series_of(path)):
+            return path.parent.resolve(), series
+    return path.resolve()
 
 
 def is_cohort_table(path: Path) -> bool:
@@ -118,7 +130,7 @@ def from_nibabel(image: Any, **stated: Any) -> Spectra | Volume:
         content, spectra = copy.to_bytes(), _module("mrs.nifti_mrs")
         module = spectra if spectra.holds_spectra(copy.header) else _module("nifti")
         scan = module.read_stream(BytesIO(content), len(content), keywords)
-        return _finished(scan, name, keywords, water)
+        return _finished(scan, name, keywords, water, getattr(module, "SELECT_KEYS", ()))
 
 
 def _finished(

@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from . import nifti
+from .dicom.files import is_index, is_side_file, is_zip
 from .formats import format_name, stem
+from .sidecars import beside
 
 # Files read along with a scan: SPAR and SDAT, a JSON sidecar, a detached header's data.
 _PARTNERS = {".spar", ".sdat", ".json", ".raw", ".zraw", ".gz", ".h2o", ".bval"}
@@ -42,16 +44,23 @@ def _plain(value: Any) -> Any:
 def _files_behind(path: Path) -> Iterator[Path]:
     if path.is_dir():
         yield from sorted(file for file in path.rglob("*") if file.is_file())
-    elif nifti.recognises(path):  # Its folder may be too large to list for every case.
-        yield from (path, nifti.sidecar(path, ".json"), nifti.sidecar(path, ".bval"))
-    elif path.suffix.lower() != ".zip" and format_name(path) == "dicom":
-        # One slice stands for its whole series.
-        yield from sorted(file for file in path.parent.iterdir() if format_name(file) == "dicom")
+    elif images := nifti.image_files(path):
+        yield from (*images, nifti.sidecar(path, ".json"))
+        yield beside(path, ".bval", ".bvals") or nifti.sidecar(path, ".bval")
+    elif not is_zip(path) and format_name(path) == "dicom":
+        if is_index(path):
+            yield from _files_behind(path.parent)
+        else:  # One slice stands for its whole series.
+            yield from sorted(file for file in path.parent.iterdir() if _is_slice(file))
     elif not path.suffix:  # Varian's and Bruker's "fid", whose header lies beside it
         yield from (path, *sorted(path.parent.glob("procpar")), *sorted(path.parent.glob("acq*")))
     else:
-        beside = path.parent.glob(f"{glob.escape(stem(path))}.*")
-        yield from (path, *sorted(file for file in beside if file.suffix.lower() in _PARTNERS))
+        others = path.parent.glob(f"{glob.escape(stem(path))}.*")
+        yield from (path, *sorted(file for file in others if file.suffix.lower() in _PARTNERS))
+
+
+def _is_slice(path: Path) -> bool:
+    return not is_side_file(path.name) and format_name(path) == "dicom"
 
 
 def _digest(path: Path) -> str:

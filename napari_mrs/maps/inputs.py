@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_mrs.data import Array, Grid, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.io import read, read_outline
+from napari_mrs.io import GAIN, read, read_outline
 from napari_mrs.pipeline import whole_numbers
 from napari_mrs.volumes import resample, resample_labels
 
@@ -54,23 +54,51 @@ def as_series(images: Image | Sequence[Image], select: Select | None) -> Volume:
         raise InputError("there are no images")
     first = volumes[0]
     parts = [frames_on(volume, first.grid) for volume in volumes]
+    shared = first.header.items()
+    header = {k: v for k, v in shared if k != GAIN and all(o.header.get(k) == v for o in volumes)}
     if len(parts) == 1:
-        return replace(first, array=parts[0])
+        return replace(first, array=parts[0], header=header)
     for volume, part in zip(volumes, parts, strict=True):
         if np.isnan(part).all():
             raise InputError(f"{volume.name} has no data where {first.name} lies")
     clock: list[Any] = [volume.header.get("time_of_day_s") for volume in volumes]
-    b_values = [b for volume in volumes for b in volume.b_values]
+    parts = [
+        part if factor == 1 else part * np.float32(factor)
+        for part, factor in zip(parts, _to_first_gain(volumes), strict=True)
+    ]
     return replace(
         first,
         array=np.concatenate([part.T for part in parts]).T,
-        b_values=tuple(b_values) if all(volume.b_values for volume in volumes) else (),
+        b_values=_b_values(volumes),
         times=() if None in clock else tuple((t - clock[0]) % 86400 for t in clock),
-        header={
-            k: v for k, v in first.header.items() if all(o.header.get(k) == v for o in volumes)
-        },
+        header=header,
         simulated=any(volume.simulated for volume in volumes),
     )
+
+
+def _to_first_gain(volumes: Sequence[Volume]) -> list[float]:
+    """Philips scales each series by a gain of its own, which would pass for a change of signal."""
+    gains = [volume.header.get(GAIN, 1) for volume in volumes]
+    unknown = [volume.name for volume in volumes if GAIN not in volume.header]
+    scaled = [volume.name for volume, gain in zip(volumes, gains, strict=True) if gain != 1]
+    if unknown and scaled:
+        raise InputError(
+            f"{scaled[0]} is scaled by a Philips gain, but {unknown[0]} does not state its own; "
+            "give all as DICOM, or convert all with dcm2niix"
+        )
+    return [gains[0] / gain for gain in gains]
+
+
+def _b_values(volumes: Sequence[Volume]) -> tuple[float, ...]:
+    """Canon, GE and dcm2niix state none at b = 0, so one MR image may go without."""
+    unstated = [volume for volume in volumes if not volume.b_values]
+    if unstated:
+        is_lone_mr = unstated[0].header.get("modality") == "MR" and unstated[0].array.ndim == 3
+        echo_times = {volume.header.get("echo_time") for volume in volumes}
+        has_zero = any(0 in volume.b_values for volume in volumes)
+        if len(unstated) > 1 or not is_lone_mr or len(echo_times) > 1 or has_zero:
+            return ()
+    return tuple(b for volume in volumes for b in volume.b_values or (0.0,))
 
 
 def check_ranges(ranges: Mapping[str, tuple[float, float]], **values: float | None) -> None:

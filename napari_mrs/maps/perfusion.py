@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from napari_mrs.data import Array, Plot, Series, Volume
 from napari_mrs.errors import InputError, UnstatedError, about
-from napari_mrs.io import read_input_function
+from napari_mrs.io import InputFunction, read_input_function
 from napari_mrs.progress import checkpoint
 from napari_mrs.volumes import (
     SpoiledGradientEcho,
@@ -60,6 +60,7 @@ def tofts_maps(
     relaxivity: float | None = None,
     haematocrit: float | None = None,
     aif: str | PathLike[str] | None = None,
+    aif_kind: Literal["blood", "plasma"] | None = None,
     artery: Image | None = None,
     blood_t1_ms: float | None = None,
     arrival_s: float | None = None,
@@ -91,7 +92,9 @@ def tofts_maps(
     haematocrit
         As a fraction. By default 0.42 is assumed.
     aif
-        A table of time and concentration in blood. By default, Parker's population curve.
+        A table of time and concentration. By default, Parker's population curve.
+    aif_kind
+        Whether that concentration is in whole blood or in plasma, if its heading does not say.
     artery
         A label image painted inside an artery, to measure the input function there.
     blood_t1_ms
@@ -107,6 +110,10 @@ def tofts_maps(
     _one_of(aif=aif, artery=artery)
     _one_of(t1_ms=t1_ms, t1_map=t1_map)
     _one_of(frame_s=frame_s, times_s=times_s)
+    if aif_kind and aif is None:
+        raise InputError("aif_kind describes a table of the input function; give that as aif")
+    with about(aif):  # before the images, so that a question comes at once
+        table = None if aif is None else read_input_function(Path(aif).expanduser(), aif_kind)
     given = {"tr_ms": tr_ms, "flip_deg": flip_deg}
     given |= {"relaxivity": relaxivity, "haematocrit": haematocrit}
     given |= {"t1_ms": t1_ms} if t1_map is None else {}
@@ -140,9 +147,9 @@ def tofts_maps(
         with about("the artery"):
             baseline = min(baseline, frames_before(rise_time(blood, times), times))
             used |= _measured_input(enhancement(blood, baseline), times, used)
-    elif aif is not None:
+    elif table is not None:
         with about(aif):
-            used |= _file_input(Path(aif).expanduser(), times, used)
+            used |= _file_input(table, times, used)
     else:
         used |= {"input_function": "Parker", "assumed": [*used["assumed"], "input_function"]}
         if arrival_s is not None:
@@ -230,8 +237,7 @@ def _measured_input(enhanced: Array, times: Array, used: Mapping[str, Any]) -> d
     return {"input_function": "artery", "input_times_s": times.tolist(), "input_mm": blood.tolist()}
 
 
-def _file_input(path: Path, times: Array, used: Mapping[str, Any]) -> dict[str, Any]:
-    curve = read_input_function(path)
+def _file_input(curve: InputFunction, times: Array, used: Mapping[str, Any]) -> dict[str, Any]:
     clock = times if curve.times_s is None else curve.times_s
     if len(clock) != len(curve.concentration):
         raise InputError(
@@ -244,6 +250,7 @@ def _file_input(path: Path, times: Array, used: Mapping[str, Any]) -> dict[str, 
         )
     values = curve.concentration.tolist()
     found = {"input_function": "file", "input_times_s": clock.tolist(), "input_mm": values}
+    found["aif_kind"] = "plasma" if curve.is_plasma else "blood"
     if curve.is_plasma:
         found |= {"haematocrit": 0, "assumed": [n for n in used["assumed"] if n != "haematocrit"]}
     return found
@@ -312,7 +319,8 @@ def _t1_seconds(t1_map: Image | None, series: Volume, used: Mapping[str, Any]) -
     if np.isnan(t1).all():
         raise InputError(f"the T1 map {volume.name} has no values where the series lies")
     typical = float(np.nanmedian(t1))
-    to_ms = 1000 if typical < 10 else 1  # No tissue has a T1 of 10 ms or of 10 s.
+    # No tissue has a T1 of 10 ms or of 10 s.
+    to_ms = {"ms": 1, "s": 1000}.get(volume.unit or "", 1000 if typical < 10 else 1)
     with about(volume.name):
         check_ranges(_RANGES, t1_ms=typical * to_ms)
     return t1 * (to_ms / 1000)

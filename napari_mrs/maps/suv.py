@@ -65,7 +65,7 @@ def suv_map(
         with reading(path := Path(pet).expanduser()):
             if suv := read_suv(path, select or {}, injection_time=clock, **given):
                 return replace(suv, name="suv")
-    activity = as_volume(pet)
+    activity = as_volume(pet, select)
     with about(activity.name):
         by_hand = {name: value for name, value in given.items() if value is not None}
         if standard_unit(activity.unit)[0] != "SUV":

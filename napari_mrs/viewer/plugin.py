@@ -1,6 +1,6 @@
 """napari's entry points: reading files and samples as layers, and writing layers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,15 @@ from napari.layers import Layer
 
 from napari_mrs.data import Case, Cohort, Model, Result, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.io import format_name, format_of, is_cohort_table, is_model_file, read_summary
+from napari_mrs.io import (
+    format_name,
+    format_of,
+    is_cohort_table,
+    is_model_file,
+    is_side_file,
+    read_summary,
+    scan_of,
+)
 from napari_mrs.pipeline import opened, save
 
 from .display import Display, create_layer, layer_data, shown_item, stack_height, value_of
@@ -23,7 +31,7 @@ _NO_LAYERS = [(None,)]  # napari's sign that a file was read and gave none
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list[Any]] | None:
     paths = [path] if isinstance(path, str) else path
-    return read_layers if all(can_open(Path(each)) for each in paths) else None
+    return read_layers if can_open_all(map(Path, paths)) else None
 
 
 def read_layers(path: str | list[str]) -> list[Any]:
@@ -34,6 +42,8 @@ def read_layers(path: str | list[str]) -> list[Any]:
         from .window import present
     layers = []
     for each in paths:
+        if viewer and _is_open_by_another_file(viewer, each):
+            continue
         read = partial(read_file, each, paths)
         contents = ask_until_read(read) if viewer else read()
         if isinstance(contents, list):
@@ -48,6 +58,23 @@ def read_layers(path: str | list[str]) -> list[Any]:
     return layers or _NO_LAYERS
 
 
+def _is_open_by_another_file(viewer: Any, path: Path) -> bool:
+    """napari hands over dropped files one by one, and each slice would add its whole series."""
+    case = Display.of(viewer).session.case
+    opened = {item.origin.path for item in case.opened_items if item.origin}
+    beside = {other for other in opened if other.parent == path.resolve().parent}
+    return path.resolve() not in opened and scan_of(path) in map(scan_of, beside)
+
+
+def can_open_all(paths: Iterable[Path]) -> bool:
+    """Side files, such as Thumbs.db, come along when all of a folder is selected."""
+    return bool(scans := _without_side_files(paths)) and all(map(can_open, scans))
+
+
+def _without_side_files(paths: Iterable[Path]) -> list[Path]:
+    return [p for p in paths if p.name.upper() == "DICOMDIR" or not is_side_file(p.name)]
+
+
 def can_open(path: Path) -> bool:
     if is_model_file(path) or is_cohort_table(path) or read_summary(path):
         return True
@@ -56,12 +83,12 @@ def can_open(path: Path) -> bool:
 
 def one_path_a_scan(paths: Iterable[Path]) -> list[Path]:
     """The slices of a DICOM series become their folder, and a header and its data one of them."""
-    scans: dict[tuple[bool, Path], list[Path]] = {}
-    for path in paths:
+    scans: dict[tuple[bool, Hashable], list[Path]] = {}
+    for path in _without_side_files(paths):
         kind = format_name(path)
         is_slice = kind in ("dicom", "mrs.dicom") and path.suffix.lower() != ".zip"
         key = path.parent if is_slice else path.with_suffix("") if kind == "mrs.sdat" else path
-        scans.setdefault((is_slice, key), []).append(path)
+        scans.setdefault((is_slice, key if is_slice else scan_of(key)), []).append(path)
     return [
         files[0].parent if is_slices and len(files) > 1 else files[0]
         for (is_slices, _), files in scans.items()

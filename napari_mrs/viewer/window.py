@@ -19,7 +19,7 @@ from napari_mrs.pipeline import Opened
 from .actions import layers_of_opened, session_of, show
 from .display import KEY, Display
 from .messages import report
-from .plugin import FileContents, can_open, one_path_a_scan, read_file
+from .plugin import FileContents, can_open_all, one_path_a_scan, read_file
 from .session import Worker, call_code
 from .widgets import ask, ask_until_read, run_in_event_loop
 
@@ -118,7 +118,7 @@ class DropReader(QObject):
             return False
         urls = event.mimeData().urls()
         paths = [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]
-        if not paths or len(paths) < len(urls) or not all(map(can_open, paths)):
+        if len(paths) < len(urls) or not can_open_all(paths):
             return False
         event.accept()
         scans = one_path_a_scan(paths)

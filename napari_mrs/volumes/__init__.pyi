@@ -1,5 +1,6 @@
 from .contours import fill_contours as fill_contours
 from .contours import plane_spacing as plane_spacing
+from .contours import slice_thickness as slice_thickness
 from .dce import SpoiledGradientEcho as SpoiledGradientEcho
 from .dce import Tofts as Tofts
 from .dce import before_contrast as before_contrast

@@ -10,27 +10,60 @@ from napari_mrs.errors import InputError
 
 _SAME_PLANE_MM = 0.1
 _THICKEST_SLICE_MM = 10
+_USUAL_SLICE_MM = 5  # Planes that are further apart more likely skip slices.
 
 
 def plane_spacing(structures: Sequence[Sequence[Array]]) -> float | None:
-    """How far apart the slices were on which the contours were drawn, if they show it."""
+    """How far apart the planes of the contours lie where they are closest, if they show it."""
     gaps = np.concatenate([[], *(np.diff(_planes(polygons)[1]) for polygons in structures)])
     gaps = gaps[gaps <= _THICKEST_SLICE_MM + _SAME_PLANE_MM]
     return float(np.median(gaps[gaps < 1.5 * gaps.min()])) if gaps.size else None
 
 
-def fill_contours(polygons: Sequence[Array], grid: Grid, spacing_mm: float | None) -> Array:
+def slice_thickness(
+    structures: Sequence[Sequence[Array]], grid: Grid, spacing_mm: float | None, series_length: int
+) -> float | None:
+    """That of the slices on which the contours were drawn, of which they may skip some.
+
+    `series_length` counts those slices, or is 0 if unknown. Contours that lie on the grid's planes
+    were drawn on it, unless their series has clearly fewer slices.
+    """
+    if spacing_mm is None:
+        return None
+    indices = grid.to_indices(np.concatenate([p for polygons in structures for p in polygons]))
+    normal, depths, _ = _planes(max(structures, key=len))
+    steps = np.abs(normal @ grid.voxel_to_ras[:3, :3])
+    across = int((steps / grid.spacing).argmax())
+    on_planes = np.abs(indices[:, across] - indices[:, across].round()).max() < 0.1
+    # Some programs list only the slices that have contours.
+    is_coarser = len(depths) < series_length < 0.75 * grid.shape[across]
+    if on_planes and not is_coarser:
+        return min(spacing_mm, float(steps[across]))
+    return min(spacing_mm, max(_USUAL_SLICE_MM, float(steps[across])))
+
+
+def fill_contours(
+    polygons: Sequence[Array],
+    grid: Grid,
+    spacing_mm: float | None,
+    thickness_mm: float | None = None,
+) -> Array:
     """The voxels whose centres lie in the polygons, each (points, 3) in RAS mm, as flat indices.
 
-    A polygon reaches half of `spacing_mm`, or of a voxel, to either side of its plane.
-    One inside another is a hole. The indices count along the first axis first.
+    A polygon reaches half of `thickness_mm`, or else of the spacing or a voxel, to either side of
+    its plane, and half-way to one that it faces `spacing_mm` away. One inside another is a hole.
+    The indices count along the first axis first.
     """
     normal, depths, planes = _planes(polygons)
     spacing = spacing_mm or float(np.abs(normal @ grid.voxel_to_ras[:3, :3]).max())
+    thickness = thickness_mm or spacing
     # Neighbouring slabs share their face, so that rounding leaves no voxel between them.
-    lows, highs = depths - spacing / 2, depths + spacing / 2
-    touching = np.flatnonzero(np.diff(depths) < 1.5 * spacing)
-    highs[touching] = lows[touching + 1] = (depths[touching] + depths[touching + 1]) / 2
+    lows, highs = depths - thickness / 2, depths + thickness / 2
+    for n, gap in enumerate(np.diff(depths)):
+        if gap < 1.5 * thickness or (
+            gap < 1.5 * spacing and _face(planes[n], planes[n + 1], normal)
+        ):
+            highs[n] = lows[n + 1] = depths[n] + gap / 2
 
     # Rows of voxels run along the grid's axis that lies flattest, and x counts voxels along them.
     steps = grid.voxel_to_ras[:3, :3].T
@@ -68,6 +101,15 @@ def _planes(polygons: Sequence[Array]) -> tuple[Array, Array, list[list[Array]]]
     groups = np.split(order, 1 + np.flatnonzero(np.diff(depths[order]) > _SAME_PLANE_MM))
     planes = [[polygons[index] for index in group] for group in groups]
     return normal, np.array([depths[group].mean() for group in groups]), planes
+
+
+def _face(lower: Sequence[Array], upper: Sequence[Array], normal: Array) -> bool:
+    """False if, seen along the normal, the polygons of two planes lie side by side."""
+    one, other = np.concatenate(lower), np.concatenate(upper)
+    apart = other.mean(axis=0) - one.mean(axis=0)
+    apart -= (apart @ normal) * normal
+    is_concentric = np.linalg.norm(apart) < _SAME_PLANE_MM
+    return bool(is_concentric or (other @ apart).min() < (one @ apart).max())
 
 
 def _crossings(heights: Array, polygons: Sequence[Array]) -> tuple[Array, Array]:

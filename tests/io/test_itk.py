@@ -3,7 +3,8 @@ import pytest
 import SimpleITK as sitk
 
 import napari_mrs as mrs
-from dicom_images import OBLIQUE, holds_identity, noise
+from dicom_images import OBLIQUE, blobs, holds_identity, noise
+from napari_mrs.errors import UnstatedError
 from napari_mrs.io import nifti
 
 
@@ -48,3 +49,30 @@ def test_a_file_cut_short(tmp_path, suffix, compressed):
     path.write_bytes(path.read_bytes()[:-500])
     with pytest.raises(mrs.InputError, match="cut short"):
         mrs.read(path)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("suffix", ["nrrd", "mha"])
+def test_zeros_after_the_end_and_a_name_in_capitals(tmp_path, suffix, compressed):
+    sitk.WriteImage(sitk.GetImageFromArray(noise().T), path := tmp_path / f"a.{suffix}", compressed)
+    (padded := tmp_path / f"B.{suffix.upper()}").write_bytes(path.read_bytes() + bytes(512))
+    np.testing.assert_array_equal(mrs.read(padded).array, noise())
+
+
+@pytest.mark.parametrize("layered", [False, True])
+def test_the_segments_of_a_slicer_segmentation_are_a_choice_unless_alike(tmp_path, layered):
+    def segmentation(*names):
+        array = np.stack([blobs(1, 0).T, blobs(0, 1).T], axis=-1) if layered else blobs().T
+        image = sitk.GetImageFromArray(array, isVector=layered)
+        tags = "TerminologyEntry:General~SCT^85756007^Tissue~SCT^85756007^Tissue~^^~Anatomy~^^~^^|"
+        for n, name in enumerate(names):
+            own = {"Layer": n, "LabelValue": 1} if layered else {"Layer": 0, "LabelValue": n + 1}
+            for key, value in (own | {"ID": f"Segment_{n}", "Name": name, "Tags": tags}).items():
+                image.SetMetaData(f"Segment{n}_{key}", str(value))
+        sitk.WriteImage(image, path := tmp_path / "outline.seg.nrrd")
+        return path
+
+    np.testing.assert_array_equal(mrs.read(segmentation("GTV1", "GTV2")).array, blobs())
+    with pytest.raises(UnstatedError, match="1: Bladder; 2: Tumour; all"):
+        mrs.read(path := segmentation("Bladder", "Tumour"))
+    np.testing.assert_array_equal(mrs.read(path, select={"segment": "tumour"}).array, blobs(0, 2))

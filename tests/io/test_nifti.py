@@ -9,6 +9,8 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 import napari_mrs as mrs
+from napari_mrs.errors import UnstatedError
+from napari_mrs.io.hashing import fingerprint
 
 VALUES = np.arange(24).reshape(2, 3, 4)
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
@@ -52,11 +54,98 @@ def test_both_forms_that_we_write_give_the_position(tmp_path):
         np.testing.assert_allclose(corner, (affine @ [1, 2, 3, 1])[:3] * [-1, -1, 1], atol=1e-3)
 
 
-def test_the_qform_of_a_sheared_grid_is_its_nearest_rotation(tmp_path):
-    affine = [*affines()][-1] @ [[1, 0, 0.4, 0], [0, 1, 0.2, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
-    (peer := nib.Nifti1Header()).set_qform(affine)
-    path = mrs.save(mrs.Volume(VALUES.astype("u1"), affine), tmp_path / "image.nii", overwrite=True)
-    np.testing.assert_allclose(nib.load(path).get_qform(), peer.get_qform(), atol=1e-5)
+TILTED = [*affines()][-1] @ [[1, 0, 0.4, 0], [0, 1, 0.2, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+SHIFTED = nib.affines.from_matvec(np.eye(3), [0, 21, 0])
+
+
+def test_a_sheared_grid_is_written_without_a_qform(tmp_path):
+    path = mrs.save(mrs.Volume(VALUES.astype("u1"), TILTED), tmp_path / "image.nii")
+    assert nib.load(path).header["qform_code"] == 0
+    np.testing.assert_allclose(mrs.read(path).affine, TILTED, atol=1e-5)
+
+
+def with_forms(folder, sform, sform_code, qform, qform_code, shape=(90, 90, 40)):
+    image = nib.Nifti1Image(np.zeros(shape, "u1"), None)
+    image.header.set_sform(sform, sform_code)
+    image.header.set_qform(qform, qform_code)
+    image.to_filename(path := folder / "image.nii")
+    return path
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        (SHIFTED, "aligned", np.eye(4), "scanner"),
+        (SHIFTED, "mni", np.eye(4), "scanner"),
+        (SHIFTED, "aligned", np.eye(4), "aligned"),
+        (SHIFTED, "scanner", np.diag([-1, 1, 1, 1]), "unknown"),
+        (TILTED, "scanner", TILTED, "scanner"),
+    ],
+    ids=["registered", "in a template", "both aligned", "no qform", "tilted, as 0.1.0 wrote it"],
+)
+def test_forms_that_may_differ_give_the_sform(tmp_path, forms):
+    np.testing.assert_allclose(mrs.read(with_forms(tmp_path, *forms)).affine, forms[0], atol=1e-5)
+
+
+def test_the_rounding_of_a_quaternion_is_no_contradiction(tmp_path):
+    for degrees in 180 - np.geomspace(1e-3, 1, 30):
+        turn = Rotation.from_euler("zx", [degrees, 17], degrees=True).as_matrix()
+        affine = nib.affines.from_matvec(turn * (9, 9, 50))
+        path = with_forms(tmp_path, affine, 1, affine, 1)
+        np.testing.assert_allclose(mrs.read(path).affine, affine, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("sform", "code", "message"),
+    [(SHIFTED, "scanner", "21 mm apart"), (np.diag([-1, 1, 1, 1]), "aligned", "left and right")],
+)
+def test_forms_that_contradict_each_other_are_a_choice(tmp_path, sform, code, message):
+    path = with_forms(tmp_path, sform, code, np.eye(4), "scanner")
+    with pytest.raises(UnstatedError, match=f"sform and qform.*{message}"):
+        mrs.read(path)
+    np.testing.assert_allclose(mrs.read(path, select={"form": "qform"}).affine, np.eye(4))
+    np.testing.assert_allclose(mrs.read(path, select={"form": "sform"}).affine, sform)
+
+
+def test_a_vector_image_of_itk(tmp_path):
+    values = np.arange(72, dtype="f4").reshape(2, 3, 4, 3)
+    sitk.WriteImage(sitk.GetImageFromArray(values, isVector=True), path := tmp_path / "dwi.nii.gz")
+    (tmp_path / "dwi.bval").write_text("0 400 800")
+    volume = mrs.read(path)
+    np.testing.assert_array_equal(volume.array, values.transpose(2, 1, 0, 3))
+    assert (volume.b_values, volume.times) == ((0, 400, 800), ())
+
+
+@pytest.mark.parametrize("kind", [nib.Nifti1Pair, nib.Nifti2Pair, nib.Spm2AnalyzeImage])
+@pytest.mark.parametrize("ends", [(".hdr", ".img"), (".HDR", ".Img"), (".hdr.gz", ".img.gz")])
+@pytest.mark.parametrize("order", "<>")
+def test_a_header_and_its_values_in_two_files(tmp_path, kind, ends, order):
+    image = kind(VALUES, affine := next(affines()), kind.header_class(endianness=order), dtype="i2")
+    image.header.set_slope_inter(0.5, 0)
+    if is_analyze := kind is nib.Spm2AnalyzeImage:
+        image.header["origin"], image.header["orient"] = (1, 2, 2, 0, 0), b"\1"
+    image.to_filename(tmp_path / f"t2{ends[1].lower()}")
+    pair = [(tmp_path / f"t2{end.lower()}").rename(tmp_path / f"t2{end}") for end in ends]
+    for path in pair:
+        volume = mrs.read(path)
+        np.testing.assert_array_equal(volume.array, VALUES / 2)
+        assert volume.name == "t2"
+        assert volume.affine is None if is_analyze else np.allclose(volume.affine, affine)
+    before = fingerprint(pair[0])
+    pair[1].write_bytes(pair[1].read_bytes()[:-9])
+    assert fingerprint(pair[0]) != before
+    with pytest.raises(mrs.InputError, match="cut short"):
+        mrs.read(pair[0])
+    pair[1].unlink()
+    with pytest.raises(mrs.InputError, match=r"partner t2\.img is missing"):
+        mrs.read(pair[0])
+
+
+@pytest.mark.parametrize("name", ["image.nii", "image.nii.gz"])
+def test_zeros_after_the_end(tmp_path, name):
+    path = mrs.save(mrs.Volume(VALUES, np.eye(4)), tmp_path / name)
+    path.write_bytes(path.read_bytes() + bytes(1001))
+    np.testing.assert_array_equal(mrs.read(path).array, VALUES)
 
 
 @pytest.mark.parametrize(

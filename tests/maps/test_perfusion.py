@@ -7,10 +7,9 @@ import pytest
 from scipy.optimize import curve_fit
 
 import napari_mrs as mrs
-from dicom_images import classic, saved
+from dicom_images import classic, philips, saved
 from napari_mrs.errors import UnstatedError
 from napari_mrs.io import nifti
-from napari_mrs.io.input_function import read_input_function
 from napari_mrs.maps.perfusion import tofts_maps, tofts_plot
 from napari_mrs.volumes import SpoiledGradientEcho, Tofts, enhancement, parker, resample_labels
 
@@ -103,8 +102,9 @@ def test_a_painted_artery(tmp_path):
 @pytest.mark.parametrize(
     ("title", "row"),
     [
-        ("time,aif,note", lambda t, c: f"{t},{c},aorta"),
-        ("", lambda t, c: f"  {t - 30:8.1f}   {c:.6e}"),
+        ("time,C_b,note", lambda t, c: f"{t},{c},aorta"),
+        ("t  blood", lambda t, c: f"  {t - 30:8.1f}   {c:.6e}"),
+        ("time,plasma\nmin,mM", lambda t, c: f"{t / 60},{c / 0.58}"),
         ("# time (min)  Cb (mM)", lambda t, c: f"{t / 60} {c}"),
         ("Input\n\nPlasma [mM];Time [s]", lambda t, c: f"{c / 0.58};{t}".replace(".", ",")),
     ],
@@ -129,13 +129,26 @@ def test_an_input_function_from_a_file(tmp_path, title, row):
 def test_an_input_function_that_cannot_be_right(tmp_path, text, message):
     (tmp_path / "aif.csv").write_text(text)
     with pytest.raises(mrs.InputError, match=f"aif.csv: .*{message}"):
-        tofts_maps(scan(), t1_ms=1400, aif=tmp_path / "aif.csv")
+        tofts_maps(scan(), t1_ms=1400, aif=tmp_path / "aif.csv", aif_kind="blood")
 
 
-def test_a_lone_column_has_no_times(tmp_path):
-    (tmp_path / "aif.txt").write_text("0\n5\n1.5\n1\n")
-    curve = read_input_function(tmp_path / "aif.txt")
-    assert (curve.times_s, curve.concentration.tolist()) == (None, [0, 5, 1.5, 1])
+def test_a_curve_of_unstated_kind_is_a_question(tmp_path):
+    np.savetxt(path := tmp_path / "aif.txt", np.c_[FINE, BLOOD / 0.58][::10])
+    with pytest.raises(UnstatedError, match=r"aif\.txt: .*--aif-kind") as error:
+        tofts_maps(scan(), t1_ms=1400, aif=path)
+    assert error.value.questions == {"aif_kind": ("blood", "plasma")}
+    assert_planted(maps := tofts_maps(scan(), t1_ms=1400, aif=path, aif_kind="plasma"), rtol=0.02)
+    assert maps["ktrans"].header["aif_kind"] == "plasma"
+
+
+def test_philips_frames_with_a_gain_each(tmp_path):
+    series, folders = scan(12.5), []
+    for n, time in enumerate(series.times):
+        own = {"AcquisitionTime": f"10{time // 60:02.0f}{time % 60:04.1f}", "number": n + 1}
+        images = philips(series.array[..., n], 1 + n % 3, 20 - n / 2, **own)
+        folders.append(saved(tmp_path / f"frame{n:02}", images))
+    for images in (folders, tmp_path):
+        assert_planted(tofts_maps(images, t1_ms=1400, tr_ms=4, flip_deg=15), rtol=0.02)
 
 
 def test_frames_that_come_one_by_one(tmp_path):
@@ -173,7 +186,7 @@ def test_values_that_the_signal_contradicts_are_refused_even_if_given_by_hand(tm
     with pytest.raises(
         mrs.InputError, match="ve near 1 or above, so the input function is too low"
     ):
-        tofts_maps(scan(), t1_ms=1400, aif=tmp_path / "partial.txt")
+        tofts_maps(scan(), t1_ms=1400, aif=tmp_path / "partial.txt", aif_kind="blood")
 
 
 def test_uptake_too_slow_to_show_its_washout_is_no_contradiction():

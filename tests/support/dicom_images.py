@@ -23,6 +23,43 @@ def item(**attributes):
     return dataset
 
 
+def code(value, meaning="", scheme="UCUM"):
+    return [item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)]
+
+
+def mapping(unit, slope=None, stored=(0, 65535), table=None, intercept=0.0, label="map"):
+    """An item of a real-world value mapping."""
+    one = item(MeasurementUnitsCodeSequence=code(unit), LUTLabel=label)
+    for end, value in zip(("First", "Last"), stored, strict=True):
+        one.add_new(f"RealWorldValue{end}ValueMapped", "SS" if stored[0] < 0 else "US", value)
+    line = {"RealWorldValueSlope": slope, "RealWorldValueIntercept": intercept}
+    one.update(line if table is None else {"RealWorldValueLUTData": list(table)})
+    return one
+
+
+def with_private(images, tag, vr, value):
+    for image in images:
+        image.add_new(tag, vr, value)
+    return images
+
+
+def masked(folder, text, replacement):
+    """Overwrite a value in every file, as anonymisers do and pydicom would not."""
+    for path in folder.iterdir():
+        content = path.read_bytes()
+        assert text.encode() in content
+        path.write_bytes(content.replace(text.encode(), replacement.ljust(len(text)).encode()))
+    return folder
+
+
+def philips(signal, slope, own_slope, **attributes):
+    """A series that stores the scanner's own values times `own_slope`."""
+    stored = np.round(signal * own_slope).astype(np.uint16)
+    images = classic(stored, Manufacturer="Philips", RescaleSlope=slope, **attributes)
+    with_private(images, 0x20050010, "LO", "Philips MR Imaging DD 001")
+    return with_private(images, 0x2005100E, "FL", own_slope)
+
+
 def _short(numbers):
     return [f"{number:.6f}" for number in np.ravel(numbers)]
 

@@ -6,10 +6,12 @@ import nibabel as nib
 import numpy as np
 import pytest
 from napari.layers import Image, Labels
+from npe2 import PluginManager
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
 import napari_mrs as mrs
+from dicom_images import OBLIQUE, classic, noise, saved
 from napari_mrs import phantoms
 from napari_mrs.data.palette import unfamiliar_colour
 from napari_mrs.viewer import case_of, current_result, value_of
@@ -139,6 +141,45 @@ def test_the_files_of_one_scan_open_it_once(data, tmp_path):
     assert len(slices) > 1
     assert pair[0].stem == pair[1].stem
     assert one_path_a_scan([*slices, *pair]) == [slices[0].parent, pair[0]]
+
+
+@pytest.mark.parametrize(
+    "suffix", ["", ".dcm", ".IMG", ".dicom", ".MR", ".v2", ".tmp", ".1.2.840.7"]
+)
+def test_napari_offers_dicom_with_any_suffix_to_the_reader(model_viewer, tmp_path, suffix):
+    for path in list(saved(tmp_path, classic(noise())).iterdir()):
+        path.rename(f"{path}{suffix}")
+    for path in tmp_path.iterdir():  # one by one, as napari takes a drop
+        model_viewer.open(path, plugin="napari-mrs")
+        np.testing.assert_array_equal(value_of(model_viewer.layers[-1]).array, noise())
+
+
+def test_napari_keeps_pictures_for_its_own_reader(model_viewer):
+    def readers(name):
+        return {one.plugin_name for one in PluginManager.instance().iter_compatible_readers(name)}
+
+    for suffix in ("png", "JPG", "jpeg", "tif", "ome.tiff", "gif", "bmp", "npy", "py"):
+        assert "napari-mrs" not in readers(f"cells.{suffix}")
+    for name in ("a.json", "a.hdr", "a.img", "a.bval", "f", "img", "scan_p"):
+        assert "napari-mrs" in readers(name)
+
+
+def test_all_the_files_of_a_folder_open_each_scan_once(viewer, tmp_path):
+    saved(dicom := tmp_path / "dicom", classic(noise()))
+    (converted := tmp_path / "nifti").mkdir()
+    mrs.save(mrs.Volume(noise((6, 5, 4, 2)), OBLIQUE), converted / "dwi.nii.gz")
+    for name, text in (("dwi.json", "{}"), ("dwi.bval", "0 800"), ("dwi.bvec", "0 1")):
+        (converted / name).write_text(text)
+    for folder in (dicom, converted):
+        (folder / "Thumbs.db").write_bytes(bytes(9))
+        drop(viewer, *folder.iterdir())
+        assert len(viewer.layers) == 1
+        viewer.layers.clear()
+        viewer.open(sorted(set(folder.iterdir()) - {folder / "Thumbs.db"}), plugin="napari-mrs")
+        assert len(viewer.layers) == 1
+        viewer.layers.clear()
+    drop(viewer, converted / "dwi.json")
+    assert value_of(viewer.layers["dwi"]).b_values == (0, 800)
 
 
 def test_the_real_grid_opens_as_a_signal_map_and_is_mapped(model_viewer, data, brain_model):

@@ -1,6 +1,7 @@
 """DICOM images and outlines, from a folder, a zip or one file of a series.
 
-files → header (a `Frame` for each slice) → series → stack → images or pet; or series → outlines.
+files → header (a `Frame` for each slice) → series → stack → images or pet, which apply
+`scales`; or series → outlines. `export` writes, and `derived` holds what its objects share.
 All but `files` need pydicom, and are imported only once a path is known to be DICOM.
 """
 
@@ -12,13 +13,17 @@ from napari_mrs.data import Grid, Volume
 from napari_mrs.errors import InputError
 
 from ..stated import Select, Stated
-from .files import find_files, looks_like_dicom
+from .files import find_files, is_index, looks_like_dicom, quiet
 
-SELECT_KEYS = ("series", "echo", "type", "orientation", "b", "frame", "segment", "slices")
+SELECT_KEYS = (
+    *("series", "run", "echo", "type", "orientation", "b", "frame", "mapping", "segment", "slices"),
+)
 _FILES_TRIED = 1000
 
 
 def recognises(path: Path) -> bool:
+    if is_index(path) or (path / "DICOMDIR").is_file():  # A disc's viewer has many files too.
+        return True
     with find_files(path) as files:
         return any(map(looks_like_dicom, islice(files, _FILES_TRIED)))
 
@@ -26,17 +31,19 @@ def recognises(path: Path) -> bool:
 def read(path: Path, stated: Stated, grid: Grid | None = None) -> Volume:
     """With a `grid`, on which contours are drawn, an outline is preferred to the images."""
     from .images import read_image
+    from .injection import Given
     from .outlines import read_rtstruct, read_seg
-    from .pet import Injection, read_pet
+    from .pet import is_pet, read_pet
     from .series import RTSTRUCT, is_outline, open_series
     from .stack import stack
 
     select = stated.select
     with open_series(path, select, prefer_outline=grid is not None) as frames:
-        if frames[0].text("Modality") == "PT":
-            return read_pet(stack(frames, select), Injection())
         if not is_outline(frames[0]):
-            return read_image(stack(frames, select))
+            images = stack(frames, select)
+            if is_pet(images.frames[0]):
+                return read_pet(images, Given())
+            return read_image(images, select)
         if frames[0].instance.sop_class != RTSTRUCT:
             return read_seg(frames, select)
         if grid is None:
@@ -44,15 +51,35 @@ def read(path: Path, stated: Stated, grid: Grid | None = None) -> Volume:
         return read_rtstruct(frames[0], grid, select)
 
 
-def read_suv(path: Path, select: Select, **injection: Any) -> Volume | None:
-    """PET as SUV, where the fields of `Injection` overrule the headers. None if it is not DICOM."""
+def series_of(path: Path) -> str | None:
+    """The UID of the series for which a file stands, if it is a slice."""
+    from .header import Instance
+    from .series import OUTLINES
+
+    with quiet():
+        instance = Instance.open(lambda: path.open("rb"))
+    if instance is None or instance.sop_class in OUTLINES:
+        return None
+    return instance.header.get("SeriesInstanceUID")
+
+
+def read_suv(path: Path, select: Select, **given: Any) -> Volume | None:
+    """PET as SUV, where the fields of `Given` overrule the headers.
+
+    None for what `read` gives in a unit of its own: another format, or a parametric map.
+    """
     if not recognises(path):
         return None
-    from .pet import Injection, read_pet
+    from .injection import Given
+    from .pet import is_pet, read_pet
+    from .scales import mappings
     from .series import open_series
     from .stack import stack
 
     with open_series(path, select) as frames:
-        if (modality := frames[0].text("Modality")) != "PT":
-            raise InputError(f"expected a PET series; found {frames[0].impersonal(modality)}")
-        return read_pet(stack(frames, select), Injection(**injection))
+        if is_pet(first := frames[0]):
+            return read_pet(stack(frames, select), Given(**given))
+        if not any(scale.unit for scale in mappings(first)):
+            found = first.impersonal(first.text("Modality"))
+            raise InputError(f"expected a PET series; found {found}")
+    return None

@@ -1,14 +1,12 @@
 """Writing labels as a DICOM SEG that joins the study of its source images."""
 
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 
-import highdicom as hd
 import numpy as np
-from pydicom import Dataset, dcmread
-from pydicom.sr.codedict import codes
+from pydicom import Dataset, dcmread, uid
+from pydicom.tag import Tag
 
 from napari_mrs.data import MAX_CLASSES, Array, Grid, Result, Volume
 from napari_mrs.errors import InputError
@@ -16,17 +14,12 @@ from napari_mrs.volumes import resample_labels
 
 from ..atomic import replacing
 from ..formats import reading
+from .derived import SOFTWARE, code, frame_groups, item, new_object, shared_groups
 from .files import quiet
 from .outlines import CLASSES, SIMULATED, VALUES
 from .series import is_outline, open_series
 from .stack import Stack, stack
 
-# DICOM lets these be empty, anonymisers remove them, and highdicom needs them present.
-_MAY_BE_EMPTY = (
-    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
-    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
-)
-_SERIES_NUMBER = 9000
 _MAX_SHARE_OUTSIDE = 0.05
 
 
@@ -57,21 +50,16 @@ def export_seg(
         if is_outline(frames[0]):
             raise InputError("expected the images that the labels belong to; found an outline")
         images = stack(frames, select or {})
-        files = dict.fromkeys(frame.instance for frame in images.volumes[0])
-        headers = [instance.dataset(pixels=False) for instance in files]
+        segmentation = new_object(uid.SegmentationStorage, "SEG", images.volumes[0])
 
     array = labels.labels if isinstance(labels, Result) else labels.array
     numbered, names = _segments(array, labels.classes)
     placed = resample_labels(numbered, labels.grid, images.grid)
     _check_covered(labels, numbered, images.grid, source)
-    with quiet():
-        try:
-            segmentation = _segmentation(labels, placed, names, images, headers)
-        except (AttributeError, ValueError) as error:
-            reason = frames[0].impersonal(str(error))
-            raise InputError(f"{source}: a SEG cannot refer to this series. {reason}") from None
-        with replacing(path) as draft:
-            segmentation.save_as(draft)
+    with quiet(), replacing(path) as draft:
+        _describe(segmentation, labels, names)
+        _add_frames(segmentation, placed, len(names), images)
+        segmentation.save_as(draft, enforce_file_format=True)
 
 
 def _check_covered(labels: Result | Volume, numbered: Array, grid: Grid, source: Path) -> None:
@@ -115,57 +103,72 @@ def _segments(array: Array, classes: Sequence[str]) -> tuple[Array, Sequence[str
     return numbered.astype(np.uint8), [str(value) for value in values] or ["1"]
 
 
-def _segmentation(
-    labels: Result | Volume,
-    numbered: Array,
-    names: Sequence[str],
-    images: Stack,
-    headers: list[Dataset],
-) -> Dataset:
-    frames = images.volumes[0]
-    for header in headers:
-        for keyword in _MAY_BE_EMPTY:
-            header.setdefault(keyword, None)
-    software = version("napari-mrs")
-    algorithm = None
+def _describe(segmentation: Dataset, labels: Result | Volume, names: Sequence[str]) -> None:
+    made = {"SegmentAlgorithmType": "MANUAL"}
     if isinstance(labels, Result):
-        family = codes.cid7162.ArtificialIntelligence
-        algorithm = hd.AlgorithmIdentificationSequence("napari-mrs", family, software)
-    segments = [
-        hd.seg.SegmentDescription(
-            segment_number=number,
-            segment_label=name,
-            segmented_property_category=codes.SCT.Tissue,
-            segmented_property_type=codes.SCT.Tissue,
-            algorithm_type="AUTOMATIC" if algorithm else "MANUAL",
-            algorithm_identification=algorithm,
+        made = {"SegmentAlgorithmType": "AUTOMATIC", "SegmentAlgorithmName": SOFTWARE}
+    segmentation.SegmentSequence = [
+        item(
+            SegmentNumber=number,
+            SegmentLabel=name,
+            SegmentedPropertyCategoryCodeSequence=code("85756007", "SCT", "Tissue"),
+            SegmentedPropertyTypeCodeSequence=code("85756007", "SCT", "Tissue"),
+            **made,
         )
         for number, name in enumerate(names, 1)
     ]
-    first, normal_mm = frames[0], images.grid.voxel_ml * 1000 / images.grid.spacing[:2].prod()
-    return hd.seg.Segmentation(
-        source_images=headers,
-        pixel_array=numbered.T,
-        segmentation_type="BINARY",
-        segment_descriptions=segments,
-        series_instance_uid=hd.UID(),
-        series_number=_SERIES_NUMBER,
-        sop_instance_uid=hd.UID(),
-        instance_number=1,
-        manufacturer="napari-mrs",
-        manufacturer_model_name="napari-mrs",
-        software_versions=software,
-        device_serial_number="none",
-        content_label=CLASSES if labels.classes else VALUES,
-        content_description=SIMULATED if labels.simulated else "For research, not diagnosis",
-        series_description="napari-mrs labels",
-        specific_character_set="ISO_IR 192",
-        pixel_measures=hd.PixelMeasuresSequence(
-            first.numbers("PixelSpacing"), normal_mm, normal_mm
-        ),
-        plane_orientation=hd.PlaneOrientationSequence(
-            "PATIENT", first.numbers("ImageOrientationPatient")
-        ),
-        plane_positions=[hd.PlanePositionSequence("PATIENT", frame.position) for frame in frames],
-        omit_empty_frames=False,  # so that the file keeps the whole grid
+    segmentation.update(
+        item(
+            SeriesDescription="napari-mrs labels",
+            ContentLabel=CLASSES if labels.classes else VALUES,
+            ContentDescription=SIMULATED if labels.simulated else "For research, not diagnosis",
+            ContentCreatorName="",
+            ImageType=["DERIVED", "PRIMARY"],
+            SegmentationType="BINARY",
+            SegmentsOverlap="NO",
+        )
     )
+
+
+def _add_frames(segmentation: Dataset, numbered: Array, segments: int, images: Stack) -> None:
+    """A frame for each segment in each slice, even if empty, so that the whole grid is kept."""
+    purpose = code("113076", "DCM", "Segmentation")
+    slices = [frame_groups(frame, purpose) for frame in images.volumes[0]]
+    segmentation.SharedFunctionalGroupsSequence = [shared_groups(images)]
+    segmentation.PerFrameFunctionalGroupsSequence = [
+        item(
+            **groups,
+            FrameContentSequence=[item(DimensionIndexValues=[number, place])],
+            SegmentIdentificationSequence=[item(ReferencedSegmentNumber=number)],
+        )
+        for number in range(1, segments + 1)
+        for place, groups in enumerate(slices, 1)
+    ]
+    organisation = {"DimensionOrganizationUID": uid.generate_uid(None)}
+    segmentation.DimensionOrganizationSequence = [item(**organisation)]
+    segmentation.DimensionIndexSequence = [
+        item(**organisation, DimensionIndexPointer=Tag(key), FunctionalGroupPointer=Tag(group))
+        for key, group in (
+            ("ReferencedSegmentNumber", "SegmentIdentificationSequence"),
+            ("ImagePositionPatient", "PlanePositionSequence"),
+        )
+    ]
+    columns, rows, _ = numbered.shape
+    segmentation.update(
+        item(
+            NumberOfFrames=segments * len(slices),
+            Rows=rows,
+            Columns=columns,
+            SamplesPerPixel=1,
+            PhotometricInterpretation="MONOCHROME2",
+            BitsAllocated=1,
+            BitsStored=1,
+            HighBit=0,
+            PixelRepresentation=0,
+            LossyImageCompression="00",
+        )
+    )
+    numbers = np.arange(1, segments + 1, dtype=np.uint8)[:, None]
+    # Frames follow each other bit by bit, with no padding between them.
+    bits = np.packbits(numbered.ravel("F") == numbers, bitorder="little").tobytes()
+    segmentation.add_new("PixelData", "OB", bits + bytes(len(bits) % 2))

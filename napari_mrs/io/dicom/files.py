@@ -5,7 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from io import BufferedReader
 from pathlib import Path
@@ -21,16 +21,21 @@ Opener = Callable[[], BinaryIO]
 _PREAMBLE = 132
 _IDENTIFIERS = ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID")
 _FILES_COMPARED = 8
+_SIDE_FILE = re.compile(
+    r"(^|[/\\])(__MACOSX\b|\._|(DICOMDIR|\.DS_Store|Thumbs\.db|desktop\.ini)$)", re.IGNORECASE
+)
 
 
 @contextmanager
 def find_files(path: Path, recursive: bool = True) -> Iterator[Iterator[Opener]]:
     """Yield a way to open each file in a folder or zip, or else the file itself."""
-    if path.is_dir():
-        yield _in_folder(path, recursive)
+    if path.is_dir() or is_index(path):
+        yield _in_folder(path if path.is_dir() else path.parent, recursive)
     elif is_zip(path):
         with ZipFile(path) as archive:
-            members = [member for member in archive.infolist() if not member.is_dir()]
+            members = [
+                m for m in archive.infolist() if not (m.is_dir() or is_side_file(m.filename))
+            ]
             _check_count(len(members))
             check_size([max(sum(member.file_size for member in members), 1)], 1)
             if any(member.flag_bits & 1 for member in members):
@@ -41,7 +46,26 @@ def find_files(path: Path, recursive: bool = True) -> Iterator[Iterator[Opener]]
 
 
 def is_zip(path: Path) -> bool:
-    return path.suffix.lower() == ".zip"
+    return path.suffix.lower() == ".zip" and not has_dicom_mark(path)
+
+
+def has_dicom_mark(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(_PREAMBLE)
+            return start[128:] == b"DICM" and not start.startswith(b"PK\3\4")
+    return False
+
+
+def is_index(path: Path) -> bool:
+    """A DICOMDIR stands for its folder. It is never read, as the files say all that it does."""
+    return path.name.upper() == "DICOMDIR"
+
+
+def is_side_file(name: str) -> bool:
+    """Whether it is an index, or what macOS and Windows leave in a folder or a zip."""
+    return bool(_SIDE_FILE.search(name))
 
 
 def looks_like_dicom(opener: Opener) -> bool:
@@ -65,7 +89,7 @@ def _in_folder(folder: Path, recursive: bool) -> Iterator[Opener]:
     count, folders = 0, [str(folder)]
     while folders:
         with os.scandir(folders.pop()) as found:
-            entries = sorted(found, key=lambda entry: entry.name)
+            entries = sorted((e for e in found if not is_side_file(e.name)), key=lambda e: e.name)
         _check_count(count := count + len(entries))
         for entry in entries:
             if entry.is_file():

@@ -7,16 +7,16 @@ are kept as text: pydicom's conversion is slow for contours, and gives no number
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from functools import lru_cache
+from datetime import datetime
+from functools import cached_property, lru_cache
 from io import SEEK_END
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, Self, TypeVar
+from math import isfinite
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
-from pydicom import Dataset, dcmread, dcmwrite, uid
+from pydicom import Dataset, dcmread, uid
 from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import dictionary_description, dictionary_VR, keyword_for_tag
 from pydicom.dataelem import RawDataElement
@@ -29,6 +29,8 @@ from napari_mrs.data import Array
 from napari_mrs.errors import InputError
 
 from ..limits import check_size
+from .clock import date_in, from_date_time, from_time, zone_in
+from .compressed import stored_values
 from .files import Opener, starts_like_dicom
 
 Attributes = dict[str, Any]  # by keyword: text, or a list of `Attributes` for a sequence
@@ -45,7 +47,11 @@ _STANDARD = """
 
     NumberOfFrames Rows Columns SamplesPerPixel BitsAllocated BitsStored PixelRepresentation
     RescaleSlope RescaleIntercept RescaleType PerFrameFunctionalGroupsSequence
-    RealWorldValueSlope RealWorldValueIntercept MeasurementUnitsCodeSequence CodeValue CodeMeaning
+
+    RealWorldValueMappingSequence RealWorldValueSlope RealWorldValueIntercept RealWorldValueLUTData
+    RealWorldValueFirstValueMapped RealWorldValueLastValueMapped LUTLabel
+    DoubleFloatRealWorldValueFirstValueMapped DoubleFloatRealWorldValueLastValueMapped
+    MeasurementUnitsCodeSequence CodeValue LongCodeValue CodingSchemeDesignator CodeMeaning
 
     StudyDate SeriesDate SeriesTime AcquisitionDate AcquisitionTime AcquisitionDateTime
     FrameAcquisitionDateTime FrameReferenceDateTime FrameReferenceTime TimezoneOffsetFromUTC
@@ -59,18 +65,22 @@ _STANDARD = """
     FrameAcquisitionDuration RadiopharmaceuticalInformationSequence Radiopharmaceutical
     RadiopharmaceuticalCodeSequence RadiopharmaceuticalAgentNumber RadiopharmaceuticalStartTime
     RadiopharmaceuticalStartDateTime RadionuclideTotalDose RadionuclideHalfLife
+    RadionuclideCodeSequence
 
     SegmentationType SegmentSequence SegmentNumber SegmentLabel ReferencedSegmentNumber
-    SegmentedPropertyCategoryCodeSequence MaximumFractionalValue ContentLabel ContentDescription
+    SegmentedPropertyCategoryCodeSequence SegmentedPropertyTypeCodeSequence
+    MaximumFractionalValue ContentLabel ContentDescription
 
     StructureSetROISequence ROINumber ROIName ROIContourSequence ReferencedROINumber ContourSequence
     ContourGeometricType ContourData RTROIObservationsSequence RTROIInterpretedType
+    ReferencedFrameOfReferenceSequence RTReferencedStudySequence RTReferencedSeriesSequence
+    ContourImageSequence
 """
 # Sequences of one item, whose attributes count as the frame's own: mostly functional groups.
 _ONE_ITEM = """
     SharedFunctionalGroupsSequence FrameContentSequence PlanePositionSequence
     PlaneOrientationSequence PixelMeasuresSequence PixelValueTransformationSequence
-    RealWorldValueMappingSequence MRTimingAndRelatedParametersSequence MREchoSequence
+    MRTimingAndRelatedParametersSequence MREchoSequence
     MRDiffusionSequence MRImageFrameTypeSequence CTImageFrameTypeSequence PETFrameTypeSequence
     PETFrameAcquisitionSequence RadiopharmaceuticalUsageSequence ParametricMapFrameTypeSequence
     SegmentIdentificationSequence UnassignedSharedConvertedAttributesSequence
@@ -80,27 +90,36 @@ _ONE_ITEM = """
 _PRIVATE = {
     0x0009100D: ("GEScanDateTime", "DT"),
     0x0019100C: ("SiemensBValue", "IS"),
+    0x0043102F: ("GEImageType", "SS"),
     0x00431039: ("GEBValue", "IS"),
+    0x00651009: ("UIHBValue", "FD"),
     0x00711022: ("SiemensDecayDateTime", "DT"),
     0x20011003: ("PhilipsBValue", "FL"),
     0x20011018: ("PhilipsNumberOfSlices", "SL"),
     0x2005100E: ("PhilipsScaleSlope", "FL"),
+    0x2005140F: ("PhilipsFrame", "SQ"),
     0x70531000: ("PhilipsToSUV", "DS"),
     0x70531009: ("PhilipsToActivity", "DS"),
 }
+# Who reserved those groups, which still tells the maker when an anonymiser has removed its name.
+_CREATORS = {group << 16 | 0x10: (f"Creator{group:04X}", "LO") for group in (0x19, 0x43, 0x2005)}
+_MAKERS = ("SIEMENS", "GE", "PHILIPS", "UIH", "CANON", "TOSHIBA")
+_PRIVATE |= _CREATORS
 _GROUPS = set(_ONE_ITEM.split())
 _TAGS = {int(Tag(key)): (key, dictionary_VR(key)) for key in (*_STANDARD.split(), *_GROUPS)}
 _TAGS |= _PRIVATE
+_TOP_LEVEL_TAGS = [tag for tag, (keyword, _) in _TAGS.items() if keyword != "PhilipsFrame"]
 
 _BINARY_VRS = {"US": "u2", "SS": "i2", "UL": "u4", "SL": "i4", "FL": "f4", "FD": "f8"}
+_BINARY_VRS["US or SS"] = "u2"
 _PIXEL_DATA = (0x7FE00008, 0x7FE00009, 0x7FE00010)  # of floats, doubles and integers
-_PIXEL_LAYOUT = slice(0x00280002, 0x00280104)
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _MAX_DEFLATE_RATIO = 1032
 _IDENTITY = ("PatientName", "PatientID", "PatientBirthDate", "OtherPatientIDs", "OtherPatientNames")
-_DATE_TIME = re.compile(r"(\d{4})(\d\d)(\d\d)(\d\d)?(\d\d)?(\d\d(?:\.\d*)?)? *([-+]\d{4})?")
-_NO_DATE = "20000101"
-DAY_S = 86400
+_SCAN_DATE_TIMES = (
+    *("DecayCorrectionDateTime", "FrameReferenceDateTime", "FrameAcquisitionDateTime"),
+    *("AcquisitionDateTime", "SiemensDecayDateTime", "GEScanDateTime"),
+)
 
 
 class Element(NamedTuple):
@@ -126,6 +145,8 @@ class Instance:
 
         def at_pixels(tag: int, vr: str | None, length: int) -> bool:
             nonlocal last
+            if not (tag or length):  # zeros that pad the file
+                return True
             last = Element(int(tag), file.tell(), length)
             return last.tag in _PIXEL_DATA
 
@@ -135,7 +156,7 @@ class Instance:
             if deflated := uid.DeflatedExplicitVRLittleEndian.encode() in start:
                 check_size([file.seek(0, SEEK_END)], _MAX_DEFLATE_RATIO)  # It is inflated whole.
             file.seek(0)
-            dataset = read_partial(file, at_pixels, force=True, specific_tags=list(_TAGS))
+            dataset = read_partial(file, at_pixels, force=True, specific_tags=_TOP_LEVEL_TAGS)
             pixel_data = last if last.tag in _PIXEL_DATA else None
             # pydicom returns what is there of a cut file, which would lose contours in silence.
             sized = not (pixel_data or deflated or last.length == _UNDEFINED_LENGTH)
@@ -148,6 +169,10 @@ class Instance:
     @property
     def sop_class(self) -> str:
         return self.header.get("MediaStorageSOPClassUID") or self.header.get("SOPClassUID", "")
+
+    @property
+    def holds_floats(self) -> bool:
+        return self.pixel_data is not None and self.pixel_data.tag in _PIXEL_DATA[:2]
 
     def dataset(self, pixels: bool) -> Dataset:
         with self.opener() as file:
@@ -164,9 +189,7 @@ class Instance:
         try:
             if syntax in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian):
                 return self._uncompressed(syntax, *shape).reshape(shape)
-            if syntax in (uid.JPEGLossless, uid.JPEGLosslessSV1):
-                return _lossless_jpeg(self.dataset(pixels=True)).reshape(shape)
-            return self.dataset(pixels=True).pixel_array.reshape(shape)
+            return stored_values(self.dataset(pixels=True)).reshape(shape)
         except (AttributeError, ValueError, RuntimeError, EOFError) as error:
             number = header.get("InstanceNumber", "")
             raise InputError(
@@ -202,7 +225,12 @@ def _attributes(dataset: Dataset, encodings: list[str]) -> Attributes:
     found: Attributes = {}
     for element in dataset.values():
         keyword, vr = _TAGS.get(int(element.tag), ("", ""))
-        if keyword and element.value and (value := _value(element, vr, encodings)):
+        if keyword == "PhilipsFrame":
+            # Its copies of public attributes are often unset, so take the scale slope alone.
+            with suppress(Exception):
+                own = _value(element, vr, encodings)[0]
+                found["PhilipsScaleSlope"] = cast(Attributes, own)["PhilipsScaleSlope"]
+        elif keyword and element.value and (value := _value(element, vr, encodings)):
             found[keyword] = value
     return found
 
@@ -228,27 +256,16 @@ def _text(element: Any, usual_vr: str, encodings: list[str]) -> str:
     return decode_bytes(element.value, encodings, set(b"^=\\")).strip("\0 ")
 
 
-def _lossless_jpeg(image: Dataset) -> Array:
-    """It is common in archives, and pydicom has no decoder of its own for it."""
-    import SimpleITK as sitk
-
-    bare = image[_PIXEL_LAYOUT]
-    bare.add(image["PixelData"])
-    bare.SOPClassUID, bare.SOPInstanceUID = uid.MRImageStorage, uid.generate_uid()
-    bare.ensure_file_meta()
-    bare.file_meta.TransferSyntaxUID = image.file_meta.TransferSyntaxUID
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "pixels.dcm")
-        dcmwrite(path, bare, enforce_file_format=True)
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(path)))
-
-
 class Frame:
     """One slice. Attributes come from its functional groups, the shared ones, or the file."""
 
     def __init__(self, instance: Instance, index: int, attributes: Attributes) -> None:
         self.instance, self.index, self._attributes = instance, index, attributes
         self.position = self.numbers("ImagePositionPatient")  # of the first pixel, in LPS mm
+
+    def with_attributes(self, item: Attributes) -> "Frame":
+        """The frame together with one item of a sequence."""
+        return Frame(self.instance, self.index, self._attributes | item)
 
     def items(self, key: str) -> list[Attributes]:
         return self._attributes.get(key, [])
@@ -258,6 +275,7 @@ class Frame:
         return self._attributes.get(key, "")
 
     def numbers(self, key: str) -> tuple[float, ...]:
+        """Empty for a masked or malformed value, which matters only to a job that needs it."""
         return _numbers(self._attributes.get(key, ""))
 
     def number(self, *keys: str) -> float | None:
@@ -275,9 +293,13 @@ class Frame:
         if not (text := self.text(key)):
             return None
         if date_key is not None:
-            day = self.text(date_key) or self.text("StudyDate") or _NO_DATE
-            text = day.replace(".", "") + text.replace(":", "")
-        return _moment(text, self.text("TimezoneOffsetFromUTC"))
+            return from_time(
+                text, next(filter(date_in, map(self.text, (date_key, "StudyDate"))), "")
+            )
+        if (moment := from_date_time(text)) and (zone := zone_in(text)) is not None:
+            zones = (zone_in(self.text(k)) for k in ("TimezoneOffsetFromUTC", *_SCAN_DATE_TIMES))
+            moment += next((local for local in zones if local is not None), zone) - zone
+        return moment
 
     @property
     def acquired(self) -> datetime | None:
@@ -287,8 +309,14 @@ class Frame:
             or self.moment("AcquisitionDateTime")
         )
 
-    def made_by(self, vendor: str) -> bool:
-        return self.text("Manufacturer").upper().startswith(vendor)
+    def made_by(self, maker: str) -> bool:
+        return self._maker == maker
+
+    @cached_property
+    def _maker(self) -> str:
+        keys = ("Manufacturer", *(keyword for keyword, _ in _CREATORS.values()))
+        names = (self.text(key).upper() for key in keys)
+        return next((maker for name in names for maker in _MAKERS if name.startswith(maker)), "")
 
     def impersonal(self, text: str) -> str:
         """Free text from this file, or "" if someone typed the patient's identity into it."""
@@ -300,22 +328,14 @@ class Frame:
         return "".join(filter(str.isprintable, text))
 
 
-# Most values are the same in every slice. No name or birth date reaches these caches.
+# Most values are the same in every slice. No name or birth date reaches this cache.
 @lru_cache(256)
 def _numbers(text: str) -> tuple[float, ...]:
-    return tuple([float(part) for part in text.replace(",", ".").split("\\") if part])
-
-
-@lru_cache(256)
-def _moment(text: str, local_zone: str) -> datetime:
-    if not (match := _DATE_TIME.fullmatch(text)):
-        raise InputError("a date or time in the header is not of the form YYYYMMDD or HHMMSS")
-    *whole, seconds, zone = match.groups("")
-    year, month, day, hour, minute = (int(part or 0) for part in whole)
-    moment = datetime(year, month, day, hour, minute) + timedelta(seconds=float(seconds or 0))
-    if zone and local_zone:
-        moment += datetime.strptime(zone, "%z") - datetime.strptime(local_zone, "%z")
-    return moment
+    try:
+        numbers = tuple([float(part) for part in text.replace(",", ".").split("\\") if part])
+    except ValueError:
+        return ()
+    return numbers if all(map(isfinite, numbers)) else ()
 
 
 def frames_of(instance: Instance) -> list[Frame]:
@@ -349,11 +369,9 @@ def grouped(frames: Iterable[Frame], key: Callable[[Frame], K]) -> dict[K, list[
     return dict(groups)
 
 
-def clock_difference(later: datetime, earlier: datetime, earliest: float = -DAY_S / 2) -> float:
-    """Seconds between two times of day, whatever their dates, and no fewer than `earliest`."""
-    return ((later - earlier).total_seconds() - earliest) % DAY_S + earliest
-
-
 def tag_name(keyword: str) -> str:
     """As the standard writes it, for a message."""
+    for tag, (name, _) in _PRIVATE.items():
+        if name == keyword:
+            return f"the private {Tag(tag)}"
     return f"{dictionary_description(keyword)} {Tag(keyword)}"

@@ -1,35 +1,29 @@
 """Outlines in DICOM: SEG, which holds voxels, and RTSTRUCT, which holds contours."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
-from math import ceil, prod
+from math import ceil
 
 import numpy as np
 
 from napari_mrs.data import Array, Grid, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.progress import checkpoint
-from napari_mrs.volumes import LPS_TO_RAS, fill_contours, plane_spacing
+from napari_mrs.volumes import LPS_TO_RAS, fill_contours, plane_spacing, slice_thickness
 
 from ..limits import check_size
 from ..stated import Select
+from ..structures import TUMOUR, Structure, draw, kind_of
 from .header import Frame, grouped
-from .series import Option, choose
 from .stack import grid_from, plane_axes, slice_spacing, slices_of
 
 # The content labels of our own files, whose segments are named after classes or label values.
 CLASSES, VALUES = "MRS_CLASSES", "MRS_VALUES"
 SIMULATED = "Rests on simulated data"
 
-
-@dataclass(frozen=True)
-class _Structure:
-    number: int
-    name: str
-    kind: str  # Structures of one kind, such as several lesions, may make one outline.
-    voxels: Callable[[], Array]  # flat indices, with the first axis running fastest
+_ABNORMAL = ("49755003", "M-01000")  # the category Morphologically Abnormal Structure
+_SAYS_NO_MORE = re.compile("$|tissue|morphologically", re.IGNORECASE)  # as a type in that category
 
 
 def read_seg(frames: list[Frame], select: Select) -> Volume:
@@ -52,24 +46,28 @@ def read_seg(frames: list[Frame], select: Select) -> Volume:
     names = {number: one.get("SegmentLabel", "") for number, one in segments.items() if number}
     content = first.text("ContentLabel")
 
-    def category(number: int) -> str:
-        codes = segments[number].get("SegmentedPropertyCategoryCodeSequence", [{}])
-        return str(codes[0].get("CodeValue"))
+    def kind(number: int) -> Hashable:
+        segment = first.with_attributes(segments[number])
+        coded_type = segment.code("SegmentedPropertyTypeCodeSequence", "CodeMeaning")
+        is_abnormal = segment.code("SegmentedPropertyCategoryCodeSequence") in _ABNORMAL
+        if content == VALUES or (is_abnormal and _SAYS_NO_MORE.match(coded_type)):
+            return TUMOUR
+        return kind_of(number, names[number], coded_type)
 
     structures = [
-        _Structure(
+        Structure(
             int(name) if content == VALUES else number,
             first.impersonal(name),
-            category(number),
+            kind(number),
             partial(voxels, number),
         )
         for number, name in names.items()
     ]
     if content == CLASSES and "segment" not in select:
         classes = tuple(names.values())
-        outline = replace(_draw(structures, grid, {"segment": "all"}), classes=classes)
+        outline = replace(draw(structures, grid, {"segment": "all"}), classes=classes)
     else:
-        outline = _draw(structures, grid, select)
+        outline = draw(structures, grid, select)
     return replace(outline, simulated=first.text("ContentDescription") == SIMULATED)
 
 
@@ -103,7 +101,7 @@ def read_rtstruct(frame: Frame, grid: Grid, select: Select) -> Volume:
         for roi in frame.items("StructureSetROISequence")
     }
     types = {
-        int(seen["ReferencedROINumber"]): seen.get("RTROIInterpretedType")
+        frame.with_attributes(seen).number("ReferencedROINumber"): seen.get("RTROIInterpretedType")
         for seen in frame.items("RTROIObservationsSequence")
     }
     contours: dict[int, list[Array]] = {}
@@ -116,41 +114,27 @@ def read_rtstruct(frame: Frame, grid: Grid, select: Select) -> Volume:
             contours.setdefault(int(roi["ReferencedROINumber"]), []).append(points)
     if not contours:
         raise InputError("the structure set holds no closed contours")
-    spacing = plane_spacing(list(contours.values()))
+    spacing = plane_spacing(every := list(contours.values()))
+    thickness = slice_thickness(every, grid, spacing, _series_length(frame))
     structures = []
     for number, polygons in contours.items():
         name = names.get(number) or ""
-        kind = "gtv" if types.get(number) == "GTV" else re.sub(r"[\W\d_]", "", name.casefold())
-        voxels = partial(fill_contours, polygons, grid, spacing)
-        structures.append(_Structure(number, frame.impersonal(name), kind, voxels))
-    if not (outline := _draw(structures, grid, select)).array.any():
+        kind = TUMOUR if types.get(number) == "GTV" else kind_of(number, name)
+        voxels = partial(fill_contours, polygons, grid, spacing, thickness)
+        structures.append(Structure(number, frame.impersonal(name), kind, voxels))
+    if not (outline := draw(structures, grid, select)).array.any():
         raise InputError("the contours hold no voxel of the image, so they belong to another scan")
     return outline
 
 
-def _draw(structures: Sequence[_Structure], grid: Grid, select: Select) -> Volume:
-    """The selected structures as labels, or all of them if they are alike and do not overlap."""
-    options = [Option(str(one.number), [one], one.name) for one in structures]
-    options.append(Option("all", list(structures)))
-    if "segment" in select:
-        answer = select["segment"]
-        whole = any(option.answers_to(answer) for option in options)
-        answers = [answer] if whole else str(answer).split("+")
-        chosen = [s for one in answers for s in choose("segment", options, {"segment": one})]
-    elif len({one.kind for one in structures}) == 1:
-        chosen = list(structures)
-    else:
-        chosen = choose("segment", options, select)
-
-    largest = max((one.number or 1 for one in chosen), key=abs, default=1)
-    labels = np.zeros(prod(grid.shape), np.min_scalar_type(largest))
-    drawn = []
-    for done, one in enumerate(chosen):
-        checkpoint("Drawing outlines", done, len(chosen))
-        drawn.append((one.voxels(), one.number or largest + 1))
-    # The smaller goes on top, so that a lesion shows inside its organ.
-    for voxels, number in sorted(drawn, key=lambda pair: -len(pair[0])):
-        if "segment" not in select and labels[voxels].any():
-            choose("segment", options, select)  # They overlap, so this asks the user.
-        labels[voxels] = number
-    return Volume(labels.reshape(grid.shape, order="F"), grid.affine)
+def _series_length(structure_set: Frame) -> int:
+    """How many images the series has on which the contours were drawn; 0 if they are not listed."""
+    return max(
+        (
+            len(series.get("ContourImageSequence", ()))
+            for frame_of_reference in structure_set.items("ReferencedFrameOfReferenceSequence")
+            for study in frame_of_reference.get("RTReferencedStudySequence", ())
+            for series in study.get("RTReferencedSeriesSequence", ())
+        ),
+        default=0,
+    )

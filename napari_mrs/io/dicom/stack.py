@@ -1,25 +1,41 @@
 """Putting the slices of a series in order, in space and along b-value or time."""
 
+import re
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from math import gcd
+from typing import Any
 
 import numpy as np
+from pydicom.uid import ParametricMapStorage
 
 from napari_mrs.data import Array, Grid
 from napari_mrs.errors import InputError, Remedy, UnstatedError
 from napari_mrs.volumes import LPS_TO_RAS
 
+from ..choices import Option, choose
 from ..limits import check_size
 from ..stated import Select
-from .header import Frame, clock_difference, grouped, tag_name
-from .series import Option, choose
+from .clock import clock_difference
+from .header import Frame, grouped, tag_name
+from .runs import restarts
+from .scales import mappings
 
 Clock = Callable[[Frame], float | None]
 
 _SAME_PLANE_MM = 0.02
-_PRIVATE_B_VALUES = {"SIEMENS": "SiemensBValue", "GE": "GEBValue", "PHILIPS": "PhilipsBValue"}
+_COUNTERS = ("TemporalPositionIndex", "TemporalPositionIdentifier")
+_PRIVATE_B_VALUES = {
+    "SIEMENS": "SiemensBValue",
+    "GE": "GEBValue",
+    "PHILIPS": "PhilipsBValue",
+    "UIH": "UIHBValue",
+}
+_B_IN_SEQUENCE_NAME = re.compile(r"\*?(?:ep|re)_b(\d+)(?![\d_])")  # Siemens' *ep_b800t
+_GE_IMAGE_TYPES = {"0": "MAGNITUDE", "1": "PHASE", "2": "REAL", "3": "IMAGINARY"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +44,10 @@ class Stack:
     grid: Grid
     b_values: tuple[float, ...]
     times: tuple[float, ...]
+
+    @property
+    def frames(self) -> list[Frame]:
+        return [frame for volume in self.volumes for frame in volume]
 
 
 def stack(frames: list[Frame], select: Select) -> Stack:
@@ -38,12 +58,18 @@ def stack(frames: list[Frame], select: Select) -> Stack:
     for what, label in (("type", image_type), ("echo", _echo)):
         if what in select or repeated:
             frames = choose(what, _options(frames, label), select)
+    b_of = _b_value_of_each(frames)
     if "b" in select:
-        frames = choose("b", _options(frames, _b_label), select)
+        labels = {frame: "none" if b is None else f"{b:g}" for frame, b in b_of.items()}
+        frames = choose("b", _options(frames, labels.__getitem__), select)
+    if "run" in select or (repeated and not any(b_of.values())):
+        frames = choose("run", _runs(frames), select)
 
     slices, clocks = slices_of(frames), _clocks(frames[0])
     if repeated:
-        slices = [sorted(repeats, key=lambda frame: _order(frame, clocks)) for repeats in slices]
+        slices = [
+            sorted(repeats, key=lambda f: (b_of[f] or 0, *_order(f, clocks))) for repeats in slices
+        ]
     if len(counts := {len(repeats) for repeats in slices}) > 1:
         raise InputError(
             f"a slice is missing: some positions have {max(counts)} images, others {min(counts)}"
@@ -51,7 +77,7 @@ def stack(frames: list[Frame], select: Select) -> Stack:
     volumes = [list(volume) for volume in zip(*slices, strict=True)]
     if "frame" in select:
         volumes = [choose("frame", [Option(str(n), v) for n, v in enumerate(volumes)], select)]
-    b_values = _b_values(volumes)
+    b_values = _b_values(volumes, b_of)
     times = () if len(set(b_values)) > 1 or len(volumes) == 1 else _times(volumes, clocks)
     grid = _grid(volumes)
     check_size([*grid.shape, len(volumes)], 4)
@@ -67,7 +93,7 @@ def plane_axes(frame: Frame) -> Array:
         ("PixelSpacing", spacing, 2),
         ("ImagePositionPatient", frame.position, 3),
     ):
-        if len(found) != count or not np.isfinite(found).all():
+        if len(found) != count:
             raise InputError(f"{tag_name(key)} must hold {count} numbers; found {found or 'none'}")
     across, down = np.reshape(cosines, (2, 3))
     if (length := np.linalg.norm(normal := np.cross(across, down))) < 0.9:
@@ -104,15 +130,15 @@ def image_type(frame: Frame) -> str:
     """The terms that tell magnitude from phase, water from fat, and an ADC map from its source."""
     terms = (frame.text("FrameType") or frame.text("ImageType")).split("\\")[2:]
     terms.append(frame.text("ComplexImageComponent"))
+    if frame.made_by("GE") and (part := _GE_IMAGE_TYPES.get(frame.text("GEImageType"))):
+        terms = [term for term in terms if term not in ("OTHER", part)] + [part]
+    if frame.instance.sop_class == ParametricMapStorage:  # One file may hold Ktrans and ve.
+        terms = [scale.label or scale.unit or "" for scale in mappings(frame)] or terms
     return "/".join(term for term in terms if term not in ("", "NONE"))
 
 
 def _echo(frame: Frame) -> str:
     return f"{round(frame.number('EffectiveEchoTime', 'EchoTime') or 0, 1):g}"
-
-
-def _b_label(frame: Frame) -> str:
-    return "none" if (b := _b_value(frame)) is None else f"{b:g}"
 
 
 def _options(frames: list[Frame], label: Callable[[Frame], str]) -> list[Option[list[Frame]]]:
@@ -135,19 +161,38 @@ def _orientations(frames: list[Frame]) -> list[Option[list[Frame]]]:
     ]
 
 
+def _runs(frames: list[Frame]) -> list[Option[list[Frame]]]:
+    """One series holds two runs of a dynamic scan if its count of time points starts again."""
+    acquired, numbered = _clocks(frames[0])[0], defaultdict(list)
+    for repeats in slices_of(frames):
+        times: list[Any] = list(map(acquired, repeats))
+        starts = []
+        if None not in times and len(set(times)) == len(times):
+            repeats = [repeats[index] for index in np.argsort(times)]
+            starts = restarts([frame.number(*_COUNTERS) for frame in repeats])
+        for index, frame in enumerate(repeats):
+            numbered[1 + bisect(starts, index)].append(frame)
+    return [Option(str(number), run) for number, run in numbered.items()]
+
+
 def _b_value(frame: Frame) -> float | None:
-    private = [
-        key for maker, key in _PRIVATE_B_VALUES.items() if frame.text(key) and frame.made_by(maker)
-    ]
-    try:
-        b = frame.number("DiffusionBValue", *private)
-    except ValueError:  # A private tag that holds something else.
-        return None
-    return None if b is None else b % 1e6  # GE adds 10⁹ to some.
+    private = [key for maker, key in _PRIVATE_B_VALUES.items() if frame.made_by(maker)]
+    if (b := frame.number("DiffusionBValue", *private)) is not None:
+        return b % 1e6  # GE adds 10⁹ to some.
+    named = _B_IN_SEQUENCE_NAME.match(frame.text("SequenceName"))
+    return float(named[1]) if named else None
 
 
-def _b_values(volumes: list[list[Frame]]) -> tuple[float, ...]:
-    stated = [[_b_value(frame) for frame in volume] for volume in volumes]
+def _b_value_of_each(frames: list[Frame]) -> dict[Frame, float | None]:
+    """Canon and GE state a b-value only where it is above 0."""
+    stated = {frame: _b_value(frame) for frame in frames}
+    if not any(stated.values()) or 0 in stated.values():
+        return stated
+    return {f: 0 if b is None and not f.text("DiffusionBValue") else b for f, b in stated.items()}
+
+
+def _b_values(volumes: list[list[Frame]], b_of: dict[Frame, float | None]) -> tuple[float, ...]:
+    stated = [[b_of[frame] for frame in volume] for volume in volumes]
     values = np.array(stated, dtype=float)
     if np.isnan(values).any() or "ADC" in image_type(volumes[0][0]):
         return ()
@@ -157,10 +202,8 @@ def _b_values(volumes: list[list[Frame]]) -> tuple[float, ...]:
 
 
 def _order(frame: Frame, clocks: list[Clock]) -> tuple[float, ...]:
-    counters = ("SeriesNumber", "TemporalPositionIndex", "TemporalPositionIdentifier")
     return (
-        _b_value(frame) or 0,
-        *(frame.number(key) or 0 for key in counters),
+        *(frame.number(key) or 0 for key in ("SeriesNumber", *_COUNTERS)),
         *(clock(frame) or 0 for clock in clocks),
         frame.number("InstanceNumber") or 0,
         frame.index,

@@ -74,7 +74,7 @@ _FEWEST_POINTS_IN_BLOCK = 8  # Fewer would fill only part of each line of the pr
 def recognises(path: Path) -> bool:
     if path.suffix.lower() == ".json":
         return path.is_file() and "SpectrometerFrequency" in header_file(path)
-    if not nifti.recognises(path):
+    if not nifti.is_single_file(path):
         return False
     with nifti.opened(path) as file:
         return holds_spectra(nifti.read_header(file), nifti.sidecar(path, ".json"))

@@ -404,7 +404,7 @@ class SegPage(Page):
 
 
 def export_seg(*arguments: Any, **keywords: Any) -> None:
-    """Imported on use, off the UI thread: highdicom takes a second."""
+    """Imported on use, off the UI thread: pydicom takes a moment."""
     from napari_mrs.io import export_seg
 
     export_seg(*arguments, **keywords)

@@ -51,7 +51,7 @@ class Page(QWidget):
         self.message.clear()
 
     def run(self, made: "Call", then: Callable[[Any], object], *code: str) -> None:
-        """Make the call in the background, and ask which DICOM series if there are several.
+        """Make the call in the background, and ask where it needs a choice, as of a series.
 
         `code` is the Python that repeats it, with {} for the call in its first line.
         """
@@ -63,7 +63,7 @@ class Page(QWidget):
 
         def failed(error: BaseException) -> None:
             questions = error.questions if isinstance(error, UnstatedError) else {}
-            if isinstance(error, UnstatedError) and any(q.startswith("select.") for q in questions):
+            if isinstance(error, UnstatedError) and any(questions.values()):
                 scans = self.session.case.scans
                 keywords = ask(error, made.keywords)
                 if keywords is not None and scans == self.session.case.scans:

@@ -24,6 +24,7 @@ from napari_mrs.methods import Parameter
 T = TypeVar("T")
 
 _LABELS = {"mhz": "Frequency (MHz)", "dwell": "Dwell time (s)", "echo_time": "Echo time (s)"}
+_LABELS["aif_kind"] = "Concentration in"
 _UNLIMITED = {"min": -(10**9), "max": 10**9}
 
 

@@ -1,6 +1,5 @@
 import gzip
 
-import highdicom as hd
 import numpy as np
 import pytest
 from pydicom import dcmread
@@ -13,6 +12,7 @@ from dicom_images import (
     classic,
     enhanced,
     holds_identity,
+    masked,
     noise,
     pet,
     rtstruct,
@@ -37,7 +37,7 @@ def test_an_outline_out_and_in_again(source, tmp_path, labels):
     assert not holds_identity(vars(back))
 
 
-def test_a_result_out_and_in_again(source, tmp_path):
+def test_a_result_out_and_in_again(source, tmp_path, hd):
     labels, classes = blobs(1, 3), ("normal", "low", "nécrose")
     flipped = GRID.cropped((slice(None, None, -1),) * 3)
     result = mrs.Result(
@@ -57,12 +57,28 @@ def test_a_result_out_and_in_again(source, tmp_path):
     assert (labels == frames.T).all()
 
 
-def test_export_onto_an_enhanced_series(tmp_path):
+def test_export_onto_an_enhanced_series(tmp_path, hd):
     images = enhanced(
         noise((*GRID.shape, 2)), lambda v: {"MRDiffusionSequence": {"DiffusionBValue": 900.0 * v}}
     )
     export_seg(mrs.Volume(blobs(), OBLIQUE), saved(tmp_path / "dwi", images), tmp_path / "seg.dcm")
     assert (mrs.read(tmp_path / "seg.dcm").array == blobs()).all()
+    peer = hd.seg.segread(tmp_path / "seg.dcm").get_volume(combine_segments=True)
+    centres = peer.map_indices_to_reference(np.argwhere(peer.array == 2)) * (-1, -1, 1)
+    assert len(centres) == (blobs() == 2).sum()
+    assert (blobs()[*GRID.to_indices(centres).round().astype(int).T] == 2).all()
+
+
+def test_export_takes_any_character_set_and_masked_values(tmp_path):
+    own = {"SpecificCharacterSet": "ISO_IR 144", "PatientName": "Люксембург^А"}  # noqa: RUF001
+    images = classic(noise(GRID.shape), StudyDate="20240229", PatientWeight="71.25", **own)
+    source = masked(masked(saved(tmp_path / "t2", images), "20240229", "***"), "71.25", "xx")
+    export_seg(mrs.Volume(blobs(), OBLIQUE), source, tmp_path / "seg.dcm")
+    assert dcmread(tmp_path / "seg.dcm").PatientName == own["PatientName"]
+    assert (mrs.read(tmp_path / "seg.dcm").array == blobs()).all()
+    source = saved(tmp_path / "bare", classic(noise(GRID.shape), FrameOfReferenceUID=""))
+    with pytest.raises(mrs.InputError, match="no Frame of Reference UID"):
+        export_seg(mrs.Volume(blobs(), OBLIQUE), source, tmp_path / "seg.dcm")
 
 
 def test_export_onto_the_public_t2(data, tmp_path):

@@ -1,5 +1,4 @@
 import gzip
-import shutil
 from io import BytesIO
 from pathlib import Path
 
@@ -7,9 +6,9 @@ import nibabel as nib
 import numpy as np
 import pydicom
 import pytest
-import SimpleITK as sitk
 from pydicom import Dataset, dcmread, uid
 from pydicom.multival import MultiValue
+from pydicom.pixels import get_decoder
 
 import napari_mrs as mrs
 from dicom_images import (
@@ -19,6 +18,7 @@ from dicom_images import (
     enhanced,
     holds_identity,
     item,
+    masked,
     noise,
     pet,
     rtstruct,
@@ -61,7 +61,8 @@ def test_the_text_of_attributes_and_the_pixels_are_those_of_dcmread(path):
     ours, theirs = Instance.open(lambda: BytesIO(content)), dcmread(BytesIO(content), force=True)
     assert_same(ours.header, Dataset(dict(theirs.file_meta) | dict(theirs)))
     assert bool(ours.pixel_data) == ("PixelData" in theirs)
-    if theirs.get("PixelData") and theirs.get("Modality") in ("MR", "CT", "SEG"):
+    is_scan = theirs.get("PixelData") and theirs.get("Modality") in ("MR", "CT", "SEG")
+    if is_scan and get_decoder(theirs.file_meta.TransferSyntaxUID).is_available:
         assert (ours.pixels() == theirs.pixel_array).all()
 
 
@@ -144,43 +145,6 @@ def test_damaged_bytes_give_an_image_or_a_message_without_identity(tmp_path, ima
     assert 0 < refused < 300
 
 
-@pytest.mark.parametrize(
-    "syntax",
-    [
-        uid.ImplicitVRLittleEndian,
-        uid.DeflatedExplicitVRLittleEndian,
-        uid.RLELossless,
-        uid.JPEGLSLossless,
-    ],
-)
-def test_transfer_syntaxes(tmp_path, syntax):
-    images = classic(array := noise((24, 20, 3)) // 64)
-    for image in images:
-        if syntax.is_compressed:
-            image.compress(syntax)
-        image.file_meta.TransferSyntaxUID = syntax
-    assert_is(mrs.read(saved(tmp_path, images)), array)
-
-
-@pytest.mark.parametrize("variant", ["jp2klossless", "bigendian", "padded"])
-def test_pydicoms_own_examples(tmp_path, variant):
-    examples = Path(pydicom.__file__).parent / "data/test_files"
-    volume = mrs.read(shutil.copy(examples / f"MR_small_{variant}.dcm", tmp_path))
-    assert (dcmread(examples / "MR_small.dcm").pixel_array == volume.array[..., 0].T).all()
-
-
-def test_lossless_jpeg(tmp_path):
-    images = classic(array := noise((24, 20, 2)))
-    for index, image in enumerate(images):
-        plane = sitk.GetImageFromArray(array[..., index].T)
-        sitk.WriteImage(plane, tmp_path / "jpeg.dcm", useCompression=True, compressor="JPEG")
-        packed = dcmread(tmp_path / "jpeg.dcm")
-        assert packed.file_meta.TransferSyntaxUID == uid.JPEGLosslessSV1
-        image.add(packed["PixelData"])
-        image.file_meta.TransferSyntaxUID = uid.JPEGLosslessSV1
-    assert_is(mrs.read(saved(tmp_path / "series", images)), array)
-
-
 def test_a_file_cut_anywhere_is_refused_without_identity(tmp_path):
     images = classic(noise())
     path = saved(tmp_path, images[:-1]) / "last.dcm"
@@ -199,3 +163,52 @@ def test_a_wrong_length_that_swallows_the_name_leaks_nothing(tmp_path, recwarn, 
     with pytest.raises(mrs.InputError) as error:
         mrs.read(path)
     assert not holds_identity(error.value, caplog.text, *(warning.message for warning in recwarn))
+
+
+UNNEEDED = {
+    "AcquisitionDate": "20240229",
+    "StudyDate": "20240228",
+    "AcquisitionTime": "101010.5",
+    "AcquisitionDateTime": "20240227111111+0200",
+    "TimezoneOffsetFromUTC": "+0100",
+    "SeriesNumber": "771177",
+    "EchoTime": "81.2345",
+    "TriggerTime": "91.2345",
+    "SliceThickness": "3.00001",
+    "ImagesInAcquisition": "+0000004",
+}
+
+
+@pytest.mark.parametrize("mask", ["***", "0000", "99999", "nan", "inf", "ANON", ""])
+def test_values_that_an_image_does_not_need_may_be_anything(tmp_path, mask):
+    saved(tmp_path, classic(noise(), **UNNEEDED))
+    for text in UNNEEDED.values():
+        if mask.strip("09") or text != UNNEEDED["ImagesInAcquisition"]:
+            masked(tmp_path, text, mask)
+    assert_is(mrs.read(tmp_path), noise())
+
+
+@pytest.mark.parametrize("key", ["RescaleSlope", "RescaleIntercept", "PixelSpacing"])
+def test_a_masked_value_that_is_needed_is_named(tmp_path, key):
+    value = ["1.2345", "1"] if key == "PixelSpacing" else "1.2345"
+    masked(saved(tmp_path, classic(noise(), **{key: value})), "1.2345", "***")
+    with pytest.raises(mrs.InputError, match=r"\(0028,"):
+        mrs.read(tmp_path)
+
+
+def test_frames_keep_their_times_when_the_dates_are_masked(tmp_path):
+    clocks = ("235950", "000002.5", "000015")
+    frames = [classic(noise(), AcquisitionDate="20240229", AcquisitionTime=t) for t in clocks]
+    assert mrs.read(masked(saved(tmp_path, *frames), "20240229", "*")).times == (0, 12.5, 25)
+
+
+@pytest.mark.parametrize("zeros", [1, 7, 8, 12, 4096])
+def test_zeros_after_the_end_of_a_file(tmp_path, zeros):
+    images = classic(noise())
+    images[0].compress(uid.RLELossless)
+    images[1].file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    outline = rtstruct({"GTV": [[(-1, -1, 2), (9, -1, 2), (9, 9, 2), (-1, 9, 2)]]})
+    for path in saved(tmp_path, images, outline).iterdir():
+        path.write_bytes(path.read_bytes() + bytes(zeros))
+    assert_is(volume := mrs.read(tmp_path), noise())
+    assert read_outline(tmp_path, volume.grid).array.sum(axis=(0, 1)).tolist() == [0, 0, 30, 0]

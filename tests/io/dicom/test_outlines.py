@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import highdicom as hd
 import numpy as np
 import pydicom
 import pytest
@@ -14,6 +13,7 @@ from dicom_images import (
     GRID,
     blobs,
     classic,
+    item,
     noise,
     rtstruct,
     saved,
@@ -24,19 +24,22 @@ from napari_mrs.volumes import resample_labels
 from napari_mrs.volumes.contours import fill_contours
 
 TISSUE, ORGAN = codes.SCT.Tissue, codes.SCT.AnatomicalStructure
+ABNORMAL, MASS = codes.SCT.MorphologicallyAbnormalStructure, codes.SCT.Mass
 
 
 def on_grid(outline):
     return resample_labels(outline.array, outline.grid, GRID)
 
 
-def foreign_seg(folder, pixels, kind="BINARY", categories=(TISSUE, TISSUE)):
+def foreign_seg(folder, pixels, kind="BINARY", names=("gland", "Quorra's"), coded=None):
+    """`coded` gives each segment's category and type."""
+    hd = pytest.importorskip("highdicom")
     blank = dict.fromkeys(
         ("PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"), ""
     )
     segments = [
-        hd.seg.SegmentDescription(number, name, category, TISSUE, "MANUAL")
-        for number, name, category in zip((1, 2), ("gland", "Quorra's"), categories, strict=True)
+        hd.seg.SegmentDescription(number, name, *pair, "MANUAL")
+        for number, name, pair in zip((1, 2), names, coded or [(ABNORMAL, MASS)] * 2, strict=True)
     ]
     images = classic(noise(GRID.shape), **blank)
     made_by = ["maker", "model", "1", "1"]
@@ -53,13 +56,34 @@ def test_segments_that_overlap_or_differ_in_kind_are_a_choice(tmp_path):
     nested = np.stack([blobs(1, 1).T, blobs(0, 1).T], axis=-1)
     for path in (
         foreign_seg(tmp_path / "nested", nested),
-        foreign_seg(tmp_path / "unlike", blobs().T, categories=(ORGAN, TISSUE)),
+        foreign_seg(tmp_path / "unlike", blobs().T, coded=[(ORGAN, TISSUE), (ABNORMAL, MASS)]),
     ):
         with pytest.raises(UnstatedError) as error:
             mrs.read(path)
         assert error.value.questions == {"select.segment": ["1: gland", "2", "all"]}
         assert (on_grid(mrs.read(path, select={"segment": 2})) == blobs(0, 2)).all()
         assert (on_grid(mrs.read(path, select={"segment": "gland+2"})) == blobs()).all()
+
+
+@pytest.mark.parametrize(
+    ("names", "coded", "alike"),
+    [
+        (("Bladder", "Tumour"), [(TISSUE, TISSUE)] * 2, False),
+        (("Segment_1", "Segment_2"), [(TISSUE, TISSUE)] * 2, False),
+        (("a", "b"), [(ORGAN, codes.SCT.Bladder), (ORGAN, codes.SCT.Prostate)], False),
+        (("a", "b"), [(ABNORMAL, MASS), (ABNORMAL, codes.SCT.Cyst)], False),
+        (("Lesion 1", "lesion_2"), [(TISSUE, TISSUE)] * 2, True),
+        (("a", "b"), [(ABNORMAL, MASS), (ABNORMAL, codes.SCT.Neoplasm)], True),
+        (("a", "b"), [(ABNORMAL, TISSUE)] * 2, True),
+    ],
+)
+def test_a_shared_category_does_not_make_segments_alike(tmp_path, names, coded, alike):
+    path = foreign_seg(tmp_path, blobs().T, names=names, coded=coded)
+    if alike:
+        assert (on_grid(mrs.read(path)) == blobs()).all()
+    else:
+        with pytest.raises(UnstatedError, match="more than one segment"):
+            mrs.read(path)
 
 
 def box(x0, x1, y0, y1, slices):
@@ -79,6 +103,31 @@ def test_contours_fill_their_own_grid_and_any_other(tmp_path):
     assert (read_outline(path, upright).array == expected).all()
     with pytest.raises(mrs.InputError, match="no grid of its own"):
         mrs.read(path)
+
+
+@pytest.mark.parametrize(
+    ("polygons", "filled"),
+    [
+        (box(1, 4, 2, 9, [1, 4]), [0, 21, 21, 21, 21, 0, 0]),
+        (box(1, 4, 2, 9, [1, 3, 5]), [0, 21, 21, 21, 21, 21, 0]),
+        (box(1, 4, 2, 9, [1]) + box(6, 12, 3, 5, [4]), [0, 21, 0, 0, 12, 0, 0]),
+        (box(1, 4, 2, 9, [1, 2, 5]), [0, 21, 21, 0, 0, 21, 0]),
+    ],
+    ids=["every third", "every second", "two small lesions", "a gap"],
+)
+def test_sparse_contours_reach_no_further_than_their_outer_slices(tmp_path, polygons, filled):
+    path = saved(tmp_path, rtstruct({"GTV": polygons})) / "IM0"
+    assert read_outline(path, GRID).array.sum(axis=(0, 1)).tolist() == filled
+
+
+def test_contours_of_thicker_slices_keep_their_thickness_on_a_finer_grid(tmp_path):
+    (image,) = rtstruct({"GTV": box(1, 4, 2, 9, [2, 3, 4])})
+    series = item(ContourImageSequence=[item() for _ in range(GRID.shape[2])])
+    study = item(RTReferencedSeriesSequence=[series])
+    image.ReferencedFrameOfReferenceSequence = [item(RTReferencedStudySequence=[study])]
+    fine = mrs.Grid((13, 11, 21), GRID.affine @ np.diag([1, 1, 1 / 3, 1]))
+    filled = read_outline(saved(tmp_path, [image]), fine).array.any(axis=(0, 1))
+    assert np.flatnonzero(filled).tolist() == list(range(5, 14))
 
 
 @pytest.mark.parametrize("seed", range(20))

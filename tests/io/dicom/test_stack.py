@@ -7,7 +7,7 @@ import pytest
 import SimpleITK as sitk
 
 import napari_mrs as mrs
-from dicom_images import OBLIQUE, assert_is, classic, enhanced, noise, saved
+from dicom_images import OBLIQUE, assert_is, classic, enhanced, noise, saved, with_private
 from napari_mrs.errors import UnstatedError
 from napari_mrs.volumes import LPS_TO_RAS, resample_labels
 
@@ -41,6 +41,9 @@ def test_unlike_images_in_one_series_are_a_choice(tmp_path, what, answer, other)
         ("SIEMENS", 0x0019100C, "OB", lambda b: f"{b:<4}".encode()),
         ("GE MEDICAL SYSTEMS", 0x00431039, "IS", lambda b: [10**9 + b, 8, 0, 0]),
         ("Philips", 0x20011003, "FL", float),
+        ("UIH", 0x00651009, "FD", float),
+        ("SIEMENS", 0x00180024, "SH", lambda b: f"*ep_b{b}t"),
+        ("CANON_MEC", 0x00189087, "FD", lambda b: b or None),
     ],
 )
 def test_b_values_of_each_maker(tmp_path, maker, tag, vr, stored):
@@ -53,6 +56,32 @@ def test_b_values_of_each_maker(tmp_path, maker, tag, vr, stored):
     assert_is(volume, array)
     assert volume.b_values == (0, 400, 800)
     assert_is(mrs.read(tmp_path, select={"b": 800}), array[..., 2])
+    assert_is(mrs.read(tmp_path, select={"b": 0}), array[..., 0])
+
+
+@pytest.mark.parametrize("maker", ["GE MEDICAL SYSTEMS", None])
+def test_the_image_types_of_ge(tmp_path, maker):
+    usual = {"Manufacturer": maker, "ImageType": ["ORIGINAL", "PRIMARY", "OTHER"]}
+    parts = [with_private(classic(noise(seed=n), **usual), 0x0043102F, "SS", n) for n in range(4)]
+    saved(tmp_path, *(with_private(part, 0x00430010, "LO", "GEMS_PARM_01") for part in parts))
+    with pytest.raises(UnstatedError) as error:
+        mrs.read(tmp_path)
+    names = ["MAGNITUDE", "PHASE", "REAL", "IMAGINARY"]
+    assert set(error.value.questions["select.type"]) == set(names)
+    for seed, name in enumerate(names):
+        assert_is(mrs.read(tmp_path, select={"type": name.lower()}), noise(seed=seed))
+
+
+def test_two_runs_in_one_series_are_a_choice(tmp_path):
+    array = noise((6, 5, 4, 6))
+    frames = [
+        classic(array[..., t], AcquisitionTime=f"1200{9 * t:02}", TemporalPositionIdentifier=t % 3)
+        for t in range(6)
+    ]
+    with pytest.raises(UnstatedError, match=r"more than one run \(1; 2\)"):
+        mrs.read(saved(tmp_path, *frames))
+    assert_is(second := mrs.read(tmp_path, select={"run": 2}), array[..., 3:])
+    assert second.times == (0, 9, 18)
 
 
 @pytest.mark.parametrize(

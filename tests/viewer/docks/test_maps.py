@@ -91,6 +91,26 @@ def test_tofts_with_a_painted_artery_and_the_fit_under_the_cursor(viewer, maps, 
     assert page.numbers.settings() == {}
 
 
+def test_tofts_asks_whether_a_table_is_of_blood_or_plasma(viewer, maps, tmp_path, monkeypatch):
+    def choose_plasma(dialog):
+        dialog.fields["aif_kind"].setCurrentText("plasma")
+        return True
+
+    page, fine = turn_to(maps, maps.tofts), np.arange(0, 300, 0.5)
+    np.savetxt(path := tmp_path / "aif.txt", np.c_[fine, 0.5 * parker(fine - 30) / 0.58])
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(path), ""))
+    monkeypatch.setattr(Questions, "exec", choose_plasma)
+    series = dce_series()
+    mrs.show(viewer, replace(series, array=series.array[6:]))
+    page.input.setCurrentIndex(1)
+    page.input.activated.emit(1)
+    fill(page, t1_ms="1400")
+    click(page.make)
+    settle(viewer)
+    assert shown(viewer, "ktrans").array[3, 6, 1] == pytest.approx(0.3, rel=0.05)
+    assert "aif_kind='plasma'" in maps.session.script
+
+
 def test_adc_suv_and_seg_from_dicom(viewer, maps, tmp_path, monkeypatch, notices):
     images = {f"b{b}": np.full((8, 8, 4), 900 * np.exp(-b * 1.1e-3)) for b in (50, 400, 800)}
     images |= {"adc": np.full((8, 8, 4), 5.0)}
