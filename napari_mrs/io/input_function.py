@@ -95,7 +95,7 @@ def _headings(above: list[list[str]], columns: list[int]) -> list[set[str]]:
             cells = re.findall(r"[^\W\d][\w/]*(?:\s*[(\[].*?[)\]])*|[(\[].*?[)\]]", row[0])
         if len(cells) == len(columns):
             words = [found | _words(cell) for found, cell in zip(words, cells, strict=True)]
-        if set().union(*map(_words, row)) - _UNITS:
+        if set().union(*map(_words, cells)) - _UNITS:
             break
     return words
 

@@ -49,6 +49,7 @@ def test_any_other_heading_is_a_question(read, heading):
     ("heading", "row"),
     [
         ("time,plasma\nmin,µM", "{t},{micro}"),
+        ("time,plasma,note\nmin,mM,by hand", "{t},{c},aorta"),
         ("time plasma\n(min) (mmol/L)", "{t} {c}"),
         ("# t_min\tC_p\n", "{t}\t{c}"),
         ("# time [minutes]  C_p(t) [umol/l]", "{t} {micro}"),
