@@ -15,6 +15,7 @@ from napari_mrs.errors import InputError
 from ..dicom.files import Opener, find_files, quiet, starts_like_dicom
 from ..stated import Stated
 from . import dicom_objects
+from .dicom_values import number
 from .series import Instance, read_series
 
 SELECT_KEYS = ("series",)
@@ -77,13 +78,14 @@ def _instance(file: BinaryIO, parsed: dict[tuple[str, bytes], Any]) -> Instance:
         if isinstance(raw := getattr(dataset.get_item(name), "value", None), bytes):
             dataset[name] = parsed.get((name, raw)) or dataset[name]
             parsed[name, raw] = dataset[name]
-    series, number = (
-        int(dicom_objects.number(dataset, key) or 0) for key in ("SeriesNumber", "InstanceNumber")
+    series, instance = (
+        int(number(dataset, key) or 0) for key in ("SeriesNumber", "InstanceNumber")
     )
+    protocol = dicom_objects.siemens_protocol(dataset)
     # A series may hold the scanner's processed spectrum beside the signal that it came from.
     return Instance(
         (series, f"{dataset.get('SeriesInstanceUID')} {dicom_objects.signal_domain(dataset)}"),
-        number,
-        dicom_objects.sequence_names(dataset),
-        partial(decode, dataset),
+        instance,
+        dicom_objects.sequence_names(dataset, protocol),
+        partial(decode, dataset, protocol),
     )

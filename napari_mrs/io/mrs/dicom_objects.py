@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import isfinite, prod
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,16 @@ from napari_mrs.data import WATER_PPM, Array, Spectra
 from napari_mrs.errors import InputError
 
 from ..stated import Stated
+from .dicom_values import (
+    as_sequence,
+    items_of,
+    number,
+    private_float,
+    private_value,
+    tag_of,
+    text_of,
+    vector,
+)
 from .files import Fields, reciprocal
 from .positions import (
     SAME_MM,
@@ -56,7 +66,7 @@ _PHILIPS_IS_EDITED = 0x20051597
 _PHILIPS_CONDITION = 0x20051598
 
 
-def standard(dataset: Dataset, stated: Stated) -> Spectra:
+def standard(dataset: Dataset, protocol: Protocol, stated: Stated) -> Spectra:
     """MR Spectroscopy Storage, as Siemens XA, Philips and others write it."""
     raw = _signal_bytes(dataset, "SpectroscopyData")
     if int(dataset.get("DataPointRows") or 1) > 1:
@@ -73,7 +83,6 @@ def standard(dataset: Dataset, stated: Stated) -> Spectra:
         signal = np.fft.ifft(np.fft.ifftshift(causal(signal[..., ::-1]), axes=-1))
     slices, grid = _slices(dataset, frames, single=rows * columns == 1)
     fid, dims, water = _conditions(dataset, signal[slices].transpose(3, 2, 0, 1, 4), slices[0])
-    protocol = _siemens_protocol(dataset)
     affine, box = _placed(dataset, protocol, grid, is_grid := prod(fid.shape[:3]) > 1)
     nucleus = nucleus_name(dataset.get("ResonantNucleus"))
     centre = number(dataset, "ChemicalShiftReference")
@@ -99,7 +108,7 @@ def standard(dataset: Dataset, stated: Stated) -> Spectra:
         water=water,
         affine=affine,
         excited=box,
-        header=_header_values(dataset, _text(dataset, "PulseSequenceName"))
+        header=_header_values(dataset, protocol, text_of(dataset, "PulseSequenceName"))
         | {"repetition_time": _frame_number(dataset, "RepetitionTime", 1e-3)},
         along={"edit": {"EditCondition": ["OFF", "ON"]}} if fid.shape[4:-1] == (2,) else None,
     )
@@ -107,10 +116,10 @@ def standard(dataset: Dataset, stated: Stated) -> Spectra:
 
 def _holder(dataset: Dataset, keyword: str, frame: int) -> Dataset:
     """What holds a value: a group of the frame, else one of all frames, else the whole object."""
-    own = _items(dataset, _PER_FRAME)[frame : frame + 1]
-    for groups in (*own, *_items(dataset, _SHARED)):
-        for group in _items(groups, _GROUPS[keyword]):
-            if keyword in group:
+    own = items_of(dataset, _PER_FRAME)[frame : frame + 1]
+    for groups in (*own, *items_of(dataset, _SHARED)):
+        for group in items_of(groups, _GROUPS[keyword]):
+            if tag_of(keyword) in group:
                 return group
     return dataset
 
@@ -120,7 +129,7 @@ def _frame_number(dataset: Dataset, keyword: str, scale: float = 1, frame: int =
 
 
 def _frame_vector(dataset: Dataset, keyword: str, size: int, frame: int = 0) -> Array | None:
-    return _vector(_holder(dataset, keyword, frame), keyword, size)
+    return vector(_holder(dataset, keyword, frame), keyword, size)
 
 
 def _slices(dataset: Dataset, frames: int, single: bool) -> tuple[Array, Array | None]:
@@ -162,7 +171,7 @@ def _placed(
         return grid, None
     box = along_plane(box, orientation)
     # Philips' pixel spacing is not the size of a single voxel, and so only Siemens' is checked.
-    if not is_grid and "siemens" in _text(dataset, "Manufacturer").lower():
+    if not is_grid and "siemens" in text_of(dataset, "Manufacturer").lower():
         plane = _plane(dataset, orientation)
         return voxel(plane, _SLABS, box, at_corner=False, any_order=True), None
     return grid if is_grid else box, box
@@ -179,18 +188,18 @@ def _plane(dataset: Dataset, orientation: Array | None) -> Plane | None:
 
 def _slab_box(dataset: Dataset) -> Array | None:
     slabs = []
-    for slab in _items(dataset, "VolumeLocalizationSequence"):
-        normal, position = (_vector(slab, key, 3) for key in ("SlabOrientation", "MidSlabPosition"))
+    for slab in items_of(dataset, "VolumeLocalizationSequence"):
+        normal, position = (vector(slab, key, 3) for key in ("SlabOrientation", "MidSlabPosition"))
         if normal is not None and position is not None and (size := number(slab, "SlabThickness")):
             slabs.append((normal, position, size))
     return slab_box(slabs)
 
 
 def _philips_box(dataset: Dataset) -> Array | None:
-    for volume in _items(dataset, _PHILIPS_VOLUMES)[:1]:
+    for volume in items_of(dataset, _PHILIPS_VOLUMES)[:1]:
         # Angulation, size and off-centre each take three tags, in the order ap, fh, lr.
         values = [
-            [_philips_float(volume, first + k) for k in (2, 0, 1)]
+            [private_float(volume, first + k) for k in (2, 0, 1)]
             for first in (0x20051054, 0x20051057, 0x2005105A)
         ]
         return philips_box(*np.array(values, float))
@@ -199,10 +208,10 @@ def _philips_box(dataset: Dataset) -> Array | None:
 
 def _philips_flags(dataset: Dataset, tag: int) -> Array:
     """A private value of each frame, wherever the software keeps its frames."""
-    for holder in _items(dataset, _PER_FRAME), [dataset]:
-        items = [item for owner in holder for item in _items(owner, _PHILIPS_FRAMES)]
+    for holder in items_of(dataset, _PER_FRAME), [dataset]:
+        items = [item for owner in holder for item in items_of(owner, _PHILIPS_FRAMES)]
         if any(tag in item for item in items):
-            return np.array([_text(item, tag) or "0" for item in items])
+            return np.array([text_of(item, tag) or "0" for item in items])
     return np.array([], str)
 
 
@@ -222,7 +231,7 @@ def _conditions(
         is_water[:] = False
     fid, water, frames = fid[:, :, :, ~is_water], fid[:, :, :, is_water], frames[~is_water]
     flags = _philips_flags(dataset, _PHILIPS_CONDITION)
-    if _text(dataset, _PHILIPS_IS_EDITED) == "Y" and len(flags) > frames.max():
+    if text_of(dataset, _PHILIPS_IS_EDITED) == "Y" and len(flags) > frames.max():
         parts = [np.flatnonzero(flags[frames] == name) for name in np.unique(flags[frames])]
         if len(parts) > 1:  # A run that was stopped early has more of one.
             order = np.array([*zip(*parts, strict=False)])
@@ -233,7 +242,7 @@ def _conditions(
     return fid, ("dyn",), water
 
 
-def siemens(dataset: Dataset, stated: Stated) -> Spectra:
+def siemens(dataset: Dataset, protocol: Protocol, stated: Stated) -> Spectra:
     """The object of syngo VA to VE, which keeps its values in a private CSA header."""
     signal, csa = _signal_bytes(dataset, _SIEMENS_SIGNAL), _csa(dataset)
     _check_time_domain(csa.text("SignalDomainColumns"))
@@ -242,7 +251,6 @@ def siemens(dataset: Dataset, stated: Stated) -> Spectra:
     length = getattr(dataset.get_item(_SIEMENS_SIGNAL), "length", len(signal))
     points = int(csa.number("DataPointColumns") or length // 8 // prod(shape))
     fid = _shaped(signal, *shape, points).transpose(2, 1, 0, 3)
-    protocol = _siemens_protocol(dataset)
     affine, box = _siemens_position(csa, protocol, shape)
     return build_spectra(
         np.conjugate(fid[..., None, :], order="C"),
@@ -257,7 +265,7 @@ def siemens(dataset: Dataset, stated: Stated) -> Spectra:
         dims=("dyn",),
         affine=affine,
         excited=box,
-        header=_header_values(dataset, csa.text("SequenceName"))
+        header=_header_values(dataset, protocol, csa.text("SequenceName"))
         | {
             "repetition_time": csa.optional("RepetitionTime", 1e-3),
             "mixing_time": csa.optional("MixingTime", 1e-3),
@@ -269,7 +277,7 @@ def _csa(dataset: Dataset) -> Fields:
     """Its values as ``Name`` or ``Name[index]``."""
     from nibabel.nicom import csareader
 
-    if not (raw := _private(dataset, 0x0029, "SIEMENS CSA HEADER", 0x10)):
+    if not (raw := private_value(dataset, 0x0029, "SIEMENS CSA HEADER", 0x10)):
         raise InputError(
             "its private CSA header is missing, as after anonymisation; "
             "export it with private elements kept, or as RDA"
@@ -311,19 +319,19 @@ def _siemens_position(
     return voxel(plane, source, box, at_corner=True), None
 
 
-def _siemens_protocol(dataset: Dataset) -> Protocol:
+def siemens_protocol(dataset: Dataset) -> Protocol:
     """It is in the CSA header of the series, or from XA on in a sequence that all frames share."""
-    raw = _private(dataset, 0x0029, "SIEMENS CSA HEADER", 0x20)
-    for shared in _items(dataset, _SHARED):
-        for series in _sequence(_private(shared, 0x0021, "SIEMENS MR SDS 01", 0xFE)):
-            raw = _private(series, 0x0021, "SIEMENS MR SDS 01", 0x19)
+    raw = private_value(dataset, 0x0029, "SIEMENS CSA HEADER", 0x20)
+    for shared in items_of(dataset, _SHARED):
+        for series in as_sequence(private_value(shared, 0x0021, "SIEMENS MR SDS 01", 0xFE)):
+            raw = private_value(series, 0x0021, "SIEMENS MR SDS 01", 0x19)
     return Protocol.within(raw if isinstance(raw, bytes) else b"")
 
 
-def philips(dataset: Dataset, stated: Stated) -> Spectra:
+def philips(dataset: Dataset, protocol: Protocol, stated: Stated) -> Spectra:
     """Philips' classic object: one transient of one voxel, described in private tags."""
     signal = _signal_bytes(dataset, _PHILIPS_SIGNAL)
-    details: Any = next(iter(_items(dataset, _PHILIPS_FRAMES)), {})
+    details: Any = next(iter(items_of(dataset, _PHILIPS_FRAMES)), {})
     _check_time_domain(signal_domain(dataset))
     steps = ("PhaseRows", "PhaseColumns", "OutOfPlanePhaseSteps")
     if any((details.get(f"SpectroscopyAcquisition{name}") or 1) > 1 for name in steps):
@@ -331,7 +339,7 @@ def philips(dataset: Dataset, stated: Stated) -> Spectra:
     length = getattr(dataset.get_item(_PHILIPS_SIGNAL), "length", len(signal))
     check_length(len(signal), length)
     echo_ms = {
-        "(2005,1310)": _philips_float(dataset, 0x20051310),
+        "(2005,1310)": private_float(dataset, 0x20051310),
         "EchoTime": number(dataset, "EchoTime"),
     }
     return build_spectra(
@@ -343,14 +351,14 @@ def philips(dataset: Dataset, stated: Stated) -> Spectra:
         },
         tesla={"MagneticFieldStrength": number(dataset, "MagneticFieldStrength")},
         dwell={
-            "(2005,1357)": reciprocal(_philips_float(dataset, 0x20051357)),
+            "(2005,1357)": reciprocal(private_float(dataset, 0x20051357)),
             "SpectralWidth": reciprocal(number(details, "SpectralWidth")),
         },
         echo_time={source: time and time / 1000 for source, time in echo_ms.items()},
-        nucleus=dataset.get("ResonantNucleus") or _text(dataset, 0x20011087),
+        nucleus=dataset.get("ResonantNucleus") or text_of(dataset, 0x20011087),
         dims=("dyn",),
         affine=_philips_box(dataset),
-        header=_header_values(dataset, "")
+        header=_header_values(dataset, protocol, "")
         | {"repetition_time": number(dataset, "RepetitionTime", 1e-3)},
     )
 
@@ -358,16 +366,16 @@ def philips(dataset: Dataset, stated: Stated) -> Spectra:
 # Elements that all three have
 
 
-def sequence_names(dataset: Dataset) -> list[str]:
+def sequence_names(dataset: Dataset, protocol: Protocol) -> list[str]:
     """The sequence's file, then the names that the operator typed."""
-    typed = (_text(dataset, keyword) for keyword in ("ProtocolName", "SeriesDescription"))
-    return [_siemens_protocol(dataset).sequence_file, *typed]
+    typed = (text_of(dataset, keyword) for keyword in ("ProtocolName", "SeriesDescription"))
+    return [protocol.sequence_file, *typed]
 
 
 def signal_domain(dataset: Dataset) -> str:
     """TIME or FREQUENCY, if it is stated. Philips' classic object has it among its details."""
-    holders = dataset, *_items(dataset, _PHILIPS_FRAMES)[:1]
-    return next(filter(None, (_text(holder, "SignalDomainColumns") for holder in holders)), "")
+    holders = dataset, *items_of(dataset, _PHILIPS_FRAMES)[:1]
+    return next(filter(None, (text_of(holder, "SignalDomainColumns") for holder in holders)), "")
 
 
 def _check_time_domain(domain: str) -> None:
@@ -375,10 +383,10 @@ def _check_time_domain(domain: str) -> None:
         raise InputError("holds the scanner's processed spectrum; export the time domain")
 
 
-def _header_values(dataset: Dataset, sequence: str) -> dict[str, Any]:
-    file, *names = sequence_names(dataset)
+def _header_values(dataset: Dataset, protocol: Protocol, sequence: str) -> dict[str, Any]:
+    file, *names = sequence_names(dataset, protocol)
     typed = localisation(*names)
-    technique = localisation(_text(dataset, "VolumeLocalizationTechnique"))
+    technique = localisation(text_of(dataset, "VolumeLocalizationTechnique"))
     if (technique, typed) == ("press", "slaser"):  # DICOM has no term for semi-LASER.
         technique = typed
     return {
@@ -400,59 +408,3 @@ def _shaped(signal: bytes, *shape: int) -> Array:
     """The signal as a read-only complex array, once its length is checked."""
     check_points(*shape)
     return unpadded(np.frombuffer(signal, np.uint8), 8 * prod(shape)).view("<c8").reshape(shape)
-
-
-# Values. An anonymiser may have overwritten any, and an archive that stores files without their
-# value representations gives private ones as bytes.
-
-
-def _element(dataset: Dataset, tag: int | str) -> Any:
-    try:
-        return dataset[tag].value if tag in dataset else None
-    except ValueError:
-        return None
-
-
-def _private(dataset: Dataset, group: int, creator: str, element: int) -> Any:
-    try:
-        return dataset.private_block(group, creator)[element].value
-    except KeyError:
-        return None
-
-
-def _text(dataset: Dataset, tag: int | str) -> str:
-    value = _element(dataset, tag)
-    text = value.decode("latin-1") if isinstance(value, bytes) else "" if value is None else value
-    return str(text).strip(" \0")
-
-
-def number(dataset: Dataset, tag: int | str, scale: float = 1) -> float | None:
-    try:
-        value = float(_text(dataset, tag))
-    except ValueError:
-        return None
-    return value * scale if isfinite(value) else None
-
-
-def _vector(dataset: Dataset, keyword: str, size: int) -> Array | None:
-    try:
-        return np.array(_element(dataset, keyword), float).reshape(size)
-    except (TypeError, ValueError):
-        return None
-
-
-def _philips_float(dataset: Dataset, tag: int) -> float | None:
-    raw = _element(dataset, tag)
-    if isinstance(raw, bytes) and len(raw) == 4:
-        return float(np.frombuffer(raw, "<f4")[0])
-    return number(dataset, tag)
-
-
-def _items(dataset: Dataset, tag: int | str) -> Sequence[Dataset]:
-    return _sequence(_element(dataset, tag))
-
-
-def _sequence(value: Any) -> Sequence[Dataset]:
-    from pydicom.values import convert_SQ
-
-    return (convert_SQ(value, True, True) if isinstance(value, bytes) else value) or ()

@@ -6,9 +6,10 @@ blank line or no TM.
 
 import re
 from functools import partial
+from io import SEEK_END, BufferedReader
 from math import prod
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 
@@ -77,26 +78,27 @@ def _instance(file: BinaryIO) -> Instance:
         raise InputError("cut short: the RDA header has no end")
     fields = Fields.from_lines(start[: end.start()].decode("latin-1"))
     number, instance = (int(fields.optional(f"{key}Number") or 0) for key in ("Series", "Instance"))
+    content = np.empty(file.seek(0, SEEK_END) - end.end(), np.uint8)
     file.seek(end.end())
-    content = file.read()
+    cast(BufferedReader, file).readinto(content.data)
     series = number, "|".join(map(fields.text, _SERIES_KEYS))
     return Instance(
         series, instance, [*map(fields.text, _NAMES)], partial(_spectra, fields, content)
     )
 
 
-def _spectra(fields: Fields, content: bytes, stated: Stated) -> Spectra:
+def _spectra(fields: Fields, content: Array, stated: Stated) -> Spectra:
     x, y, z = (fields.count(f"CSIMatrixSize[{axis}]", 1) for axis in range(3))
     shape = (z, y, x, fields.count("VectorSize"))
     check_points(*shape)
     expected = 16 * prod(shape)
     # An editor may leave a blank line after the header, or a line end after the signal.
     if (extra := len(content) - expected) > 0:
-        if content[:extra].isspace():
+        if content[:extra].tobytes().isspace():
             content = content[extra:]
-        elif content[expected:].isspace():
+        elif content[expected:].tobytes().isspace():
             content = content[:expected]
-    signal = unpadded(np.frombuffer(content, np.uint8), expected).view("<c16").reshape(shape)
+    signal = unpadded(content, expected).view("<c16").reshape(shape)
     affine, excited = _position(fields, (x, y, z))
     return build_spectra(
         np.conjugate(signal.transpose(2, 1, 0, 3)[..., None, :], order="C"),
