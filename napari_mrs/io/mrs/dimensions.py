@@ -32,9 +32,11 @@ def sorted_by_sequence(
 
     The signal gives the order of edit conditions. `if_unseen` is for a signal that shows none.
     """
-    if "dyn" not in scan.dims or "edit" in scan.dims:
+    # Any further dimension already holds the conditions.
+    if {*scan.dims} - {"coil"} != {"dyn"}:
         return scan
-    if is_interleaved(names):
+    may_be_one = if_unseen == "may be one condition"
+    if is_interleaved(names) and not may_be_one:
         return _not_to_be_averaged(scan)
     if not (named := edit_conditions(names, scan.echo_time)):
         return scan
@@ -42,7 +44,7 @@ def sorted_by_sequence(
     axis = 3 + scan.dims.index("dyn")
     if "edit" in scan.dims or (count := scan.shape[axis]) == 1:
         return scan
-    heights, may_be_one = _heights(scan, axis), if_unseen == "may be one condition"
+    heights = _heights(scan, axis)
     if heights and (heights.is_water or (may_be_one and heights.has_naa_throughout)):
         return scan
     if if_unseen == "alternate" and count % named == 0:
@@ -51,7 +53,7 @@ def sorted_by_sequence(
 
 
 def _not_to_be_averaged(scan: Spectra) -> Spectra:
-    name = next(name for name in USER_DIMS if name not in scan.dims)
+    name = USER_DIMS[0]
     along = {name if dim == "dyn" else dim: v for dim, v in scan.header.get("along", {}).items()}
     dims = tuple(name if dim == "dyn" else dim for dim in scan.dims)
     return replace(scan, dims=dims, header={**scan.header} | ({"along": along} if along else {}))

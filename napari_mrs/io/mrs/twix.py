@@ -70,12 +70,10 @@ def read(path: Path, stated: Stated) -> Spectra:
     sequence = [twix.hdr["Meas"].get(key) for key in ("tSequenceFileName", "tSequenceString")]
     if sequence[1] in _PRODUCT_SEQUENCES and "Phs" in twix.image.sqzDims and scan.water is None:
         scan = _with_reference_split_off(scan, twix.image.sqzDims.index("Phs") - 1)
-    if {*scan.dims} <= {"coil", "dyn"}:
-        return sorted_by_sequence(scan, sequence)
-    # The conditions have a counter of their own, which differs between sequences.
+    # The conditions may have a counter of their own, which differs between sequences.
     if edit_conditions(sequence, scan.echo_time) and {*twix.image.sqzDims} & {"Ida", "Ide"}:
-        return _with_edit_counter(scan)
-    return scan
+        scan = _with_edit_counter(scan)
+    return sorted_by_sequence(scan, sequence)
 
 
 def _with_edit_counter(scan: Spectra) -> Spectra:

@@ -145,6 +145,7 @@ def test_anonymised_values_and_side_files_do_not_block_the_scan(write, tmp_path)
     (tmp_path / "DICOMDIR").write_bytes(bytes(128) + b"DICM\2\0\0\0UL\4\0\xff")
     (tmp_path / "._scan.dcm").write_bytes(files.MACOS_TWIN)
     assert_holds(mrs.read(tmp_path), FID)
+    assert_holds(mrs.read(tmp_path / "DICOMDIR"), FID)
 
 
 def test_a_processed_spectrum_is_never_taken_for_a_transient(tmp_path):

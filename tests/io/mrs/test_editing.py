@@ -99,6 +99,11 @@ def test_conditions_with_a_counter_of_their_own_are_named(counter, tmp_path):
     assert_holds(mrs.read(path, select={"edit": "ON"}), ON)
 
 
+@pytest.mark.parametrize("name", ["smm_svs_herc_hyper", "rm_special"])
+def test_transients_that_a_converter_has_already_sorted_are_averaged(name, tmp_path):
+    assert mrs.read(as_nifti(tmp_path, np.array([OFF] * 8), name)).dims == ("dyn",)
+
+
 def test_hermes_has_four_conditions(tmp_path):
     path = as_sdat(tmp_path, np.array([ON, OFF] * 4), "HERMES")
     assert mrs.read(path).shape[3:5] == (2, 4)
