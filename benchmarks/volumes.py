@@ -1,15 +1,13 @@
-"""Image maps, resampling, registration and the lesion table, beside library scripts."""
+"""Image maps, resampling and registration, beside library scripts."""
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 from scipy.optimize import curve_fit
 from scipy.signal import lfilter
-from skimage.measure import regionprops_table
 
 import napari_mrs as mrs
 from harness import Row, data_folder, main, seconds
-from napari_mrs.volumes import SpoiledGradientEcho, Tofts, adc, lesion_table, parker, resample
+from napari_mrs.volumes import SpoiledGradientEcho, Tofts, adc, parker, resample
 
 rng = np.random.default_rng(7141)
 BRAIN = mrs.Grid((240, 240, 155), np.eye(4))
@@ -81,19 +79,6 @@ def resampling():
         yield Row(f"Resample a brain, {what}", ours, seconds(peer), "SimpleITK", "2×")
 
 
-def lesions():
-    mask = rng.random(BRAIN.shape) < 5e-4
-    mask[np.hypot.reduce(np.indices(BRAIN.shape) - 80) < 30] = True
-    image, labels = rng.random(BRAIN.shape, dtype=np.float32), mask + np.uint8(1)
-    channels = {mrs.Channel.named("flair"): image}
-    wanted = ("area", "centroid", "intensity_mean", "intensity_min", "intensity_max")
-    ours = seconds(lambda: lesion_table(labels, ("normal", "tumour"), BRAIN, channels))
-    peer = seconds(
-        lambda: regionprops_table(ndimage.label(mask, np.ones((3,) * 3))[0], image, wanted), 1
-    )
-    yield Row("Lesion table, 4,400 lesions", ours, peer, "regionprops, no diameters", "2×")
-
-
 def registration(imaging):
     fixed, still = (
         mrs.read(imaging / f"glioma/pat0004/{name}.nii.gz") for name in ("flair", "t1c")
@@ -126,7 +111,6 @@ def run():
     yield from diffusion()
     yield from perfusion()
     yield from resampling()
-    yield from lesions()
     yield from registration(imaging)
 
 

@@ -64,13 +64,17 @@ from .methods import register_method as register_method
 from .methods import register_outline_engine as register_outline_engine
 from .pipeline import apply as apply
 from .pipeline import correct as correct
+from .pipeline import find_lesions as find_lesions
 from .pipeline import load_case as load_case
 from .pipeline import load_model as load_model
 from .pipeline import load_result as load_result
+from .pipeline import measure as measure
 from .pipeline import samples as samples
 from .pipeline import save as save
+from .pipeline import totals as totals
 from .pipeline import train as train
 from .progress import checkpoint as checkpoint
 from .progress import watching as watching
 from .report import save_plot as save_plot
 from .viewer import show as show
+from .volumes import Lesions as Lesions

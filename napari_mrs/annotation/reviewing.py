@@ -1,23 +1,26 @@
 """Reading a result, and turning it into the next round of labels."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 
-from napari_mrs.data import UNDETERMINED, Array, Result, Table, Volume, ordered_classes
+from napari_mrs.data import UNDETERMINED, Array, Case, Result, Table, Volume, ordered_classes
 from napari_mrs.errors import InputError
-from napari_mrs.pipeline import verdict_on
-from napari_mrs.volumes import lesion_table, majority_labels
+from napari_mrs.pipeline import measure, verdict_on
+from napari_mrs.volumes import majority_labels
 
 from .editing import class_names, with_classes
 
+log = logging.getLogger("napari_mrs")
 
-def thresholded(result: Result, probability: float) -> Result:
+
+def thresholded(result: Result, probability: float, case: Case | None = None) -> Result:
     """The result with a voxel called abnormal only from this probability on; 0.5 is the usual.
 
     With more than two classes it is the best of the others against the first. The lesion table
-    is made anew, without the channels' values.
+    is made anew. A result that was read from its folder needs its `case` for the channels' values.
     """
     if not 0 < probability < 1:
         raise InputError(f"the threshold must lie between 0 and 1; got {probability}")
@@ -34,18 +37,22 @@ def thresholded(result: Result, probability: float) -> Result:
     if why := result.provenance.get("no_verdict"):
         decision, grounds = UNDETERMINED, why
     names = np.array(["", *result.classes])[labels.ravel()] if result.voxels else ()
-    return replace(
+    result = replace(
         result,
         labels=labels,
         verdict=decision,
         grounds=grounds,
         voxels=result.voxels
         and [row | {"class": str(name)} for row, name in zip(result.voxels, names, strict=True)],
-        lesions=None
-        if result.lesions is None
-        else lesion_table(labels, result.classes, result.grid, {}),
         provenance={**result.provenance, "threshold": probability},
     )
+    if result.lesions is None:
+        return result
+    if case is not None:
+        result = replace(result, images=case.channels)
+    if not result.images and (channels := result.provenance.get("channels")):
+        log.warning("The lesion table lacks %s: give thresholded the case.", ", ".join(channels))
+    return replace(result, lesions=measure(result))
 
 
 def class_volumes(result: Result) -> Table:

@@ -34,16 +34,18 @@ from .findings import Evaluation, Findings, Plot, Series, Table
 from .model import Model, Prediction, Samples, Signature, Voxels
 from .palette import class_colours, heatmap, unfamiliar_colour
 from .preparation import Preparation
-from .result import RESULT_OF, UNDETERMINED, LeftOut, Result
+from .result import RESULT_OF, ROLES, UNDETERMINED, LeftOut, Result
 from .spectra import WATER_PPM, Corrections, Spectra
-from .volume import Array, Grid, Volume
+from .volume import LESION_A_VALUE, Array, Grid, Volume
 
 __all__ = [
     "GRADE_CLASSES",
     "KNOWN_ORDERS",
+    "LESION_A_VALUE",
     "MAX_CLASSES",
     "OUTLINE_CLASSES",
     "RESULT_OF",
+    "ROLES",
     "UNDETERMINED",
     "WATER_PPM",
     "Array",

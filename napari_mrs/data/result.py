@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .classes import Roles, class_roles
+from .classes import Roles, class_roles, meaning
 from .findings import Table
 from .volume import Array, Grid, Volume
 
 UNDETERMINED = "undetermined"
 RESULT_OF = "result_of"  # in an image's header: the classes of the result that it is part of
+ROLES = "roles"  # in its header too: the role of each class whose name does not imply it
 
 
 class LeftOut(IntEnum):
@@ -57,6 +58,8 @@ class Result:
     unchecked: tuple[str, ...] = ()  # what could not be compared, because a file did not state it
     provenance: Mapping[str, Any] = field(default_factory=dict)  # method, parameters, versions
     roles: Roles = ()  # by default, what the classes' names imply
+    # The channels that `lesions` was measured in, to measure again. They are not saved.
+    images: Mapping[str, Volume] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "roles", self.roles or class_roles(self.classes, graded=False))
@@ -72,11 +75,13 @@ class Result:
 
     def volume(self, part: Literal["labels", "probabilities"]) -> Volume:
         """A part as an image, which can be another model's channel."""
+        roles = zip(self.classes, self.roles, strict=True)
+        stated = {name: role for name, role in roles if role != meaning(name)}
         return Volume(
             getattr(self, part),
             self.affine,
             classes=self.classes if part == "labels" else (),
-            header={RESULT_OF: list(self.classes)},
+            header={RESULT_OF: list(self.classes), **({ROLES: stated} if stated else {})},
             simulated=self.simulated,
             name=self.name,
         )

@@ -14,6 +14,8 @@ from .channel import Direction
 
 Array = NDArray[Any]
 
+LESION_A_VALUE = "lesion_a_value"  # in an outline's header: its values keep lesions apart
+
 
 def checked_affine(affine: ArrayLike | None) -> Array | None:
     """Return `affine` as floats, refusing one that could not place voxels."""

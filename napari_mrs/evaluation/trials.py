@@ -199,6 +199,8 @@ def _read_case(
         case = loaded(group) if isinstance(whole, Failure) else whole
         prepared = prepare_case(case, group[0].method, group[0].channels)
         known = reference(case, prepared.grid, vote=prepared.voxels.ppm is not None)
+        if not with_anatomy:  # No result is written, so no lesion is measured.
+            prepared = replace(prepared, images={})
         shared = cache.keep((prepared, known), cases * len(alike))
         facts = (known.label or known.outlined, contradicts(known.label, known.outlined))
 

@@ -155,12 +155,18 @@ def _finished(
     return replace(selected(scan, select, stated), name=name)
 
 
-def read_outline(path: str | PathLike[str], grid: Grid, select: Select | None = None) -> Volume:
-    """A mask or truth: an RTSTRUCT drawn on `grid`, or a SEG or label image on its own grid."""
+def read_outline(
+    path: str | PathLike[str], grid: Grid | list[Grid], select: Select | None = None
+) -> Volume:
+    """A mask or truth: an RTSTRUCT drawn on `grid`, or a SEG or label image on its own grid.
+
+    Of several grids, contours take the one that suits them best.
+    """
+    grids = [grid] if isinstance(grid, Grid) else grid
     path, dicom = Path(path).expanduser(), _module("dicom")
     with reading(path):
         if dicom.recognises(path):
-            return replace(dicom.read(path, Stated(select=select or {}), grid), name=stem(path))
+            return replace(dicom.read(path, Stated(select=select or {}), grids), name=stem(path))
     if not isinstance(outline := read(path, select=select), Volume):
         raise InputError(f"{path}: expected a label image; found spectra")
     return outline

@@ -141,8 +141,8 @@ def read_result(folder: Path) -> Result:
         verdict=summary.pop("verdict"),
         grounds=summary.pop("grounds"),
         maps={name: image(_map_file(name)).array for name in summary.pop("maps")},
-        voxels=_stored_table(folder / "voxels.csv"),
-        lesions=_stored_table(folder / "lesions.csv"),
+        voxels=_stored_table(folder / "voxels.csv", blank=np.nan),
+        lesions=_stored_table(folder / "lesions.csv", blank=None),
         simulated=summary.pop("simulated"),
         mismatches=tuple(summary.pop("mismatches")),
         unchecked=tuple(summary.pop("unchecked")),
@@ -151,11 +151,11 @@ def read_result(folder: Path) -> Result:
     )
 
 
-def _stored_table(path: Path) -> list[dict[str, Any]] | None:
+def _stored_table(path: Path, blank: float | None) -> list[dict[str, Any]] | None:
     def value(name: str, cell: str) -> Any:
         if name in ("class", "left_out"):
             return cell
-        return int(cell) if re.fullmatch(r"-?\d+", cell) else float(cell or "nan")
+        return int(cell) if re.fullmatch(r"-?\d+", cell) else float(cell) if cell else blank
 
     def typed(row: Mapping[str, str]) -> dict[str, Any]:
         return {name: value(name, cell) for name, cell in row.items() if name != "model"}

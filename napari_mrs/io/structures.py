@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from napari_mrs.data import Array, Grid, Volume
+from napari_mrs.data import LESION_A_VALUE, Array, Grid, Volume
 from napari_mrs.progress import checkpoint
 
 from .choices import Option, choose
@@ -62,4 +62,7 @@ def draw(structures: Sequence[Structure], grid: Grid, select: Select) -> Volume:
         if "segment" not in select and labels[voxels].any():
             choose("segment", options, select)  # They overlap, so this asks the user.
         labels[voxels] = number
-    return Volume(labels.reshape(grid.shape, order="F"), grid.affine)
+    # Structures that are alike or merely numbered are lesions. Others are the parts of one.
+    kinds = {None if isinstance(one.kind, int) else one.kind for one in chosen}
+    header = {LESION_A_VALUE: True} if len(chosen) > 1 and len(kinds) == 1 else {}
+    return Volume(labels.reshape(grid.shape, order="F"), grid.affine, header=header)

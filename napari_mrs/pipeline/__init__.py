@@ -16,6 +16,7 @@ from .corrections import (
 from .features import Extracted, Prepare, extract, prepare_case
 from .files import Opened, check_nifti_name, load_result, opened, save
 from .labels import holds_labels, labels_on, mask_zones, whole_numbers
+from .measuring import classes_of, find_lesions, grids_of, measure, totals
 from .models import (
     core_versions,
     describe_method,
@@ -44,6 +45,7 @@ __all__ = [
     "check_no_settings",
     "checked_voxel",
     "class_probabilities",
+    "classes_of",
     "classify",
     "compare_signatures",
     "core_versions",
@@ -52,8 +54,10 @@ __all__ = [
     "describe_method",
     "explain",
     "extract",
+    "find_lesions",
     "fit",
     "found_classes",
+    "grids_of",
     "holds_labels",
     "labels_on",
     "load_case",
@@ -61,6 +65,7 @@ __all__ = [
     "load_result",
     "lone_scan",
     "mask_zones",
+    "measure",
     "model_state",
     "open_dimensions",
     "opened",
@@ -74,6 +79,7 @@ __all__ = [
     "samples",
     "save",
     "scan_columns",
+    "totals",
     "train",
     "training_columns",
     "used_channels",

@@ -22,11 +22,11 @@ from napari_mrs.data import (
 from napari_mrs.errors import ALLOW_MISMATCH, InputError, about
 from napari_mrs.methods import Method, get_method, plugin_errors, predict_rows, refined
 from napari_mrs.progress import checkpoint
-from napari_mrs.volumes import lesion_table
 
 from .cases import Scan, as_source, load_case
 from .channels import channel_name, scan_columns, training_columns, used_channels
 from .features import Extracted, Prepared, extract
+from .measuring import measure
 from .models import provenance
 from .out_of_distribution import compare_signatures, flag_unseen_tissue, unverified_acquisition
 from .training import fit, sample_rows
@@ -127,17 +127,14 @@ def class_probabilities(model: Model, prediction: Prediction) -> Array:
 
 
 def with_tables(result: Result, prepared: Prepared) -> Result:
-    voxels = prepared.voxels
-    if voxels.ppm is not None:
-        return replace(result, voxels=_voxel_table(result))
-    if result.affine is None or result.roles[0] != "normal":
-        return result  # Without a size or a normal class there is no telling what a lesion is.
-    channels = {
-        channel: prepared.image(values, np.nan)
-        for channel, values in zip(voxels.channels, voxels.values.T, strict=True)
-    }
-    lesions = lesion_table(result.labels, result.classes, result.grid, channels)
-    return replace(result, lesions=lesions)
+    if prepared.voxels.ppm is not None:
+        result = replace(result, voxels=_voxel_table(result))
+    # Without a size or a normal class there is no telling what a lesion is, and a single voxel
+    # shows nothing of its extent.
+    if result.affine is None or "normal" not in result.roles or result.labels.size == 1:
+        return result
+    result = replace(result, images=prepared.images)
+    return replace(result, lesions=measure(result))
 
 
 def _voxel_table(result: Result) -> Table:

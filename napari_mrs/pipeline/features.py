@@ -1,7 +1,7 @@
 """From a case to the rows that a method sees, remembering where each row lies."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ from napari_mrs.errors import InputError, about
 from napari_mrs.methods import Method, features_of
 from napari_mrs.progress import checkpoint
 from napari_mrs.spectra import prepare as prepare_anew
-from napari_mrs.volumes import bounding_box, resample, resample_labels
+from napari_mrs.volumes import PEAK_RADIUS_MM, bounding_box, resample, resample_labels
 
 from .channels import as_channel, check_informative
 from .labels import check_placed, is_default, mask_zones
@@ -45,6 +45,8 @@ class Prepared:
     signature: Signature
     maps: Mapping[str, Array] = field(default_factory=dict)  # on `grid`
     rows: Array | slice = field(default_factory=lambda: slice(None))  # the row of each usable voxel
+    # The channels in their own voxels, for measuring lesions.
+    images: Mapping[str, Volume] = field(default_factory=dict, kw_only=True)
 
     def image(self, rows: Array, fill: float = 0) -> Array:
         """Put one value or vector a row on the grid of the result."""
@@ -89,7 +91,9 @@ def prepare_case(
             found = ", ".join(case.channels) or "none"
             raise InputError(f"the channel {', '.join(missing)} is missing; found {found}")
         volumes = {name: as_channel(name, case.channels[name]) for name in channels}
-        return _prepare_volumes(case.name, volumes, case.mask, method.preparation.spacing_mm)
+        prepared = _prepare_volumes(case.name, volumes, case.mask, method.preparation.spacing_mm)
+        images = {name: _about(prepared.working, volume) for name, volume in volumes.items()}
+        return replace(prepared, images=images)
     if case.spectra is None:
         raise InputError(f"{method.name} takes spectra, but there are none")
     return _prepare_spectra(case.name, case.spectra, case.mask, method.preparation, prepare)
@@ -184,6 +188,17 @@ def _images_on(volumes: Mapping[str, Volume], grid: Grid, box: tuple[slice, ...]
         _, factor = standard_unit(volume.unit)
         images.append(image if factor == 1 else image * np.float32(factor))
     return images
+
+
+def _about(grid: Grid, volume: Volume) -> Volume:
+    """The part of a channel that a lesion on `grid` can need, which is less to cache."""
+    if volume.affine is None:
+        return volume
+    corners = volume.grid.to_indices(grid.corners)
+    margin = (PEAK_RADIUS_MM + grid.spacing.max()) / volume.grid.spacing + 1
+    low = np.clip(corners.min(axis=0) - margin, 0, np.subtract(volume.grid.shape, 1)).astype(int)
+    box = tuple(map(slice, low, np.maximum(corners.max(axis=0) + margin, low).astype(int) + 1))
+    return replace(volume, array=volume.array[box], affine=volume.grid.cropped(box).affine)
 
 
 def _matched_rows(usable: Array, own: Grid, working: Grid, covered: Array) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from napari_mrs.data import MAX_CLASSES, OUTLINE_CLASSES, Array, Channel, Grid, 
 from napari_mrs.errors import InputError, about
 from napari_mrs.volumes import majority_labels, resample_labels
 
-_VALUE_NAMES = "value_names"  # in an outline's header: the classes of its values, from 0
+VALUE_NAMES = "value_names"  # in an outline's header: the classes of its values, from 0
 _MOST_LABEL_VALUES = 16
 _OUTLINE = re.compile("mask|seg|label|roi|truth|outline|contour|lesion|gtv")
 
@@ -87,7 +87,7 @@ def named_outline(outline: Volume, names: Mapping[int, str]) -> Volume:
     indices = np.zeros_like(values, dtype=np.uint8)
     for value, name in names.items():
         indices[values == value] = classes.index(name)
-    return replace(outline, array=indices, header={_VALUE_NAMES: classes})
+    return replace(outline, array=indices, header={VALUE_NAMES: classes})
 
 
 def labels_on(truth: Volume, grid: Grid, vote: bool) -> tuple[Array, tuple[str, ...]]:
@@ -106,7 +106,7 @@ def labels_on(truth: Volume, grid: Grid, vote: bool) -> tuple[Array, tuple[str, 
             if values.max() > len(truth.classes):
                 raise InputError(f"holds the value {values.max()}, which has no class name")
             return majority_labels(values, truth.grid, grid), tuple(map(class_name, truth.classes))
-        classes = tuple(truth.header.get(_VALUE_NAMES, ()))
+        classes = tuple(truth.header.get(VALUE_NAMES, ()))
         index = values if classes else (values > 0).view(np.uint8)
         if vote:
             reached = majority_labels(np.ones_like(index), truth.grid, grid)

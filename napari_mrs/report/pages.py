@@ -109,7 +109,7 @@ def _templates() -> Environment:
         "css": lambda colour: "#{:02x}{:02x}{:02x}".format(*(round(255 * c) for c in colour)),
         "columns": lambda table: list(dict.fromkeys(name for row in table for name in row)),
     }
-    environment.tests["has"] = str.__contains__
+    environment.tests |= {"has": str.__contains__, "ending": str.endswith}
     return environment
 
 

@@ -1,4 +1,10 @@
+from .components import Lesions as Lesions
+from .components import bounding_box as bounding_box
+from .components import connected as connected
+from .components import lesions as lesions
+from .components import voxels_above as voxels_above
 from .contours import fill_contours as fill_contours
+from .contours import grid_for as grid_for
 from .contours import plane_spacing as plane_spacing
 from .contours import slice_thickness as slice_thickness
 from .dce import SpoiledGradientEcho as SpoiledGradientEcho
@@ -11,9 +17,9 @@ from .dce import parker as parker
 from .dce import rise_time as rise_time
 from .deformable import carry as carry
 from .diffusion import adc as adc
-from .measures import bounding_box as bounding_box
-from .measures import lesion_table as lesion_table
-from .measures import lesions as lesions
+from .measures import PEAK_RADIUS_MM as PEAK_RADIUS_MM
+from .measures import geometry as geometry
+from .measures import statistics as statistics
 from .resampling import LPS_TO_RAS as LPS_TO_RAS
 from .resampling import majority_labels as majority_labels
 from .resampling import resample as resample

@@ -20,6 +20,26 @@ def plane_spacing(structures: Sequence[Sequence[Array]]) -> float | None:
     return float(np.median(gaps[gaps < 1.5 * gaps.min()])) if gaps.size else None
 
 
+def grid_for(structures: Sequence[Sequence[Array]], grids: Sequence[Grid]) -> Grid:
+    """The grid that loses least of the contours, whatever the order of the grids.
+
+    It holds them all. Then it is the one that they were drawn on, as their planes show and their
+    points too if they trace voxels. Then it is the finest.
+    """
+    points = np.concatenate([polygon for polygons in structures for polygon in polygons])
+
+    def merit(grid: Grid) -> tuple[float, ...]:
+        at = grid.to_indices(points)
+        held = ((at > -0.6) & (at < np.subtract(grid.shape, 0.4))).all(axis=1).mean()
+        on_planes = (np.abs(at - at.round()).max(axis=0) < 0.1).any()
+        is_traced = on_planes and np.abs(2 * at - (2 * at).round()).max() < 0.1
+        # What traces the voxels of one grid also traces those of a grid twice as fine.
+        size = grid.voxel_ml if is_traced else -grid.voxel_ml
+        return held, on_planes, is_traced, round(size, 9), *grid.corners.mean(axis=0)
+
+    return max(grids, key=merit) if len(grids) > 1 else grids[0]
+
+
 def slice_thickness(
     structures: Sequence[Sequence[Array]], grid: Grid, spacing_mm: float | None, series_length: int
 ) -> float | None:

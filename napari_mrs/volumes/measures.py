@@ -1,127 +1,154 @@
-"""Finding lesions in a label image, and measuring them."""
+"""Measuring lesions: their size and place, and an image's values in them.
 
-from collections.abc import Mapping, Sequence
+Each measure is an array with a value for each lesion, which is NaN where it is not known.
+"""
+
+from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 import numpy as np
 
-from napari_mrs.data import Array, Channel, Grid, Table
+from napari_mrs.data import Array, Grid
 
-_PEAK_RADIUS_MM = (3000 / (4 * np.pi)) ** (1 / 3)  # a sphere of 1 mL
+from .components import Lesions, values_at
+from .resampling import LPS_TO_RAS
+
+PEAK_RADIUS_MM = (3000 / (4 * np.pi)) ** (1 / 3)  # a sphere of 1 mL
 _PEAK_DETAIL_MM = 0.25
+_HEADER_ROUNDING = 1e-4  # of a voxel
+
+_DIAMETERS = ("diameter_mm", "axial_diameter_mm", "perpendicular_diameter_mm")
+_CENTRE = ("centre_r_mm", "centre_a_mm", "centre_s_mm")
 
 
-def lesions(mask: Array) -> tuple[Array, int]:
-    """Number the connected components of `mask` from 1, largest first, and count them.
+def geometry(lesions: Lesions) -> dict[str, Array]:
+    """Volume, diameters and centroid, by their columns in the lesion table."""
+    grid, names = lesions.grid, ("volume_ml", *_DIAMETERS, *_CENTRE)
+    if grid.affine is None or not lesions:
+        return dict.fromkeys(names, np.full(len(lesions), np.nan))
+    from .lesion_kernels import diameters
 
-    Voxels that share a face, an edge or a corner are connected.
+    sizes, starts = np.diff(lesions.bounds), lesions.bounds[:-1]
+    centres = grid.to_ras(np.add.reduceat(lesions.indices, starts, dtype=float) / sizes[:, None])
+    edges = grid.affine[:3, :3].T
+    normals = np.linalg.inv(edges).T
+    axial = np.abs(normals[:, 2] / np.linalg.norm(normals, axis=1)).argmax()
+    axes = [axial, *(axis for axis in (2, 1, 0) if axis != axial)]
+    indices = np.asfortranarray(lesions.indices[:, axes])
+    corners = np.minimum.reduceat(indices, starts) - 1
+    boxes = np.maximum.reduceat(indices, starts) + 2 - corners
+    arrays = map(np.ascontiguousarray, (indices, lesions.bounds, corners, boxes, edges[axes]))
+    found = sizes * grid.voxel_ml, *diameters(*arrays).T, *centres.T
+    return dict(zip(names, found, strict=True))
+
+
+def statistics(
+    lesions: Lesions, grid: Grid, images: Collection[tuple[Array, bool]]
+) -> Iterator[dict[str, Array]]:
+    """Those of some images on one grid, each with whether it is to have its ``suvpeak`` too.
+
+    They are of the image's own voxels whose centres lie in the lesion. A lesion that holds none
+    takes the voxels in which its own centres lie. ``coverage`` is the share of them with data.
     """
-    from scipy import ndimage
-
-    numbered = np.zeros_like(mask, dtype=np.int32)
-    if not mask.any():
-        return numbered, 0
-    box = bounding_box(mask)
-    inside = np.ascontiguousarray(mask[box], dtype=bool)
-    components, count = ndimage.label(inside, np.ones((3,) * mask.ndim))
-    found = components[inside]
-    rank = np.zeros(count + 1, dtype=np.int32)
-    rank[1 + np.argsort(-np.bincount(found)[1:], kind="stable")] = np.arange(1, count + 1)
-    numbered[box][inside] = rank[found]
-    return numbered, count
-
-
-def bounding_box(mask: Array, margin: Array | int = 0) -> tuple[slice, ...]:
-    """The slices that hold all of a mask that is not empty, and `margin` voxels about it."""
-    axes, box = set(range(mask.ndim)), []
-    for axis, extra in enumerate(np.broadcast_to(margin, mask.ndim)):
-        used = np.flatnonzero(mask.any(axis=tuple(axes - {axis})))
-        box.append(slice(max(used[0] - extra, 0), used[-1] + 1 + extra))
-    return tuple(box)
+    voxels, numbers = _voxels_on(grid, lesions)
+    totals = np.bincount(numbers, minlength=len(lesions) + 1)[1:]
+    if not (within := _is_within(voxels, grid)).all():
+        voxels, numbers = voxels[within], numbers[within]
+    for image, with_peak in images:
+        values, own, owners = values_at(image, voxels).astype(float), voxels, numbers
+        if not (known := np.isfinite(values)).all():
+            values, own, owners = values[known], voxels[known], numbers[known]
+        bounds = np.searchsorted(owners, np.arange(1, len(lesions) + 2))
+        found = _summary(values, bounds) | {"coverage": np.diff(bounds) / totals}
+        if with_peak:
+            found["suvpeak"] = _peaks(image, grid, own, bounds)
+        yield found
 
 
-def lesion_table(
-    labels: Array, classes: Sequence[str], grid: Grid, channels: Mapping[Channel, Array]
-) -> Table:
-    """A row for each connected lesion, largest first. Every class but the first is lesion.
+def _voxels_on(grid: Grid, lesions: Lesions) -> tuple[Array, Array]:
+    """The voxels of `grid`, or of its continuation, that stand for each lesion, and its number."""
+    if grid.matches(lesions.grid) or not lesions:
+        return lesions.indices, lesions.numbers
+    from .lesion_kernels import centres_inside
 
-    A lesion takes its commonest class. A cell is None where a channel has no data in the lesion,
-    or where it needs a position that the grid lacks.
+    back = _into(lesions.grid, grid)
+    arrays = np.ascontiguousarray(lesions.indices), lesions.bounds, np.linalg.inv(back), back
+    expected = len(lesions.indices) / abs(np.linalg.det(back))
+    voxels = np.empty((int(1.25 * expected) + 64, 3), np.int32)
+    while (bounds := centres_inside(*arrays, voxels))[-1] > len(voxels):
+        voxels = np.empty((bounds[-1], 3), np.int32)
+    counts = np.diff(bounds)
+    voxels, numbers = voxels[: bounds[-1]], np.repeat(np.arange(1, len(lesions) + 1), counts)
+    if counts.all():
+        return voxels, numbers
+    small, to = counts[lesions.numbers - 1] == 0, _into(grid, lesions.grid)
+    holding = np.floor(lesions.indices[small] @ to[:3, :3].T + to[:3, 3] + 0.5).astype(np.int32)
+    numbers = np.append(numbers, lesions.numbers[small])
+    order = np.argsort(numbers, kind="stable")
+    return np.concatenate([voxels, holding])[order], numbers[order]
+
+
+def _into(target: Grid, source: Grid) -> Array:
+    """The matrix from the source's indices to the target's.
+
+    A centre on the face between two voxels falls to the patient's left, back or head, so that the
+    order in which the target is stored does not matter.
     """
-    mask = labels > 1
-    numbered, count = lesions(mask)
-    if not count:
-        return []
-    voxels = np.transpose(np.unravel_index(np.flatnonzero(mask), mask.shape))
-    voxels = voxels[np.argsort(numbered[*voxels.T], kind="stable")]
-    lesion = numbered[*voxels.T].astype(np.intp) - 1
-    starts = np.searchsorted(lesion, np.arange(count))
-    width = len(classes) + 1
-    votes = np.bincount(lesion * width + labels[*voxels.T], minlength=count * width)
+    edges = (LPS_TO_RAS @ target.voxel_to_ras)[:3, :3]
+    matrix = np.linalg.solve(target.voxel_to_ras, source.voxel_to_ras)
+    matrix[:3, 3] += _HEADER_ROUNDING * np.sign(edges[np.abs(edges).argmax(axis=0), range(3)])
+    return np.ascontiguousarray(matrix)
 
-    measures = _geometry(numbered, voxels, lesion, starts, grid)
-    for channel, image in channels.items():
-        values = image[*voxels.T].astype(float)
-        values[np.isinf(values)] = np.nan
-        with np.errstate(invalid="ignore"):
-            means = np.bincount(lesion, np.nan_to_num(values)) / np.bincount(
-                lesion, ~np.isnan(values)
-            )
-        measures[f"{channel.name}_mean"] = means
-        measures[f"{channel.name}_min"] = np.fmin.reduceat(values, starts)
-        measures[f"{channel.name}_max"] = np.fmax.reduceat(values, starts)
-        if channel.kind == "pet" and channel.unit in ("SUV", None) and grid.affine is not None:
-            peaks = _means_over_one_ml(image, voxels, grid)
-            peaks[np.isnan(values)] = np.nan
-            measures[f"{channel.name}_suvpeak"] = np.fmax.reduceat(peaks, starts)
 
-    columns = {
-        "lesion": range(1, count + 1),
-        "class": [classes[label - 1] for label in votes.reshape(count, -1).argmax(axis=1)],
-        **{
-            name: np.where(np.isnan(values), np.array(None), values).tolist()
-            for name, values in measures.items()
-        },
+def _is_within(voxels: Array, grid: Grid) -> Array:
+    inside = [(at >= 0) & (at < size) for at, size in zip(voxels.T, grid.shape, strict=True)]
+    return np.logical_and.reduce(inside)
+
+
+def _summary(values: Array, bounds: Array) -> dict[str, Array]:
+    """Of the values between each pair of bounds, which it sorts."""
+    has_data = np.diff(bounds) > 0
+    starts, counts = bounds[:-1][has_data], np.diff(bounds)[has_data]
+    for start, count in zip(starts[counts > 1].tolist(), counts[counts > 1].tolist(), strict=True):
+        values[start : start + count].sort()
+    means = np.add.reduceat(values, starts) / counts
+    found = {
+        "mean": means,
+        "min": values[starts],
+        "max": values[starts + counts - 1],
+        "sd": np.sqrt(np.add.reduceat((values - means.repeat(counts)) ** 2, starts) / counts),
+        "median": (values[starts + (counts - 1) // 2] + values[starts + counts // 2]) / 2,
     }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    table = np.full((len(found), len(has_data)), np.nan)
+    table[:, has_data] = list(found.values())
+    return dict(zip(found, table, strict=True))
 
 
-def _geometry(
-    numbered: Array, voxels: Array, lesion: Array, starts: Array, grid: Grid
-) -> dict[str, Array]:
-    names = ("volume_ml", "diameter_mm", "centre_r_mm", "centre_a_mm", "centre_s_mm")
-    if grid.affine is None:
-        return dict.fromkeys(names, np.full(len(starts), np.nan))
-    from .kernels import longest_diameters
+def _peaks(image: Array, grid: Grid, voxels: Array, bounds: Array) -> Array:
+    """Each lesion's highest mean over a sphere of 1 mL that is centred on one of its voxels."""
+    peaks = np.full(len(bounds) - 1, np.nan)
+    if grid.affine is None or not len(voxels):
+        return peaks
+    from .lesion_kernels import highest_mean
 
-    sizes = np.bincount(lesion)
-    centres = grid.to_ras(np.add.reduceat(voxels, starts) / sizes[:, None])
-    # A voxel between two others of its lesion cannot be an end of the longest diameter.
-    for step in np.eye(3, dtype=int):
-        before, after = voxels - step, voxels + step
-        between = np.asarray(((before >= 0) & (after < grid.shape)).all(axis=1))
-        between[between] = (numbered[*before[between].T] > 0) & (numbered[*after[between].T] > 0)
-        voxels, lesion = voxels[~between], lesion[~between]
-    points = grid.to_ras(voxels)
-    radii = np.linalg.norm(points - centres[lesion], axis=1)
-    order = np.lexsort((-radii, lesion))
-    bounds = np.searchsorted(lesion, np.arange(len(starts) + 1))
-    diameters = longest_diameters(points[order], radii[order], bounds, grid.affine[:3, :3].T.copy())
-    return dict(zip(names, (sizes * grid.voxel_ml, diameters, *centres.T), strict=True))
+    weights = _sphere(grid.spacing)
+    reach = np.array(weights.shape) // 2
+    for lesion, (start, stop) in enumerate(pairwise(bounds.tolist())):
+        if len(own := voxels[start:stop]):
+            low, high = np.maximum(own.min(axis=0) - reach, 0), own.max(axis=0) + reach + 1
+            crop = np.array(image[*map(slice, low, high)], np.float64, order="C")
+            peaks[lesion] = highest_mean(crop, np.ascontiguousarray(own - low), weights)
+    return peaks
 
 
-def _means_over_one_ml(image: Array, voxels: Array, grid: Grid) -> Array:
-    """The mean in a sphere of 1 mL about each voxel. A voxel counts by its part in the sphere."""
-    from .kernels import means_about
-
+def _sphere(spacing: Array) -> Array:
+    """The part of each voxel that lies in a sphere of 1 mL about the centre of the middle one."""
     squares, shape = [], []
-    for size in grid.spacing:
-        voxels_across = 2 * round(_PEAK_RADIUS_MM / size) + 1
+    for size in spacing.round(4):
+        voxels_across = 2 * round(PEAK_RADIUS_MM / size) + 1
         samples = int(np.ceil(size / _PEAK_DETAIL_MM))
         points = (np.arange(voxels_across * samples) + 0.5) / samples - voxels_across / 2
         squares.append((points * size) ** 2)
         shape += [voxels_across, samples]
-    inside = sum(np.ix_(*squares)) <= _PEAK_RADIUS_MM**2
-    weights = np.reshape(inside, shape).mean(axis=(1, 3, 5))
-    return means_about(
-        np.require(image, np.float32, ["C", "W"]), np.ascontiguousarray(voxels), weights
-    )
+    inside = sum(np.ix_(*squares)) <= PEAK_RADIUS_MM**2
+    return np.reshape(inside, shape).mean(axis=(1, 3, 5))

@@ -5,6 +5,7 @@ files → header (a `Frame` for each slice) → series → stack → images or p
 All but `files` need pydicom, and are imported only once a path is known to be DICOM.
 """
 
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,8 @@ def recognises(path: Path) -> bool:
         return any(map(looks_like_dicom, islice(files, _FILES_TRIED)))
 
 
-def read(path: Path, stated: Stated, grid: Grid | None = None) -> Volume:
-    """With a `grid`, on which contours are drawn, an outline is preferred to the images."""
+def read(path: Path, stated: Stated, grids: Sequence[Grid] | None = None) -> Volume:
+    """With `grids`, on one of which contours are drawn, an outline is preferred to the images."""
     from .images import read_image
     from .injection import Given
     from .outlines import read_rtstruct, read_seg
@@ -38,7 +39,7 @@ def read(path: Path, stated: Stated, grid: Grid | None = None) -> Volume:
     from .stack import stack
 
     select = stated.select
-    with open_series(path, select, prefer_outline=grid is not None) as frames:
+    with open_series(path, select, prefer_outline=grids is not None) as frames:
         if not is_outline(frames[0]):
             images = stack(frames, select)
             if is_pet(images.frames[0]):
@@ -46,9 +47,9 @@ def read(path: Path, stated: Stated, grid: Grid | None = None) -> Volume:
             return read_image(images, select)
         if frames[0].instance.sop_class != RTSTRUCT:
             return read_seg(frames, select)
-        if grid is None:
+        if not grids:
             raise InputError("an RTSTRUCT has no grid of its own; use it as a case's mask or truth")
-        return read_rtstruct(frames[0], grid, select)
+        return read_rtstruct(frames[0], grids, select)
 
 
 def series_of(path: Path) -> str | None:

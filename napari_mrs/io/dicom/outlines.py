@@ -1,7 +1,7 @@
 """Outlines in DICOM: SEG, which holds voxels, and RTSTRUCT, which holds contours."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import ceil
@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_mrs.data import Array, Grid, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.volumes import LPS_TO_RAS, fill_contours, plane_spacing, slice_thickness
+from napari_mrs.volumes import LPS_TO_RAS, fill_contours, grid_for, plane_spacing, slice_thickness
 
 from ..limits import check_size
 from ..stated import Select
@@ -68,6 +68,8 @@ def read_seg(frames: list[Frame], select: Select) -> Volume:
         outline = replace(draw(structures, grid, {"segment": "all"}), classes=classes)
     else:
         outline = draw(structures, grid, select)
+    if content in (CLASSES, VALUES):  # Their segments were never one a lesion.
+        outline = replace(outline, header={})
     return replace(outline, simulated=first.text("ContentDescription") == SIMULATED)
 
 
@@ -95,7 +97,7 @@ def _seg_grid(frames: list[Frame]) -> tuple[Grid, dict[Frame, int]]:
     return grid, {f: int(n) for n, repeats in zip(indices, slices, strict=True) for f in repeats}
 
 
-def read_rtstruct(frame: Frame, grid: Grid, select: Select) -> Volume:
+def read_rtstruct(frame: Frame, grids: Sequence[Grid], select: Select) -> Volume:
     names = {
         int(roi["ROINumber"]): roi.get("ROIName", "")
         for roi in frame.items("StructureSetROISequence")
@@ -115,6 +117,7 @@ def read_rtstruct(frame: Frame, grid: Grid, select: Select) -> Volume:
     if not contours:
         raise InputError("the structure set holds no closed contours")
     spacing = plane_spacing(every := list(contours.values()))
+    grid = grid_for(every, grids)
     thickness = slice_thickness(every, grid, spacing, _series_length(frame))
     structures = []
     for number, polygons in contours.items():
