@@ -7,7 +7,7 @@ from pathlib import Path
 
 from napari_mrs.data import Cohort, Entry, Spectra, Volume, is_reserved_column, plain_name
 from napari_mrs.errors import InputError
-from napari_mrs.io import format_of, read, read_cohort, stem, write_cohort
+from napari_mrs.io import format_of, is_side_file, read, read_cohort, stem, write_cohort
 from napari_mrs.pipeline import holds_labels
 from napari_mrs.progress import checkpoint
 
@@ -52,7 +52,7 @@ def find_cohort(folder: str | PathLike[str]) -> Cohort:
 
 
 def _listed(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    return sorted(p for p in folder.iterdir() if not (p.name[0] == "." or is_side_file(p.name)))
 
 
 def _holds_a_case(path: Path) -> bool:

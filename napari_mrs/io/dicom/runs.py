@@ -35,7 +35,12 @@ def runs_of(volumes: list[Series]) -> list[list[Series]]:
     """Cut the time points where the scan paused, or where one of its counters starts again."""
     firsts = [min(frames, key=lambda frame: frame.position) for frames in volumes]
     moments: list[Any] = [frame.acquired for frame in firsts]
-    steps = [] if None in moments else [clock_difference(b, a) for a, b in pairwise(moments)]
+    steps = []
+    if None not in moments:
+        seconds = np.array([clock_difference(moment, moments[0]) for moment in moments])
+        order = np.argsort(seconds, kind="stable")  # Two runs may share their series numbers.
+        volumes, firsts = [volumes[n] for n in order], [firsts[n] for n in order]
+        steps = np.diff(seconds[order]).tolist()
     if not any(steps):
         steps = np.diff([frame.number("SeriesNumber") or 0 for frame in firsts]).tolist()
     starts = set(_pauses(steps))
@@ -54,5 +59,5 @@ def _pauses(steps: Sequence[float]) -> list[int]:
     return [
         n + 1
         for n in range(1, len(steps) - 1)
-        if abs(steps[n]) > _PAUSE * max(abs(steps[n - 1]), abs(steps[n + 1]))
+        if steps[n] > _PAUSE * max(steps[n - 1], steps[n + 1])
     ]

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 
 from pydicom import Dataset, uid
@@ -124,9 +123,7 @@ def _series_options(frames: list[Frame], prefer_outline: bool) -> list[Option[li
         raise InputError("holds no greyscale DICOM image with a position, and no outline")
     # Each outline file stands alone, even if it shares its series.
     found = grouped(frames, lambda f: f.instance if is_outline(f) else f.text("SeriesInstanceUID"))
-    series = sorted(
-        found.values(), key=lambda s: (_series_number(s), s[0].acquired or datetime.min)
-    )
+    series = sorted(found.values(), key=_series_number)
     outlines = any(is_outline(s[0]) for s in series) if prefer_outline else False
     outlines = outlines or all(is_outline(s[0]) for s in series)
 
@@ -136,7 +133,7 @@ def _series_options(frames: list[Frame], prefer_outline: bool) -> list[Option[li
         # A pause may also be one for the injection, so the whole stays on offer.
         for run in runs if len(runs) == 1 else [*runs, volumes]:
             if len(run) > 1:
-                key = f"{_series_number(run[0])}-{_series_number(run[-1])}"
+                key = f"{min(numbers := list(map(_series_number, run)))}-{max(numbers)}"
                 options.append((key, [frame for one in run for frame in one], offered))
         # Two like series may be a repeated scan; more are the time points of a dynamic one.
         options += [(str(_series_number(s)), s, offered and len(r) < 3) for r in runs for s in r]

@@ -73,7 +73,7 @@ _FEWEST_POINTS_IN_BLOCK = 8  # Fewer would fill only part of each line of the pr
 
 def recognises(path: Path) -> bool:
     if path.suffix.lower() == ".json":
-        return path.is_file() and "SpectrometerFrequency" in header_file(path)
+        return path.is_file() and _tells_of_spectra(header_file(path))
     if not nifti.is_single_file(path):
         return False
     with nifti.opened(path) as file:
@@ -89,8 +89,12 @@ def holds_spectra(header: Any, sidecar: Path | None = None) -> bool:
         return False
     text = header_file(sidecar) if sidecar and sidecar.is_file() else ""
     if "}" in text:  # The sidecar is not cut short, so it can be believed.
-        return bool(re.search("SpectrometerFrequency|ResonantNucleus", text))
+        return _tells_of_spectra(text)
     return shape[3] >= _FEWEST_POINTS
+
+
+def _tells_of_spectra(sidecar: str) -> bool:
+    return bool(re.search("SpectrometerFrequency|ResonantNucleus", sidecar))
 
 
 def read(path: Path, stated: Stated) -> Spectra:

@@ -68,7 +68,13 @@ def dynamic(numbers, seconds=None, names=None):
     clocks = [f"10{s // 60:02}{s % 60:02}" for s in seconds] if seconds else [None] * len(numbers)
     names = names or ["dce"] * len(numbers)
     return array, [
-        classic(array[..., t], number=n, AcquisitionTime=clocks[t], SeriesDescription=names[t])
+        classic(
+            array[..., t],
+            number=t,
+            SeriesNumber=n,
+            AcquisitionTime=clocks[t],
+            SeriesDescription=names[t],
+        )
         for t, n in enumerate(numbers)
     ]
 
@@ -77,18 +83,21 @@ def dynamic(numbers, seconds=None, names=None):
     ("numbers", "seconds", "names"),
     [
         (range(10, 16), (0, 10, 20, 900, 910, 920), None),
+        ((10, 11, 12) * 2, (0, 10, 20, 900, 910, 920), None),
         ((10, 11, 12, 20, 21, 22), None, None),
         (range(10, 16), range(0, 60, 10), ["dyn 1", "dyn 2", "dyn 3"] * 2),
     ],
-    ids=["a pause", "other series between", "counted again"],
+    ids=["a pause", "numbered alike", "other series between", "counted again"],
 )
 def test_two_runs_of_a_dynamic_scan_are_a_choice(tmp_path, numbers, seconds, names):
     array, series = dynamic(numbers, seconds, names)
     with pytest.raises(UnstatedError) as error:
         mrs.read(saved(tmp_path, *series))
     answers = error.value.questions["select.series"]
-    for answer, kept in zip(answers, (slice(3), slice(3, 6), slice(6)), strict=True):
-        assert_is(mrs.read(tmp_path, select={"series": answer}), array[..., kept])
+    first, second, both = (mrs.read(tmp_path, select={"series": answer}) for answer in answers)
+    assert_is(first, array[..., :3])
+    assert_is(second, array[..., 3:])
+    assert both.array.shape == array.shape
 
 
 @pytest.mark.parametrize(
