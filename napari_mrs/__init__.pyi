@@ -39,7 +39,6 @@ from .evaluation import paired_test as paired_test
 from .evaluation import rank_sum as rank_sum
 from .evaluation import run_study as run_study
 from .inspection import inspect as inspect
-from .io import export_seg as export_seg
 from .io import from_nibabel as from_nibabel
 from .io import read as read
 from .io import read_cohort as read_cohort
@@ -64,6 +63,9 @@ from .methods import register_method as register_method
 from .methods import register_outline_engine as register_outline_engine
 from .pipeline import apply as apply
 from .pipeline import correct as correct
+from .pipeline import export_map as export_map
+from .pipeline import export_rtstruct as export_rtstruct
+from .pipeline import export_seg as export_seg
 from .pipeline import find_lesions as find_lesions
 from .pipeline import load_case as load_case
 from .pipeline import load_model as load_model

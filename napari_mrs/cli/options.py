@@ -24,6 +24,10 @@ Published = Annotated[bool, Option("--published", help="Use the paper's settings
 Classes = Annotated[
     str | None, Option(metavar="1=A,2=B", help="Names for the values of truth outlines.")
 ]
+Order = Annotated[
+    str | None,
+    Option(metavar="A,B", help="The classes, least severe first; A=ROLE states a role."),
+]
 AllowMismatch = Annotated[
     bool, Option("--allow-mismatch", help="Go on with scans unlike the training data.")
 ]
@@ -41,17 +45,14 @@ def _run(
     channels: Annotated[
         str | None, Option(metavar="A,B", help="The channels; by default those of every case.")
     ] = None,
-    order: Annotated[
-        str | None,
-        Option(metavar="A,B", help="The classes, least severe first; A=ROLE states a role."),
-    ] = None,
+    order: Order = None,
     seed: Annotated[int, Option(min=0, max=2**31, help="Seeds every random draw.")] = 0,
     jobs: Annotated[int, Option(help="Cases to work on at once; -1 for one a core.")] = 1,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler.")
     ] = None,
 ) -> Keywords:
-    return _given(channels=channels, order=order, seed=seed, jobs=jobs, scheduler=scheduler)
+    return given(channels=channels, order=order, seed=seed, jobs=jobs, scheduler=scheduler)
 
 
 def _selected(
@@ -75,7 +76,7 @@ def _stated(
     dwell: Annotated[float | None, Option(help="The dwell time in s, likewise.")] = None,
     echo_time: Annotated[float | None, Option(help="The echo time in s, likewise.")] = None,
 ) -> Keywords:
-    return selected | _given(mhz=mhz, dwell=dwell, echo_time=echo_time)
+    return selected | given(mhz=mhz, dwell=dwell, echo_time=echo_time)
 
 
 Stated = Annotated[Keywords, _stated]  # of `read`, for every scan of a cohort
@@ -85,13 +86,13 @@ def _stated_of_one(
     stated: Stated,
     water: Annotated[Path | None, Option(metavar="FILE", help="The water reference.")] = None,
 ) -> Keywords:
-    return stated | _given(water=water)
+    return stated | given(water=water)
 
 
 StatedOfOne = Annotated[Keywords, _stated_of_one]  # of `read`, for one scan
 
 
-def _given(**options: Any) -> Keywords:
+def given(**options: Any) -> Keywords:
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -108,7 +109,7 @@ def cohort_from(path: Path, classes: str | None, stated: Keywords) -> Any:
 
     def filled(own: Keywords) -> Keywords:
         select = {**stated.get("select", {}), **own.get("select", {})}
-        return stated | own | _given(select=select or None)
+        return stated | own | given(select=select or None)
 
     names = parse_pairs(classes or "", "--classes")
     if not all(value.isdecimal() for value in names):
@@ -137,10 +138,10 @@ def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:
         flat += signature(groups[name]).parameters.values() if name in groups else [parameter]
 
     @wraps(command)
-    def run(**given: Any) -> Any:
+    def run(**values: Any) -> Any:
         for name, group in groups.items():
-            given[name] = group(**{key: given.pop(key) for key in signature(group).parameters})
-        return command(**given)
+            values[name] = group(**{key: values.pop(key) for key in signature(group).parameters})
+        return command(**values)
 
     vars(run)["__signature__"] = Signature([p.replace(kind=Parameter.KEYWORD_ONLY) for p in flat])
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}

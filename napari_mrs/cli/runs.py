@@ -1,4 +1,4 @@
-"""The commands that make and hand on results: train, apply, evaluate, study and export."""
+"""The commands that make results: train, apply, evaluate and study."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -154,27 +154,6 @@ def study(
         name, cases, output, overwrite=overwrite, command=o.command_line(), **run, **given
     )
     print(f"{findings.summary}\nWrote {output / 'report.html'}")
-
-
-def export(
-    labels: Annotated[
-        Path, Argument(metavar="RESULT|LABELS", help="A result's folder, or labels.")
-    ],
-    series: Annotated[Path, Argument(metavar="SERIES", help="The DICOM series that they are of.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
-    *,
-    selected: o.Selected,
-    overwrite: o.Overwrite = False,
-) -> None:
-    """Write labels as DICOM SEG, with the patient's identity."""
-    from napari_mrs.io import check_free
-
-    check_free(output, overwrite)
-    value = mrs.load_result(labels) if labels.is_dir() else mrs.read(labels)
-    if isinstance(value, mrs.Spectra):
-        raise InputError(f"{labels}: expected labels; found spectra")
-    mrs.export_seg(value, series, output, **selected)
-    print(f"Wrote {output}")
 
 
 def _method(name: str, published: bool, settings: o.Keywords) -> Any:

@@ -6,7 +6,12 @@ from .atomic import replacing as replacing
 from .cohort import read_cohort as read_cohort
 from .cohort import write_cohort as write_cohort
 from .dicom import read_suv as read_suv
-from .dicom.export import export_seg as export_seg
+from .dicom.export.derived import source_series as source_series
+from .dicom.export.parametric_map import write_parametric_map as write_parametric_map
+from .dicom.export.rtstruct import write_rtstruct as write_rtstruct
+from .dicom.export.seg import write_seg as write_seg
+from .dicom.export.segments import Segment as Segment
+from .dicom.export.segments import Segments as Segments
 from .dicom.files import Identity as Identity
 from .dicom.files import identity_of as identity_of
 from .dicom.files import is_side_file as is_side_file

@@ -13,6 +13,7 @@ from .corrections import (
     read_choices,
     write_choices,
 )
+from .exporting import export_map, export_rtstruct, export_seg
 from .features import Extracted, Prepare, extract, prepare_case
 from .files import Opened, check_nifti_name, load_result, opened, save
 from .labels import holds_labels, labels_on, mask_zones, whole_numbers
@@ -53,6 +54,9 @@ __all__ = [
     "corrections_of",
     "describe_method",
     "explain",
+    "export_map",
+    "export_rtstruct",
+    "export_seg",
     "extract",
     "find_lesions",
     "fit",

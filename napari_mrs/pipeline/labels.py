@@ -6,12 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_mrs.data import MAX_CLASSES, OUTLINE_CLASSES, Array, Channel, Grid, Volume, class_name
+from napari_mrs.data import (
+    LESION_A_VALUE,
+    MAX_CLASSES,
+    OUTLINE_CLASSES,
+    Array,
+    Channel,
+    Grid,
+    Volume,
+    class_name,
+)
 from napari_mrs.errors import InputError, about
 from napari_mrs.volumes import majority_labels, resample_labels
 
 VALUE_NAMES = "value_names"  # in an outline's header: the classes of its values, from 0
 _MOST_LABEL_VALUES = 16
+_MOST_NUMBERED_LESIONS = 2**16
 _OUTLINE = re.compile("mask|seg|label|roi|truth|outline|contour|lesion|gtv")
 
 _LATTICE = (np.indices((8, 8, 8)).reshape(3, -1).T + 0.5) / 8
@@ -24,14 +34,15 @@ def whole_numbers(volume: Volume) -> Array:
         raise InputError(f"{volume.name} must be a 3-D label image; it has {array.shape[3]} frames")
     if array.dtype == bool:
         return array.view(np.uint8)
+    most = _MOST_NUMBERED_LESIONS if LESION_A_VALUE in volume.header else MAX_CLASSES
     inside = array > 0
     values = array[inside]
     rounded = np.rint(values) if array.dtype.kind == "f" else values
     if values.size and values.max() < 1.01:  # a probability, or an interpolated mask
         rounded = values >= 0.5
-    elif not np.isfinite(rounded).all() or len(np.unique(rounded)) > MAX_CLASSES:
+    elif not np.isfinite(rounded).all() or len(np.unique(rounded)) > most:
         raise InputError(
-            f"{volume.name} must be a label image of at most {MAX_CLASSES} values; "
+            f"{volume.name} must be a label image of at most {most} values; "
             f"it has {len(np.unique(values))}"
         )
     labels = np.zeros_like(array, dtype=np.min_scalar_type(int(rounded.max(initial=0))))

@@ -129,12 +129,15 @@ def find_lesions(
     is_named = bool(volume.classes or VALUE_NAMES in volume.header)
     by_value = LESION_A_VALUE in volume.header and not is_named if by_value is None else by_value
     classes, roles = classes_of(volume, order)
+    if are_clusters(volume, roles):
+        problem = f"{volume.name}: nothing tells which of {', '.join(classes)} are lesion"
+        raise InputError(problem, _STATE_ROLES)
     is_lesion = np.array([False, *(role != "normal" for role in roles)])
     # Results are nearly all normal, and are much quicker to search without it.
     floor = int(np.argmax([*is_lesion, True])) - 1
     indices, values = voxels_above(volume.array, floor)
-    if values.dtype.kind not in "iu" or not by_value:
-        values = whole_numbers(replace(volume, array=values[:, None])).ravel()
+    header = {LESION_A_VALUE: True} if by_value else {}
+    values = whole_numbers(replace(volume, array=values[:, None], header=header)).ravel()
     numbers = values if is_named else np.minimum(values, 1)
     if numbers.max(initial=0) > len(classes):
         raise InputError(f"{volume.name} holds the value {numbers.max()}, which has no class name")
@@ -155,11 +158,12 @@ def classes_of(labels: Volume, order: Names = None) -> tuple[tuple[str, ...], Ro
     listed = given_order(order)
     stated = zip(listed, class_roles(listed, True, given_roles(order)), strict=True)
     known = labels.header.get(ROLES, {}) | dict(stated)
-    roles = class_roles(classes, graded=False, known=known)
-    if RESULT_OF in labels.header and not any(roles):
-        problem = f"{labels.name}: nothing tells which of {', '.join(classes)} are lesion"
-        raise InputError(problem, _STATE_ROLES)
-    return classes, roles
+    return classes, class_roles(classes, graded=False, known=known)
+
+
+def are_clusters(labels: Volume, roles: Roles) -> bool:
+    """Whether a method divided all the tissue into classes, and nothing says which are lesion."""
+    return RESULT_OF in labels.header and not any(roles)
 
 
 def grids_of(case: Case) -> list[Grid]:

@@ -29,3 +29,4 @@ from .suv import BODY_SIZES as BODY_SIZES
 from .suv import body_size as body_size
 from .suv import mean_count_delay as mean_count_delay
 from .suv import suv_factor as suv_factor
+from .tracing import trace_contours as trace_contours

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import napari_mrs as mrs
+from dicom_images import classic, noise, saved
 from napari_mrs import phantoms
 from napari_mrs.cli import main
-from toys import hot_cohort
+from toys import Threshold, hot_case, hot_cohort
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,22 @@ def test_real_labels_export_as_seg(run, data, tmp_path):
     case = data / "imaging/prostate/ProstateX0000"
     assert run(f"export {case}/truth.nii.gz {case}/dicom/t2.zip -o OUT.dcm")[0] == 0
     assert mrs.read(tmp_path / "out.dcm").array.astype(bool).sum() == 414
+
+
+def test_export_writes_each_format_and_refuses_options_of_another(run, tmp_path):
+    result = mrs.apply(Threshold, case := hot_case())
+    mrs.save(result, tmp_path / "out/result")
+    saved(tmp_path / "out/t2", classic(noise(result.grid.shape), result.affine))
+    line = "export OUT/result OUT/t2 -o OUT/"
+    assert run(f"{line}seg.dcm --no-normal")[0] == run(f"{line}rt.dcm --format RTSTRUCT")[0] == 0
+    for name in ("seg.dcm", "rt.dcm"):
+        (row,) = mrs.measure(tmp_path / "out" / name, case)
+        assert row["pet_tlg"] == pytest.approx(result.lesions[0]["pet_tlg"], rel=1e-5)
+    assert run(f"{line}map.dcm --format map --name normal")[0] == 0
+    assert np.array_equal(mrs.read(tmp_path / "out/map.dcm").array, result.probabilities[..., 0])
+    assert "--overwrite replaces it" in run(f"{line}map.dcm --format map")[2]
+    assert "--name does not go with --format seg" in run(f"{line}other.dcm --name normal")[2]
+    assert "--format map" in run("export OUT/map.dcm OUT/t2 -o OUT/other.dcm")[2]
 
 
 def test_some_failed_cases_give_status_1(run, files):

@@ -1,11 +1,12 @@
 """DICOM images and outlines, from a folder, a zip or one file of a series.
 
 files → header (a `Frame` for each slice) → series → stack → images or pet, which apply
-`scales`; or series → outlines. `export` writes, and `derived` holds what its objects share.
+`scales`; or series → outlines. `export` writes, and `own` knows its files again.
 All but `files` need pydicom, and are imported only once a path is known to be DICOM.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ def read(path: Path, stated: Stated, grids: Sequence[Grid] | None = None) -> Vol
     from .images import read_image
     from .injection import Given
     from .outlines import read_rtstruct, read_seg
+    from .own import MAP, is_simulated, own_fields
     from .pet import is_pet, read_pet
     from .series import RTSTRUCT, is_outline, open_series
     from .stack import stack
@@ -42,9 +44,9 @@ def read(path: Path, stated: Stated, grids: Sequence[Grid] | None = None) -> Vol
     with open_series(path, select, prefer_outline=grids is not None) as frames:
         if not is_outline(frames[0]):
             images = stack(frames, select)
-            if is_pet(images.frames[0]):
-                return read_pet(images, Given())
-            return read_image(images, select)
+            if fields := own_fields(first := images.frames[0], MAP):
+                return replace(read_image(images, select), simulated=is_simulated(first), **fields)
+            return read_pet(images, Given()) if is_pet(first) else read_image(images, select)
         if frames[0].instance.sop_class != RTSTRUCT:
             return read_seg(frames, select)
         if not grids:

@@ -74,7 +74,7 @@ _STANDARD = """
     StructureSetROISequence ROINumber ROIName ROIContourSequence ReferencedROINumber ContourSequence
     ContourGeometricType ContourData RTROIObservationsSequence RTROIInterpretedType
     ReferencedFrameOfReferenceSequence RTReferencedStudySequence RTReferencedSeriesSequence
-    ContourImageSequence
+    ContourImageSequence StructureSetDescription
 """
 # Sequences of one item, whose attributes count as the frame's own: mostly functional groups.
 _ONE_ITEM = """
@@ -86,6 +86,7 @@ _ONE_ITEM = """
     SegmentIdentificationSequence UnassignedSharedConvertedAttributesSequence
     UnassignedPerFrameConvertedAttributesSequence
 """
+OWN_FIELDS = 0x00791001  # of our exports
 # As tag: (name, VR). They mean something else in another maker's files, so ask `Frame.made_by`.
 _PRIVATE = {
     0x0009100D: ("GEScanDateTime", "DT"),
@@ -94,6 +95,7 @@ _PRIVATE = {
     0x00431039: ("GEBValue", "IS"),
     0x00651009: ("UIHBValue", "FD"),
     0x00711022: ("SiemensDecayDateTime", "DT"),
+    OWN_FIELDS: ("OwnFields", "UT"),
     0x20011003: ("PhilipsBValue", "FL"),
     0x20011018: ("PhilipsNumberOfSlices", "SL"),
     0x2005100E: ("PhilipsScaleSlope", "FL"),

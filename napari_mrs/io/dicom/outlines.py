@@ -16,11 +16,8 @@ from ..limits import check_size
 from ..stated import Select
 from ..structures import TUMOUR, Structure, draw, kind_of
 from .header import Frame, grouped
+from .own import CLASSES, LESIONS, VALUES, is_simulated, own_fields
 from .stack import grid_from, plane_axes, slice_spacing, slices_of
-
-# The content labels of our own files, whose segments are named after classes or label values.
-CLASSES, VALUES = "MRS_CLASSES", "MRS_VALUES"
-SIMULATED = "Rests on simulated data"
 
 _ABNORMAL = ("49755003", "M-01000")  # the category Morphologically Abnormal Structure
 _SAYS_NO_MORE = re.compile("$|tissue|morphologically", re.IGNORECASE)  # as a type in that category
@@ -63,14 +60,22 @@ def read_seg(frames: list[Frame], select: Select) -> Volume:
         )
         for number, name in names.items()
     ]
-    if content == CLASSES and "segment" not in select:
+    fields = own_fields(first, LESIONS)
+    # Another program may have added or removed a segment since.
+    if fields and len(fields["values"]) == len(structures) and "segment" not in select:
+        values = np.array([0, *fields["values"]])
+        numbers = draw(structures, grid, {"segment": "all"}).array
+        labels = values.astype(np.min_scalar_type(values.max()))[numbers.T].T
+        classes = tuple(fields["classes"])
+        outline = Volume(labels, grid.affine, classes=classes, header=fields["header"])
+    elif content == CLASSES and "segment" not in select:
         classes = tuple(names.values())
         outline = replace(draw(structures, grid, {"segment": "all"}), classes=classes)
     else:
         outline = draw(structures, grid, select)
     if content in (CLASSES, VALUES):  # Their segments were never one a lesion.
         outline = replace(outline, header={})
-    return replace(outline, simulated=first.text("ContentDescription") == SIMULATED)
+    return replace(outline, simulated=is_simulated(first))
 
 
 def _seg_grid(frames: list[Frame]) -> tuple[Grid, dict[Frame, int]]:
@@ -127,7 +132,7 @@ def read_rtstruct(frame: Frame, grids: Sequence[Grid], select: Select) -> Volume
         structures.append(Structure(number, frame.impersonal(name), kind, voxels))
     if not (outline := draw(structures, grid, select)).array.any():
         raise InputError("the contours hold no voxel of the image, so they belong to another scan")
-    return outline
+    return replace(outline, simulated=is_simulated(frame))
 
 
 def _series_length(structure_set: Frame) -> int:

@@ -16,6 +16,7 @@ from napari_mrs.data import Volume
 from napari_mrs.errors import InputError
 from napari_mrs.maps import adc_map, motion_of, register, suv_map, tofts_maps, unregistered
 from napari_mrs.methods import Parameter
+from napari_mrs.pipeline import export_seg
 from napari_mrs.viewer import actions
 from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.messages import SUV_FIELDS, reported
@@ -401,10 +402,3 @@ class SegPage(Page):
         if path := file_to_save(self, "Export as DICOM SEG", "seg.dcm", "DICOM (*.dcm)"):
             made = call(export_seg, labels, str(source), str(path))
             self.run(made, lambda _: self.message.setText(f"Wrote {path.name}."), "{}")
-
-
-def export_seg(*arguments: Any, **keywords: Any) -> None:
-    """Imported on use, off the UI thread: pydicom takes a moment."""
-    from napari_mrs.io import export_seg
-
-    export_seg(*arguments, **keywords)

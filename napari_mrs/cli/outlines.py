@@ -1,0 +1,58 @@
+"""The commands that take outlines further: measure and export."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import napari_mrs as mrs
+from napari_mrs.errors import InputError
+
+from . import options as o
+
+
+class Format(StrEnum):
+    seg = "seg"
+    rtstruct = "rtstruct"
+    map = "map"
+
+
+def export(
+    labels: Annotated[
+        Path, Argument(metavar="RESULT|IMAGE", help="A result's folder, labels, or a map.")
+    ],
+    series: Annotated[Path, Argument(metavar="SERIES", help="The DICOM series that it is of.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
+    *,
+    kind: Annotated[
+        Format, Option("--format", case_sensitive=False, help="A map is a parametric map.")
+    ] = Format.seg,
+    normal: Annotated[
+        bool | None, Option(help="Include normal tissue; by default only a SEG does.")
+    ] = None,
+    order: o.Order = None,
+    name: Annotated[
+        str | None, Option(help="For a map: what it shows, or a result's map or class.")
+    ] = None,
+    resample: Annotated[
+        bool, Option("--resample", help="For a map: put it on the series' grid.")
+    ] = False,
+    selected: o.Selected,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Write lesions or a map as DICOM, with the patient's identity."""
+    from napari_mrs.batch import check_not_inputs
+    from napari_mrs.io import check_free
+
+    of_labels, of_map = o.given(normal=normal, order=order), o.given(name=name)
+    of_map |= {"resample": True} if resample else {}
+    if stray := of_labels if kind is Format.map else of_map:
+        raise InputError(f"--{next(iter(stray))} does not go with --format {kind}")
+    check_free(output, overwrite)
+    check_not_inputs([output], [labels, series])
+    value = mrs.load_result(labels) if (labels / "result.json").exists() else mrs.read(labels)
+    if isinstance(value, mrs.Spectra):
+        raise InputError(f"{labels}: expected labels or a map; found spectra")
+    getattr(mrs, f"export_{kind}")(value, series, output, **of_labels, **of_map, **selected)
+    print(f"Wrote {output}")

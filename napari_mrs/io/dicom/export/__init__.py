@@ -1,0 +1,1 @@
+"""Writing DICOM objects that join the study of their source images, as `derived` sets up."""
