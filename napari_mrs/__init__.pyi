@@ -7,6 +7,7 @@ from .annotation import outline_patch as outline_patch
 from .annotation import thresholded as thresholded
 from .batch import apply_cohort as apply_cohort
 from .batch import find_cohort as find_cohort
+from .batch import measure_cohort as measure_cohort
 from .data import Array as Array
 from .data import Case as Case
 from .data import Channel as Channel

@@ -27,7 +27,7 @@ app = typer.Typer(
 for command in (
     *(viewing.demo, viewing.view, info.info, info.methods),
     *(runs.train, runs.apply, runs.evaluate, runs.study),
-    *(outlines.export,),
+    *(outlines.measure, outlines.export),
 ):
     app.command()(with_groups(command))
 app.add_typer(maps.app, name="map")

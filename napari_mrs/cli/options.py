@@ -28,6 +28,8 @@ Order = Annotated[
     str | None,
     Option(metavar="A,B", help="The classes, least severe first; A=ROLE states a role."),
 ]
+Jobs = Annotated[int, Option(help="Cases to work on at once; -1 for one a core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler.")]
 AllowMismatch = Annotated[
     bool, Option("--allow-mismatch", help="Go on with scans unlike the training data.")
 ]
@@ -47,10 +49,8 @@ def _run(
     ] = None,
     order: Order = None,
     seed: Annotated[int, Option(min=0, max=2**31, help="Seeds every random draw.")] = 0,
-    jobs: Annotated[int, Option(help="Cases to work on at once; -1 for one a core.")] = 1,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler.")
-    ] = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
 ) -> Keywords:
     return given(channels=channels, order=order, seed=seed, jobs=jobs, scheduler=scheduler)
 

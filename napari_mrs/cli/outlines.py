@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import napari_mrs as mrs
 from napari_mrs.errors import InputError
@@ -16,6 +16,58 @@ class Format(StrEnum):
     seg = "seg"
     rtstruct = "rtstruct"
     map = "map"
+
+
+def measure(
+    cohort: o.CohortTable,
+    output: o.Folder,
+    *,
+    annotations: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="Also the annotations that the viewer saved here. Repeatable."),
+    ] = None,
+    results: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="Also the results that apply wrote here. Repeatable."),
+    ] = None,
+    channels: Annotated[str | None, Option(metavar="A,B", help="By default all.")] = None,
+    classes: o.Classes = None,
+    order: o.Order = None,
+    by_value: Annotated[
+        bool | None, Option(help="Whether values that touch are different lesions.")
+    ] = None,
+    selected: o.Selected,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Measure each outline of a cohort, and how well its readers agree."""
+    from napari_mrs.batch import AGREEMENT_TABLE, CASES_TABLE, LESIONS_TABLE
+
+    rows = mrs.measure_cohort(
+        o.cohort_from(cohort, classes, selected),
+        output,
+        annotations=annotations or (),
+        results=results or (),
+        channels=channels,
+        order=order,
+        by_value=by_value,
+        jobs=jobs,
+        scheduler=scheduler,
+        overwrite=overwrite,
+    )
+    for row in rows:
+        if row["status"] == "ok":
+            said = f"{row['lesions']} lesion{'s' * (row['lesions'] != 1)}"
+            said += f", {row['volume_ml']:.4g} mL" if row["volume_ml"] else ""
+            said += f" ({row['remarks']})" * bool(row["remarks"])
+            print(f"{row['case']}, {row['reader']}: {said}")
+        elif row["status"] == "skipped":
+            print(f"{row['case']}: no outline")
+    names = [name for name in (CASES_TABLE, AGREEMENT_TABLE) if (output / name).exists()]
+    print(f"Wrote {output / LESIONS_TABLE} and {' and '.join(names)}.")
+    if any(row["status"] == "failed" for row in rows):
+        raise Exit(1)
 
 
 def export(

@@ -1,7 +1,7 @@
 """From a case to a model or a map: prepare, extract features, fit, classify, give the verdict."""
 
 from .applying import apply, check_no_settings, class_probabilities, classify, explain, with_tables
-from .cases import Cases, as_sources, check_distinct, load_case, lone_scan
+from .cases import Cases, as_sources, check_distinct, load_case, load_outline, lone_scan
 from .channels import as_channel, scan_columns, training_columns, used_channels
 from .corrections import (
     CORRECTIONS_FILE,
@@ -66,6 +66,7 @@ __all__ = [
     "labels_on",
     "load_case",
     "load_model",
+    "load_outline",
     "load_result",
     "lone_scan",
     "mask_zones",

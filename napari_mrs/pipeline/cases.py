@@ -61,10 +61,7 @@ def load_case(source: Source, columns: Collection[str] | None = None) -> Case:
     scan = next(filter(None, (*channels.values(), anatomy, spectra)), None)
 
     def outline(column: str) -> Volume:
-        grid = scan.grid if scan else Grid((1, 1, 1))
-        volume = read_outline(source.files[column], grid, source.stated_for(column)["select"])
-        volume = replace(volume, name=column)
-        return volume if column == "mask" else named_outline(volume, source.outline_classes)
+        return load_outline(source, column, [scan.grid] if scan else [])
 
     return Case(
         name=source.name,
@@ -79,6 +76,13 @@ def load_case(source: Source, columns: Collection[str] | None = None) -> Case:
         notes=source.notes,
         patient_code=source.patient_code,
     )
+
+
+def load_outline(entry: Entry, column: str, grids: list[Grid]) -> Volume:
+    """A mask or truth. Contours are drawn on whichever of the grids suits them best."""
+    volume = read_outline(entry.files[column], grids, entry.stated_for(column)["select"])
+    volume = replace(volume, name=column)
+    return volume if column == "mask" else named_outline(volume, entry.outline_classes)
 
 
 def _spectra(entry: Entry) -> Spectra:

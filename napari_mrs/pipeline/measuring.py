@@ -32,7 +32,14 @@ from napari_mrs.data import (
 from napari_mrs.errors import InputError, Remedy, about
 from napari_mrs.io import read_outline
 from napari_mrs.spectra import PEAKS
-from napari_mrs.volumes import Lesions, connected, geometry, statistics, voxels_above
+from napari_mrs.volumes import (
+    Lesions,
+    connected,
+    geometry,
+    statistics,
+    volumes_by_class,
+    voxels_above,
+)
 
 from .cases import Scan, as_source, load_case
 from .channels import as_channel
@@ -189,11 +196,7 @@ def _channels(case: Case) -> dict[str, Volume]:
 
 
 def _columns(lesions: Lesions, channels: Mapping[str, Volume]) -> dict[str, Array]:
-    columns = geometry(lesions)
-    if len(lesions.classes) > 1:
-        voxel_ml = np.nan if lesions.grid.affine is None else lesions.grid.voxel_ml
-        for name, counts in zip(lesions.classes, lesions.class_counts.T, strict=True):
-            columns[f"volume_{name}_ml"] = counts * voxel_ml
+    columns = geometry(lesions) | volumes_by_class(lesions)
     if lesions and channels:
         _check_same_place(lesions.grid, [image.grid for image in channels.values()])
 

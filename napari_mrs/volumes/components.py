@@ -56,6 +56,10 @@ class Lesions:
         return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
 
     @property
+    def voxel_ml(self) -> float:
+        return np.nan if self.grid.affine is None else self.grid.voxel_ml
+
+    @property
     def class_names(self) -> list[str]:
         present = (self.class_counts > 0).tolist()
         return [self.classes[has.index(True)] if sum(has) == 1 else MIXED for has in present]

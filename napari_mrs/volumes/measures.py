@@ -42,6 +42,13 @@ def geometry(lesions: Lesions) -> dict[str, Array]:
     return dict(zip(names, found, strict=True))
 
 
+def volumes_by_class(lesions: Lesions) -> dict[str, Array]:
+    """There are none for a single class, whose volume is the lesion's."""
+    counts = zip(lesions.classes, lesions.class_counts.T, strict=True)
+    volumes = {f"volume_{name}_ml": own * lesions.voxel_ml for name, own in counts}
+    return volumes if len(volumes) > 1 else {}
+
+
 def statistics(
     lesions: Lesions, grid: Grid, images: Collection[tuple[Array, bool]]
 ) -> Iterator[dict[str, Array]]:
@@ -50,7 +57,7 @@ def statistics(
     They are of the image's own voxels whose centres lie in the lesion. A lesion that holds none
     takes the voxels in which its own centres lie. ``coverage`` is the share of them with data.
     """
-    voxels, numbers = _voxels_on(grid, lesions)
+    voxels, numbers = voxels_on(grid, lesions)
     totals = np.bincount(numbers, minlength=len(lesions) + 1)[1:]
     if not (within := _is_within(voxels, grid)).all():
         voxels, numbers = voxels[within], numbers[within]
@@ -65,7 +72,7 @@ def statistics(
         yield found
 
 
-def _voxels_on(grid: Grid, lesions: Lesions) -> tuple[Array, Array]:
+def voxels_on(grid: Grid, lesions: Lesions) -> tuple[Array, Array]:
     """The voxels of `grid`, or of its continuation, that stand for each lesion, and its number."""
     if grid.matches(lesions.grid) or not lesions:
         return lesions.indices, lesions.numbers

@@ -77,6 +77,15 @@ def test_real_labels_export_as_seg(run, data, tmp_path):
     assert mrs.read(tmp_path / "out.dcm").array.astype(bool).sum() == 414
 
 
+def test_measure_says_what_it_found_and_gives_status_1_for_a_failed_case(run, files, tmp_path):
+    status, said, _ = run("measure cohort.csv -o OUT --classes 1=core")
+    assert (status, said.splitlines()[0]) == (0, "p0, truth: 1 lesion, 0.9 mL")
+    assert ",core," in (tmp_path / "out/lesions.csv").read_text()
+    (files / "half.csv").write_text("case,truth\na,cohort/p0/truth.nii.gz\nb,empty.nii.gz\n")
+    status, _, complaint = run("measure half.csv -o OUT --overwrite")
+    assert (status, complaint.split(":")[:2]) == (1, ["failed", " b"])
+
+
 def test_export_writes_each_format_and_refuses_options_of_another(run, tmp_path):
     result = mrs.apply(Threshold, case := hot_case())
     mrs.save(result, tmp_path / "out/result")

@@ -1,0 +1,293 @@
+"""Measuring every outline of a cohort, and how well its readers agree."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_mrs.data import (
+    Array,
+    Case,
+    Entry,
+    Names,
+    Result,
+    Source,
+    Table,
+    Volume,
+    is_truth,
+    plain_name,
+    shareable,
+)
+from napari_mrs.errors import OVERWRITE, InputError, about
+from napari_mrs.io import (
+    publish,
+    read_outline,
+    read_result,
+    read_rows,
+    read_summary,
+    safe_name,
+    write_table,
+)
+from napari_mrs.parallel import Failure, attempt, start_workers
+from napari_mrs.pipeline import (
+    Cases,
+    as_sources,
+    check_distinct,
+    classes_of,
+    find_lesions,
+    grids_of,
+    load_case,
+    load_outline,
+    measure,
+    totals,
+)
+from napari_mrs.volumes import Lesions, agreement, volumes_by_class
+
+from .cases_table import CASES_TABLE, report_failure, without_paths
+from .output import check_not_inputs, input_files, writing_to
+
+Folders = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+LESIONS_TABLE, AGREEMENT_TABLE = "lesions.csv", "agreement.csv"
+_FIRST_COLUMNS = {
+    CASES_TABLE: ("case", "reader", "status", "lesions", "volume_ml"),
+    LESIONS_TABLE: ("case", "reader", "lesion", "class", "volume_ml"),
+    AGREEMENT_TABLE: ("case", "reader", "other_reader"),
+}
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One reader's outline of one case, measured."""
+
+    lesions: Table
+    totals: Mapping[str, Any]
+    remarks: str
+
+
+def measure_cohort(
+    cohort: Cases,
+    output: str | PathLike[str],
+    *,
+    annotations: Folders = (),
+    results: Folders = (),
+    channels: Names = None,
+    order: Names = None,
+    by_value: bool | None = None,
+    overwrite: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> Table:
+    """Measure each truth of every case into `output`, and return the rows of its ``cases.csv``.
+
+    A folder of `annotations` from the viewer, or of `results` from `apply_cohort`, is one more
+    reader. An outline that fails is reported in its row while the rest go on. `order` and
+    `by_value` are those of `measure`.
+    """
+    output, sources = Path(output).expanduser().absolute(), as_sources(cohort)
+    check_distinct(sources)
+    stored = _stored("annotation", annotations, sources) | _stored("result", results, sources)
+    readers = [
+        dict.fromkeys(_truths(source))
+        | {name: paths[source.name] for name, paths in stored.items() if source.name in paths}
+        for source in sources
+    ]
+    if not any(readers):
+        raise InputError("no case has a truth column, an annotation or a result to measure")
+    wanted = _chosen(channels, sources)
+    tables = [output / name for name in _FIRST_COLUMNS]
+    check_not_inputs(tables, input_files(cohort, sources))
+    _check_replaceable(tables, overwrite)
+
+    with writing_to(output, "measure") as cache, start_workers(jobs, scheduler) as workers:
+        tasks = [(*each, wanted, order, by_value) for each in zip(sources, readers, strict=True)]
+        found: dict[str, Table] = {name: [] for name in _FIRST_COLUMNS}
+        failures = []
+        outcomes = workers.map(_measure_case, tasks, "Measuring cases")
+        for source, (readings, pairs) in zip(sources, outcomes, strict=True):
+            for reader, reading in readings.items():
+                if isinstance(reading, Failure):
+                    failures.append((reading, source))
+                else:
+                    names = {"case": source.name, "reader": reader}
+                    found[LESIONS_TABLE] += [names | row for row in reading.lesions]
+            found[CASES_TABLE] += _case_rows(source, readings)
+            found[AGREEMENT_TABLE] += pairs
+        if len(failures) == sum(map(len, readers)):
+            raise failures[0][0].of(failures[0][1].name)
+        for failure, source in {(f, s.name): (f, s) for f, s in failures}.values():
+            report_failure(failure, source)
+        found[CASES_TABLE] = _with_notes(found[CASES_TABLE], sources)
+        found[AGREEMENT_TABLE] = _with_icc(found[AGREEMENT_TABLE])
+        for name, table in found.items():
+            if table or name != AGREEMENT_TABLE:
+                write_table(table, cache.folder / name, _FIRST_COLUMNS[name])
+        publish(cache.folder, output, filter(Path.exists, tables), last=CASES_TABLE)
+    return found[CASES_TABLE]
+
+
+def _truths(source: Source) -> list[str]:
+    return [*source.truth] if isinstance(source, Case) else [*filter(is_truth, source.files)]
+
+
+def _stored(kind: str, given: Folders, sources: Sequence[Source]) -> dict[str, dict[str, Path]]:
+    """By reader and case, where each annotation or result is."""
+    readers = {}
+    for number, name in enumerate([given] if isinstance(given, str | PathLike) else given, 1):
+        folder = Path(name).expanduser().absolute()
+        paths = {source.name: folder / safe_name(source.name) for source in sources}
+        if kind == "result":
+            paths = {case: path for case, path in paths.items() if read_summary(path)}
+        else:
+            paths = {c: file for c, p in paths.items() if (file := p / "truth.nii.gz").exists()}
+        if not paths:
+            raise InputError(f"{folder} holds no {kind} of any case of the cohort")
+        readers[kind if number == 1 else f"{kind}_{number}"] = paths
+    return readers
+
+
+def _chosen(channels: Names, sources: Sequence[Source]) -> list[str]:
+    offered = list(dict.fromkeys(name for source in sources for name in source.channels))
+    names = channels.split(",") if isinstance(channels, str) else channels or offered
+    if missing := [name for name in map(plain_name, names) if name not in offered]:
+        raise InputError(f"no case has the channel {missing[0]}; found {', '.join(offered)}")
+    return list(map(plain_name, names))
+
+
+def _check_replaceable(tables: Sequence[Path], overwrite: bool) -> None:
+    for table in filter(Path.exists, tables):
+        # `apply` and `evaluate` write tables of the same names.
+        if not (table.is_file() and any("reader" in row for row in read_rows(table)[:1])):
+            raise InputError(f"{table} is not a table of measurements; choose another folder")
+        if not overwrite:
+            raise InputError(f"{table} exists", OVERWRITE)
+
+
+def _measure_case(
+    source: Source,
+    readers: Mapping[str, Path | None],
+    channels: Sequence[str],
+    order: Names,
+    by_value: bool | None,
+) -> tuple[Mapping[str, _Reading | Failure], Table]:
+    """Each reader's measurements, and a row for each pair of readers."""
+    if not readers:
+        return {}, []
+    if isinstance(case := attempt(_images_of, source, channels), Failure):
+        return dict.fromkeys(readers, case), []
+    found: dict[str, Lesions] = {}
+    rules: dict[str, Any] = {"order": order, "by_value": by_value}
+
+    def reading(reader: str, path: Path | None) -> _Reading:
+        labels = _labels(source, case, reader, path)
+        with about(reader):
+            lesions = find_lesions(labels, **rules)
+            table = measure(labels if isinstance(labels, Result) else lesions, case, **rules)
+        found[reader] = lesions
+        absent = {} if table else dict.fromkeys(volumes_by_class(lesions), 0.0)
+        return _Reading(table, totals(table, case) | absent, _remarks(labels, order))
+
+    readings = {reader: attempt(reading, reader, path) for reader, path in readers.items()}
+    pairs = []
+    for one, other in combinations(sorted(found), 2):
+        row: dict[str, Any] = {"case": source.name, "reader": one, "other_reader": other}
+        scores = attempt(agreement, found[one], found[other])
+        row |= {"message": scores.message} if isinstance(scores, Failure) else scores
+        volumes = (len(found[reader].indices) * found[reader].voxel_ml for reader in (one, other))
+        pairs.append(row | dict(zip(("volume_ml", "other_volume_ml"), volumes, strict=True)))
+    return readings, pairs
+
+
+def _images_of(source: Source, channels: Sequence[str]) -> Case:
+    """The channels to measure or, with none, whatever gives contours a grid."""
+    own = [name for name in channels if name in source.channels]
+    other = "anatomy" if isinstance(source, Entry) and "anatomy" in source.files else "spectra"
+    case = load_case(source, own or [other])
+    return replace(case, channels={name: case.channels[name] for name in own})
+
+
+def _labels(source: Source, case: Case, reader: str, path: Path | None) -> Result | Volume:
+    if path is not None:
+        return read_result(path) if path.is_dir() else read_outline(path, grids_of(case))
+    if isinstance(source, Entry):
+        return load_outline(source, reader, grids_of(case))
+    return source.truth[reader]
+
+
+def _remarks(labels: Result | Volume, order: Names) -> str:
+    volume = labels.volume("labels") if isinstance(labels, Result) else labels
+    classes, roles = classes_of(volume, order)
+    remarks = ["rests on simulated data"] * labels.simulated
+    if volume.classes and None in roles and "normal" not in roles:
+        remarks.append(f"none of {', '.join(classes)} is named as normal, so all count as lesion")
+    return "; ".join(remarks)
+
+
+def _case_rows(source: Source, readings: Mapping[str, _Reading | Failure]) -> Table:
+    rows = []
+    for reader, reading in readings.items() or [("", None)]:
+        row: dict[str, Any] = {"case": source.name, "reader": reader}
+        if isinstance(reading, _Reading):
+            row |= {"status": "ok", **reading.totals, "message": "", "remarks": reading.remarks}
+        elif reading:
+            row |= {"status": "failed", "message": without_paths(reading, source)}
+        else:
+            row |= {"status": "skipped", "message": "It has no outline."}
+        rows.append(row)
+    return rows
+
+
+def _with_notes(rows: Table, sources: Sequence[Source]) -> Table:
+    """A note such as ``volume_ml`` must not pass for a measurement, even of a failed case."""
+    columns = dict.fromkeys(column for row in rows for column in row)
+    facts = {}
+    for source in sources:
+        patient, notes = shareable(source)
+        named = {f"note_{k}" if k in columns else k: note for k, note in notes.items()}
+        facts[source.name] = {"patient": patient, "label": source.label, **named}
+    return [columns | row | facts[row["case"]] for row in rows]
+
+
+def _with_icc(pairs: Table) -> Table:
+    """Each row with the ICC of its two readers' volumes over all their cases."""
+    volumes = defaultdict(list)
+    for row in pairs:
+        volumes[row["reader"], row["other_reader"]].append(
+            (row["volume_ml"], row["other_volume_ml"])
+        )
+    names = ("volume_icc", "volume_icc_low", "volume_icc_high")
+    scores = {
+        readers: dict(zip(names, icc(np.array(own)[np.isfinite(own).all(axis=1)]), strict=True))
+        for readers, own in volumes.items()
+    }
+    return [row | scores[row["reader"], row["other_reader"]] for row in pairs]
+
+
+def icc(ratings: Array) -> tuple[float, float, float]:
+    """ICC(2,1) of (cases, readers), and its 95 % interval. They are NaN where nothing varies.
+
+    It is of absolute agreement between single readers, with cases and readers both random:
+    Shrout and Fleiss (1979), and ICC(A,1) in McGraw and Wong (1996).
+    """
+    from scipy.special import fdtri
+
+    if len(ratings) < 2:
+        return np.nan, np.nan, np.nan
+    (n, k), centred = ratings.shape, ratings - ratings.mean()
+    of_case, of_reader = centred.mean(axis=1, keepdims=True), centred.mean(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        cases = k * (of_case**2).sum() / (n - 1)
+        readers = n * (of_reader**2).sum() / (k - 1)
+        error = ((centred - of_case - of_reader) ** 2).sum() / ((n - 1) * (k - 1))
+        value = (cases - error) / (cases + (k - 1) * error + k * (readers - error) / n)
+        a, b = k * value * readers, (n + (k * n - k - n) * value) * error
+        freedom = (a + b) ** 2 / (a**2 / (k - 1) + b**2 / ((n - 1) * (k - 1)))
+        f = np.array([1 / fdtri(n - 1, freedom, 0.975), fdtri(freedom, n - 1, 0.975)])
+        rest = k * readers + (k * n - k - n) * error
+        low, high = n * (f * cases - error) / (rest + n * f * cases)
+    return float(value), float(low), float(high)
