@@ -73,7 +73,7 @@ def cohorts(imaging, folder):
 
 
 def exports(folder):
-    series = long_series("prostate/ProstateX0000/dicom/t2.zip", folder / "t2", 190)
+    series = long_series("prostate/ProstateX0000/dicom/t2.zip", 190, folder / "t2")
     grid, path = mrs.read(series).grid, folder / "out.dcm"
     labels = np.zeros(grid.shape, np.uint8, order="F")
     for number, corner in enumerate(((100, 120, 10), (220, 150, 60), (60, 250, 130)), 1):
