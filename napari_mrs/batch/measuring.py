@@ -39,8 +39,8 @@ from napari_mrs.pipeline import (
     as_sources,
     check_distinct,
     classes_of,
+    contour_grids,
     find_lesions,
-    grids_of,
     load_case,
     load_outline,
     measure,
@@ -213,9 +213,9 @@ def _images_of(source: Source, channels: Sequence[str]) -> Case:
 
 def _labels(source: Source, case: Case, reader: str, path: Path | None) -> Result | Volume:
     if path is not None:
-        return read_result(path) if path.is_dir() else read_outline(path, grids_of(case))
+        return read_result(path) if path.is_dir() else read_outline(path, contour_grids(case))
     if isinstance(source, Entry):
-        return load_outline(source, reader, grids_of(case))
+        return load_outline(source, reader, contour_grids(case))
     return source.truth[reader]
 
 

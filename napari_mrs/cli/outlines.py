@@ -64,8 +64,8 @@ def measure(
             print(f"{row['case']}, {row['reader']}: {said}")
         elif row["status"] == "skipped":
             print(f"{row['case']}: no outline")
-    names = [name for name in (CASES_TABLE, AGREEMENT_TABLE) if (output / name).exists()]
-    print(f"Wrote {output / LESIONS_TABLE} and {' and '.join(names)}.")
+    names = [n for n in (LESIONS_TABLE, CASES_TABLE, AGREEMENT_TABLE) if (output / n).exists()]
+    print(f"Wrote {', '.join(names)} in {output}.")
     if any(row["status"] == "failed" for row in rows):
         raise Exit(1)
 

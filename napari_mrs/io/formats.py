@@ -1,6 +1,6 @@
 """`read` and `write`. Each format recognises its own files, so a new one is a module and a row."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
@@ -156,13 +156,13 @@ def _finished(
 
 
 def read_outline(
-    path: str | PathLike[str], grid: Grid | list[Grid], select: Select | None = None
+    path: str | PathLike[str], grid: Grid | Mapping[Grid, str], select: Select | None = None
 ) -> Volume:
     """A mask or truth: an RTSTRUCT drawn on `grid`, or a SEG or label image on its own grid.
 
-    Of several grids, contours take the one that suits them best.
+    Of several grids, each of "pet", "ct" or "mr", contours take the one that suits them best.
     """
-    grids = [grid] if isinstance(grid, Grid) else grid
+    grids = {grid: "mr"} if isinstance(grid, Grid) else grid
     path, dicom = Path(path).expanduser(), _module("dicom")
     with reading(path):
         if dicom.recognises(path):

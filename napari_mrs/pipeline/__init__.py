@@ -17,7 +17,7 @@ from .exporting import export_map, export_rtstruct, export_seg
 from .features import Extracted, Prepare, extract, prepare_case
 from .files import Opened, check_nifti_name, load_result, opened, save
 from .labels import holds_labels, labels_on, mask_zones, whole_numbers
-from .measuring import classes_of, find_lesions, grids_of, measure, totals
+from .measuring import classes_of, contour_grids, find_lesions, grids_of, measure, totals
 from .models import (
     core_versions,
     describe_method,
@@ -49,6 +49,7 @@ __all__ = [
     "classes_of",
     "classify",
     "compare_signatures",
+    "contour_grids",
     "core_versions",
     "correct",
     "corrections_of",

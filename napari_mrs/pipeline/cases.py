@@ -61,7 +61,7 @@ def load_case(source: Source, columns: Collection[str] | None = None) -> Case:
     scan = next(filter(None, (*channels.values(), anatomy, spectra)), None)
 
     def outline(column: str) -> Volume:
-        return load_outline(source, column, [scan.grid] if scan else [])
+        return load_outline(source, column, scan.grid if scan else {})
 
     return Case(
         name=source.name,
@@ -78,9 +78,9 @@ def load_case(source: Source, columns: Collection[str] | None = None) -> Case:
     )
 
 
-def load_outline(entry: Entry, column: str, grids: list[Grid]) -> Volume:
-    """A mask or truth. Contours are drawn on whichever of the grids suits them best."""
-    volume = read_outline(entry.files[column], grids, entry.stated_for(column)["select"])
+def load_outline(entry: Entry, column: str, grid: Grid | Mapping[Grid, str]) -> Volume:
+    """A mask or truth. `grid` is for contours, as `read_outline` takes it."""
+    volume = read_outline(entry.files[column], grid, entry.stated_for(column)["select"])
     volume = replace(volume, name=column)
     return volume if column == "mask" else named_outline(volume, entry.outline_classes)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from os import PathLike
 from typing import Any
 
@@ -73,7 +74,7 @@ def measure(
     """
     case = _loaded(case, labels)
     if isinstance(labels, str | PathLike):
-        labels = read_outline(labels, grids_of(case), select)
+        labels = read_outline(labels, contour_grids(case), select)
     if isinstance(labels, Lesions):
         lesions = labels
     else:
@@ -174,9 +175,16 @@ def are_clusters(labels: Volume, roles: Roles) -> bool:
 
 
 def grids_of(case: Case) -> list[Grid]:
-    """Those on which contours could be drawn."""
+    """Those of its images or, if it has none, of its spectra."""
     scans = [*case.channels.values(), *filter(None, [case.anatomy])]
     return [scan.grid for scan in scans or filter(None, [case.spectra])]
+
+
+def contour_grids(case: Case) -> dict[Grid, str]:
+    """The case's grids as `read_outline` takes them, so that the channels' order does not count."""
+    kinds = [Channel.named(name, image.unit).kind or "" for name, image in case.channels.items()]
+    pairs = zip_longest(grids_of(case), kinds)
+    return {grid: kind if kind in ("pet", "ct") else "mr" for grid, kind in pairs}
 
 
 def _loaded(scan: Scan | None, labels: object = None) -> Case:

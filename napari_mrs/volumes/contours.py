@@ -1,6 +1,6 @@
 """Turning planar contours into voxels, on a grid of any orientation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 
 import numpy as np
@@ -20,11 +20,11 @@ def plane_spacing(structures: Sequence[Sequence[Array]]) -> float | None:
     return float(np.median(gaps[gaps < 1.5 * gaps.min()])) if gaps.size else None
 
 
-def grid_for(structures: Sequence[Sequence[Array]], grids: Sequence[Grid]) -> Grid:
+def grid_for(structures: Sequence[Sequence[Array]], grids: Mapping[Grid, bool]) -> Grid:
     """The grid that loses least of the contours, whatever the order of the grids.
 
-    It holds them all. Then it is the one that they were drawn on, as their planes show and their
-    points too if they trace voxels. Then it is the finest.
+    It holds them all. Then it is the one that they were drawn on: as their planes show, as their
+    points do if they trace voxels, and as `grids` says of each. Then it is the finest.
     """
     points = np.concatenate([polygon for polygons in structures for polygon in polygons])
 
@@ -35,9 +35,9 @@ def grid_for(structures: Sequence[Sequence[Array]], grids: Sequence[Grid]) -> Gr
         is_traced = on_planes and np.abs(2 * at - (2 * at).round()).max() < 0.1
         # What traces the voxels of one grid also traces those of a grid twice as fine.
         size = grid.voxel_ml if is_traced else -grid.voxel_ml
-        return held, on_planes, is_traced, round(size, 9), *grid.corners.mean(axis=0)
+        return held, on_planes, is_traced, grids[grid], round(size, 9), *grid.corners.mean(axis=0)
 
-    return max(grids, key=merit) if len(grids) > 1 else grids[0]
+    return max(grids, key=merit) if len(grids) > 1 else next(iter(grids))
 
 
 def slice_thickness(

@@ -11,12 +11,13 @@ from .measures import voxels_on
 def agreement(first: Lesions, second: Lesions) -> dict[str, float | None]:
     """Dice and the distances between the surfaces, of all lesions together.
 
-    Outlines on different grids are compared on the finer one, continued as far as the other goes.
+    Outlines on different grids are compared on the coarser one, so that the same drawing agrees
+    with itself. That grid is continued as far as the other outline goes.
     """
     found: dict[str, float | None] = dict.fromkeys(("dice", "mean_surface_mm", "hausdorff_95_mm"))
     if not (first and second):
         return found | {"dice": 0.0 if first or second else None}
-    grid = min(first.grid, second.grid, key=lambda grid: round(grid.spacing.prod(), 6))
+    grid = max(first.grid, second.grid, key=lambda grid: round(grid.spacing.prod(), 6))
     voxels = [voxels_on(grid, lesions)[0] for lesions in (first, second)]
     # With a voxel to spare all round, so that a neighbour's flat index is always its own.
     corner = np.minimum(*(own.min(axis=0) for own in voxels)) - 1

@@ -213,3 +213,10 @@ def test_abnormal_spectra_that_adjoin_are_a_lesion_with_its_ratios():
     rod, _ = mrs.measure(result_of(labels, ("normal", "low", "high"), maps=maps))
     ratios = {name: value for name, value in rod.items() if name.startswith(tuple(maps))}
     assert ratios == pytest.approx({"cho_cr_mean": 2.9, "cho_cr_min": 2, "cho_cr_max": 3})
+
+
+def test_a_public_structure_set_is_measured_on_the_pet_that_it_was_drawn_on(data):
+    case = mrs.load_case(mrs.read_cohort(data / "imaging/sarcoma/cohort.csv")["STS_002"])
+    t1_first = replace(case, channels=dict(reversed(case.channels.items())))
+    contours = data / "imaging/sarcoma/STS_002/dicom/rtstruct.dcm"
+    assert mrs.measure(contours, t1_first) == mrs.measure(case.truth["truth"], case)

@@ -27,10 +27,10 @@ def test_scores_equal_those_from_distance_transforms(seed):
     )
 
 
-def test_what_lies_beyond_the_finer_grid_still_counts():
+def test_what_lies_beyond_the_coarser_grid_still_counts():
     coarse = np.diag([2.0, 2, 2, 1])
     coarse[:3, 3] = 0.5
-    whole, half = lesions(np.ones((4, 2, 2)), coarse), lesions(np.ones((4, 4, 4)), np.eye(4))
+    whole, half = lesions(np.ones((8, 4, 4)), np.eye(4)), lesions(np.ones((2, 2, 2)), coarse)
     assert agreement(whole, half) == agreement(half, whole)
     assert agreement(whole, half)["dice"] == pytest.approx(2 / 3)
     assert agreement(whole, half)["hausdorff_95_mm"] == 4

@@ -5,7 +5,7 @@ files → header (a `Frame` for each slice) → series → stack → images or p
 All but `files` need pydicom, and are imported only once a path is known to be DICOM.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -30,7 +30,7 @@ def recognises(path: Path) -> bool:
         return any(map(looks_like_dicom, islice(files, _FILES_TRIED)))
 
 
-def read(path: Path, stated: Stated, grids: Sequence[Grid] | None = None) -> Volume:
+def read(path: Path, stated: Stated, grids: Mapping[Grid, str] | None = None) -> Volume:
     """With `grids`, on one of which contours are drawn, an outline is preferred to the images."""
     from .images import read_image
     from .injection import Given

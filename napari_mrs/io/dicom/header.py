@@ -74,7 +74,7 @@ _STANDARD = """
     StructureSetROISequence ROINumber ROIName ROIContourSequence ReferencedROINumber ContourSequence
     ContourGeometricType ContourData RTROIObservationsSequence RTROIInterpretedType
     ReferencedFrameOfReferenceSequence RTReferencedStudySequence RTReferencedSeriesSequence
-    ContourImageSequence StructureSetDescription
+    ContourImageSequence ReferencedSOPClassUID StructureSetDescription
 """
 # Sequences of one item, whose attributes count as the frame's own: mostly functional groups.
 _ONE_ITEM = """

@@ -1,12 +1,13 @@
 """Outlines in DICOM: SEG, which holds voxels, and RTSTRUCT, which holds contours."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 from math import ceil
 
 import numpy as np
+from pydicom.uid import UID
 
 from napari_mrs.data import Array, Grid, Volume
 from napari_mrs.errors import InputError
@@ -15,10 +16,11 @@ from napari_mrs.volumes import LPS_TO_RAS, fill_contours, grid_for, plane_spacin
 from ..limits import check_size
 from ..stated import Select
 from ..structures import TUMOUR, Structure, draw, kind_of
-from .header import Frame, grouped
+from .header import Attributes, Frame, grouped
 from .own import CLASSES, LESIONS, VALUES, is_simulated, own_fields
 from .stack import grid_from, plane_axes, slice_spacing, slices_of
 
+_STORED_AS = {"pet": "PET|Positron", "ct": "CT", "mr": "MR"}  # in the names of SOP classes
 _ABNORMAL = ("49755003", "M-01000")  # the category Morphologically Abnormal Structure
 _SAYS_NO_MORE = re.compile("$|tissue|morphologically", re.IGNORECASE)  # as a type in that category
 
@@ -102,7 +104,7 @@ def _seg_grid(frames: list[Frame]) -> tuple[Grid, dict[Frame, int]]:
     return grid, {f: int(n) for n, repeats in zip(indices, slices, strict=True) for f in repeats}
 
 
-def read_rtstruct(frame: Frame, grids: Sequence[Grid], select: Select) -> Volume:
+def read_rtstruct(frame: Frame, grids: Mapping[Grid, str], select: Select) -> Volume:
     names = {
         int(roi["ROINumber"]): roi.get("ROIName", "")
         for roi in frame.items("StructureSetROISequence")
@@ -122,8 +124,11 @@ def read_rtstruct(frame: Frame, grids: Sequence[Grid], select: Select) -> Volume
     if not contours:
         raise InputError("the structure set holds no closed contours")
     spacing = plane_spacing(every := list(contours.values()))
-    grid = grid_for(every, grids)
-    thickness = slice_thickness(every, grid, spacing, _series_length(frame))
+    images = _images_drawn_on(frame)
+    sop_class = UID(images[0].get("ReferencedSOPClassUID", "") if images else "").keyword
+    drawn_on = {grid: bool(re.search(_STORED_AS[kind], sop_class)) for grid, kind in grids.items()}
+    grid = grid_for(every, drawn_on)
+    thickness = slice_thickness(every, grid, spacing, len(images))
     structures = []
     for number, polygons in contours.items():
         name = names.get(number) or ""
@@ -135,14 +140,15 @@ def read_rtstruct(frame: Frame, grids: Sequence[Grid], select: Select) -> Volume
     return replace(outline, simulated=is_simulated(frame))
 
 
-def _series_length(structure_set: Frame) -> int:
-    """How many images the series has on which the contours were drawn; 0 if they are not listed."""
+def _images_drawn_on(structure_set: Frame) -> list[Attributes]:
+    """Those of the series on which the contours were drawn, if they are listed."""
     return max(
         (
-            len(series.get("ContourImageSequence", ()))
+            series.get("ContourImageSequence", [])
             for frame_of_reference in structure_set.items("ReferencedFrameOfReferenceSequence")
             for study in frame_of_reference.get("RTReferencedStudySequence", ())
             for series in study.get("RTReferencedSeriesSequence", ())
         ),
-        default=0,
+        key=len,
+        default=[],
     )

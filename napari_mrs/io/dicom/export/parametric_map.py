@@ -57,8 +57,10 @@ def write_parametric_map(image: Volume, series: SourceSeries, path: Path) -> Non
     """The image keeps its own voxels, and takes the series' order if it has the same ones."""
     unit, factor = standard_unit(image.unit)
     values, grid = _in_order(image, series.grid)
-    values = np.where(np.isfinite(values), values * np.float32(factor), np.nan).astype("<f4")
-    if not (known := values[~np.isnan(values)]).size:
+    values = known = np.asarray(values if factor == 1 else values * factor, "<f4").ravel("F")
+    if not (is_known := np.isfinite(values)).all():
+        values, known = np.where(is_known, values, np.nan), values[is_known]
+    if not known.size:
         raise InputError(f"{image.name} has no value in any voxel")
     modality = series.slices[0].text("Modality") or "OT"
     with saving(new_object(uid.ParametricMapStorage, modality, series), path) as new:
@@ -73,7 +75,7 @@ def write_parametric_map(image: Volume, series: SourceSeries, path: Path) -> Non
                 PresentationLUTShape="IDENTITY",
                 AcquisitionContextSequence=[],
                 BitsAllocated=32,
-                FloatPixelData=values.tobytes("F"),
+                FloatPixelData=values.tobytes(),
             )
         )
         if known.size < values.size:

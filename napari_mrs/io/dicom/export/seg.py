@@ -87,19 +87,21 @@ def _cielab(colour: tuple[float, ...]) -> list[int]:
 
 
 def _add_frames(seg: Dataset, segments: Segments, series: SourceSeries) -> None:
-    """A frame for each slice of each segment. The first has them all, so that the grid is kept."""
+    """A frame for each slice of each segment. The first has the end slices, to keep the grid."""
     planes: Array = segments.numbered.T
     frames = [
         (number, at)
         for number, box in enumerate(segments.boxes, 1)
         for at in range(len(planes))
-        if number == 1 or (box[0].start <= at < box[0].stop and number in planes[at][box[1:]])
+        if (number == 1 and at in (0, len(planes) - 1))
+        or (box[0].start <= at < box[0].stop and number in planes[at][box[1:]])
     ]
     purpose = code("113076", "DCM", "Segmentation")
-    slices = [
-        {"DerivationImageSequence": derivation([frame], purpose), **position(frame.position)}
-        for frame in series.slices
-    ]
+    used = {at: series.slices[at] for _, at in frames}
+    slices = {
+        at: {"DerivationImageSequence": derivation([frame], purpose), **position(frame.position)}
+        for at, frame in used.items()
+    }
     seg.PerFrameFunctionalGroupsSequence = [
         item(
             **slices[at],
