@@ -8,6 +8,8 @@ import numpy as np
 
 from napari_mrs.data import Array, Grid
 
+from .lesion_kernels import components, for_size
+
 MIXED = "mixed"  # the class of a lesion that has several
 
 
@@ -103,14 +105,13 @@ def connected(indices: Array, kinds: Array, like: Array, grid: Grid) -> tuple[Ar
     """
     if not len(indices):
         return np.empty(0, np.intp), np.zeros(1, np.intp)
-    from .lesion_kernels import components
-
     # With a voxel to spare after each row and plane, the next one is no neighbour.
     axes = _slowest_first(like)
     rows, columns = (np.int64(size + 1) for size in like.transpose(axes).shape[1:])
     flat = (indices[:, axes[0]] * rows + indices[:, axes[1]]) * columns + indices[:, axes[2]]
     steps: Array = np.array(list(product((-1, 0, 1), repeat=3))) @ (rows * columns, columns, 1)
-    component = components(flat, kinds.astype(np.int64), np.unique(steps[steps > 0]))
+    joined = for_size(components, len(flat))
+    component = joined(flat, kinds.astype(np.int64), np.unique(steps[steps > 0]))
     sizes = np.bincount(component)
     centres = np.column_stack([np.bincount(component, column) / sizes for column in indices.T])
     places = centres if grid.affine is None else grid.to_ras(centres).round(3)

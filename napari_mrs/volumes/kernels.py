@@ -1,9 +1,9 @@
-"""The compiled loops of resampling.
+"""The compiled loops of resampling, and of reading an image within lesions.
 
 They are apart from their callers, which import them on first use, because numba is slow to load.
 """
 
-from math import floor, isfinite
+from math import ceil, floor, inf, isfinite
 
 import numpy as np
 from numba import njit
@@ -113,3 +113,59 @@ def linear(source: Array, matrix: Array, offsets: Array, target: Array) -> None:
                     row[k] = totals[k] / weights[k]
                 elif not isfinite(row[k]):
                     row[k] = np.nan
+
+
+@njit(cache=True, nogil=True)
+def centres_inside(indices: Array, bounds: Array, to: Array, back: Array, found: Array) -> Array:
+    """Fill `found` with another grid's voxels whose centres lie in each lesion; give their bounds.
+
+    `indices` and `bounds` are those of `Lesions`. `to` takes them to that grid's, and `back` is
+    its inverse. Voxels for which `found` has no room are still counted.
+    """
+    ends, count = np.zeros_like(bounds), 0
+    dx = (abs(to[0, 0]) + abs(to[0, 1]) + abs(to[0, 2])) / 2 + 1e-6
+    dy = (abs(to[1, 0]) + abs(to[1, 1]) + abs(to[1, 2])) / 2 + 1e-6
+    dz = (abs(to[2, 0]) + abs(to[2, 1]) + abs(to[2, 2])) / 2 + 1e-6
+    for lesion in range(len(bounds) - 1):
+        for n in range(bounds[lesion], bounds[lesion + 1]):
+            own = indices[n, 0], indices[n, 1], indices[n, 2]
+            x, y, z = _moved(to, *own)
+            for i in range(ceil(x - dx), floor(x + dx) + 1):
+                for j in range(ceil(y - dy), floor(y + dy) + 1):
+                    for k in range(ceil(z - dz), floor(z + dz) + 1):
+                        a, b, c = _moved(back, i, j, k)
+                        if (floor(a + 0.5), floor(b + 0.5), floor(c + 0.5)) == own:
+                            if count < len(found):
+                                found[count, 0], found[count, 1], found[count, 2] = i, j, k
+                            count += 1
+        ends[lesion + 1] = count
+    return ends
+
+
+@njit(cache=True, nogil=True)
+def _moved(matrix: Array, i: int, j: int, k: int) -> tuple[float, float, float]:
+    return (
+        matrix[0, 0] * i + matrix[0, 1] * j + matrix[0, 2] * k + matrix[0, 3],
+        matrix[1, 0] * i + matrix[1, 1] * j + matrix[1, 2] * k + matrix[1, 3],
+        matrix[2, 0] * i + matrix[2, 1] * j + matrix[2, 2] * k + matrix[2, 3],
+    )
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def highest_mean(image: Array, voxels: Array, weights: Array) -> float:
+    """The highest mean of the finite values under `weights`, centred on any of the voxels."""
+    highest = -inf
+    for n in range(len(voxels)):
+        x = voxels[n, 0] - weights.shape[0] // 2
+        y = voxels[n, 1] - weights.shape[1] // 2
+        z = voxels[n, 2] - weights.shape[2] // 2
+        total = weight = 0.0
+        for i in range(max(0, -x), min(weights.shape[0], image.shape[0] - x)):
+            for j in range(max(0, -y), min(weights.shape[1], image.shape[1] - y)):
+                values, shares = image[x + i, y + j, max(0, z) :], weights[i, j, max(0, -z) :]
+                for k in range(min(len(values), len(shares))):
+                    if isfinite(values[k]):
+                        total += shares[k] * values[k]
+                        weight += shares[k]
+        highest = max(highest, total / weight)
+    return highest

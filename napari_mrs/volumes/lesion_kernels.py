@@ -1,21 +1,41 @@
-"""The compiled loops that find and measure lesions.
+"""The loops that join voxels into lesions and find their diameters.
 
-They are apart from their callers, which import them on first use, because numba is slow to load.
 `indices` and `bounds` are those of `Lesions`, and the rows of `edges` are a voxel's edges in mm.
 """
 
-from math import ceil, floor, inf, isfinite, sqrt
+from collections.abc import Callable
+from functools import cache
+from math import ceil, floor, inf, sqrt
 
 import numpy as np
-from numba import njit
 
 from napari_mrs.data import Array
 
+Loop = Callable[..., Array]
+
+_MANY_VOXELS = 2000
 _SAME_LENGTH = 1 - 1e-5  # Lengths that differ by a header's rounding are equal.
 _LINES_A_VOXEL = 16  # that are tried as the perpendicular diameter
 
 
-@njit(cache=True, nogil=True)
+def for_size(loop: Loop, voxels: int) -> Loop:
+    """`components` or `diameters`, compiled if it is to go through many voxels.
+
+    Loading numba takes as long as mapping a grid of spectra, whose few voxels need none.
+    """
+    return loop if voxels < _MANY_VOXELS else _compiled()[loop]
+
+
+@cache
+def _compiled() -> dict[Loop, Loop]:
+    from numba import njit
+    from numba.extending import register_jitable
+
+    for part in (_ends_in_slices, _ends_in_space, _longest, _cross, _width):
+        register_jitable(part)
+    return {loop: njit(cache=True, nogil=True)(loop) for loop in (components, diameters)}
+
+
 def components(flat: Array, kinds: Array, steps: Array) -> Array:
     """The component, from 0, of each of the rising `flat` indices. Neighbours are `steps` apart."""
     parents = np.arange(len(flat))
@@ -41,43 +61,6 @@ def components(flat: Array, kinds: Array, steps: Array) -> Array:
     return parents
 
 
-@njit(cache=True, nogil=True)
-def centres_inside(indices: Array, bounds: Array, to: Array, back: Array, found: Array) -> Array:
-    """Fill `found` with another grid's voxels whose centres lie in each lesion; give their bounds.
-
-    `to` takes the lesions' indices to that grid's, and `back` is its inverse. Voxels for which
-    `found` has no room are still counted.
-    """
-    ends, count = np.zeros_like(bounds), 0
-    dx = (abs(to[0, 0]) + abs(to[0, 1]) + abs(to[0, 2])) / 2 + 1e-6
-    dy = (abs(to[1, 0]) + abs(to[1, 1]) + abs(to[1, 2])) / 2 + 1e-6
-    dz = (abs(to[2, 0]) + abs(to[2, 1]) + abs(to[2, 2])) / 2 + 1e-6
-    for lesion in range(len(bounds) - 1):
-        for n in range(bounds[lesion], bounds[lesion + 1]):
-            own = indices[n, 0], indices[n, 1], indices[n, 2]
-            x, y, z = _moved(to, *own)
-            for i in range(ceil(x - dx), floor(x + dx) + 1):
-                for j in range(ceil(y - dy), floor(y + dy) + 1):
-                    for k in range(ceil(z - dz), floor(z + dz) + 1):
-                        a, b, c = _moved(back, i, j, k)
-                        if (floor(a + 0.5), floor(b + 0.5), floor(c + 0.5)) == own:
-                            if count < len(found):
-                                found[count, 0], found[count, 1], found[count, 2] = i, j, k
-                            count += 1
-        ends[lesion + 1] = count
-    return ends
-
-
-@njit(cache=True, nogil=True)
-def _moved(matrix: Array, i: int, j: int, k: int) -> tuple[float, float, float]:
-    return (
-        matrix[0, 0] * i + matrix[0, 1] * j + matrix[0, 2] * k + matrix[0, 3],
-        matrix[1, 0] * i + matrix[1, 1] * j + matrix[1, 2] * k + matrix[1, 3],
-        matrix[2, 0] * i + matrix[2, 1] * j + matrix[2, 2] * k + matrix[2, 3],
-    )
-
-
-@njit(cache=True, nogil=True)
 def diameters(indices: Array, bounds: Array, corners: Array, sizes: Array, edges: Array) -> Array:
     """(lesions, 3): the longest diameter, that within a slice, and the one perpendicular to it.
 
@@ -97,7 +80,6 @@ def diameters(indices: Array, bounds: Array, corners: Array, sizes: Array, edges
     return found
 
 
-@njit(cache=True, nogil=True)
 def _ends_in_slices(inside: Array, ends: Array) -> int:
     """List the voxels at which a diameter could end: none that lies between two others."""
     count = 0
@@ -116,7 +98,6 @@ def _ends_in_slices(inside: Array, ends: Array) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
 def _ends_in_space(inside: Array, ends: Array) -> int:
     """Move to the front those `ends` that do not lie between voxels of the next slices either."""
     count = 0
@@ -131,7 +112,6 @@ def _ends_in_space(inside: Array, ends: Array) -> int:
     return count
 
 
-@njit(cache=True, nogil=True, fastmath=True)
 def _longest(ends: Array, edges: Array) -> float:
     """The greatest distance between the centres of two faces of the voxels."""
     squares, along = np.empty(len(ends)), np.empty((3, len(ends)))
@@ -153,7 +133,6 @@ def _longest(ends: Array, edges: Array) -> float:
     return sqrt(longest)
 
 
-@njit(cache=True, nogil=True)
 def _cross(inside: Array, ends: Array, edges: Array) -> tuple[float, float]:
     """The longest diameter in any slice, and the longest perpendicular to one of that length."""
     # A slice's own coordinates, in which a step is (p, 0) along j, and (q, r) along k.
@@ -182,7 +161,6 @@ def _cross(inside: Array, ends: Array, edges: Array) -> tuple[float, float]:
     return longest, widest
 
 
-@njit(cache=True, nogil=True)
 def _width(
     inside: Array,
     middle: tuple[float, float],
@@ -221,23 +199,3 @@ def _width(
     for line in range(len(lows)):
         widest = max(widest, highs[line] - lows[line])
     return widest
-
-
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def highest_mean(image: Array, voxels: Array, weights: Array) -> float:
-    """The highest mean of the finite values under `weights`, centred on any of the voxels."""
-    highest = -inf
-    for n in range(len(voxels)):
-        x = voxels[n, 0] - weights.shape[0] // 2
-        y = voxels[n, 1] - weights.shape[1] // 2
-        z = voxels[n, 2] - weights.shape[2] // 2
-        total = weight = 0.0
-        for i in range(max(0, -x), min(weights.shape[0], image.shape[0] - x)):
-            for j in range(max(0, -y), min(weights.shape[1], image.shape[1] - y)):
-                values, shares = image[x + i, y + j, max(0, z) :], weights[i, j, max(0, -z) :]
-                for k in range(min(len(values), len(shares))):
-                    if isfinite(values[k]):
-                        total += shares[k] * values[k]
-                        weight += shares[k]
-        highest = max(highest, total / weight)
-    return highest

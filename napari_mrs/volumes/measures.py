@@ -11,6 +11,7 @@ import numpy as np
 from napari_mrs.data import Array, Grid
 
 from .components import Lesions, values_at
+from .lesion_kernels import diameters, for_size
 from .resampling import LPS_TO_RAS
 
 PEAK_RADIUS_MM = (3000 / (4 * np.pi)) ** (1 / 3)  # a sphere of 1 mL
@@ -26,8 +27,6 @@ def geometry(lesions: Lesions) -> dict[str, Array]:
     grid, names = lesions.grid, ("volume_ml", *_DIAMETERS, *_CENTRE)
     if grid.affine is None or not lesions:
         return dict.fromkeys(names, np.full(len(lesions), np.nan))
-    from .lesion_kernels import diameters
-
     sizes, starts = np.diff(lesions.bounds), lesions.bounds[:-1]
     centres = grid.to_ras(np.add.reduceat(lesions.indices, starts, dtype=float) / sizes[:, None])
     edges = grid.affine[:3, :3].T
@@ -38,7 +37,8 @@ def geometry(lesions: Lesions) -> dict[str, Array]:
     corners = np.minimum.reduceat(indices, starts) - 1
     boxes = np.maximum.reduceat(indices, starts) + 2 - corners
     arrays = map(np.ascontiguousarray, (indices, lesions.bounds, corners, boxes, edges[axes]))
-    found = sizes * grid.voxel_ml, *diameters(*arrays).T, *centres.T
+    lengths = for_size(diameters, boxes.prod(axis=1).sum())(*arrays)
+    found = sizes * grid.voxel_ml, *lengths.T, *centres.T
     return dict(zip(names, found, strict=True))
 
 
@@ -76,7 +76,7 @@ def voxels_on(grid: Grid, lesions: Lesions) -> tuple[Array, Array]:
     """The voxels of `grid`, or of its continuation, that stand for each lesion, and its number."""
     if grid.matches(lesions.grid) or not lesions:
         return lesions.indices, lesions.numbers
-    from .lesion_kernels import centres_inside
+    from .kernels import centres_inside
 
     back = _into(lesions.grid, grid)
     arrays = np.ascontiguousarray(lesions.indices), lesions.bounds, np.linalg.inv(back), back
@@ -136,7 +136,7 @@ def _peaks(image: Array, grid: Grid, voxels: Array, bounds: Array) -> Array:
     peaks = np.full(len(bounds) - 1, np.nan)
     if grid.affine is None or not len(voxels):
         return peaks
-    from .lesion_kernels import highest_mean
+    from .kernels import highest_mean
 
     weights = _sphere(grid.spacing)
     reach = np.array(weights.shape) // 2

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import nibabel as nib
@@ -220,3 +222,15 @@ def test_a_public_structure_set_is_measured_on_the_pet_that_it_was_drawn_on(data
     t1_first = replace(case, channels=dict(reversed(case.channels.items())))
     contours = data / "imaging/sarcoma/STS_002/dicom/rtstruct.dcm"
     assert mrs.measure(contours, t1_first) == mrs.measure(case.truth["truth"], case)
+
+
+def test_a_grid_of_spectra_gets_its_lesion_table_without_loading_numba():
+    script = (
+        "import sys, napari_mrs as mrs;"
+        "cases = mrs.phantoms.single_voxels(counts=(4, 4, 4));"
+        "model = mrs.train('cho-cr', cases, preset='brain');"
+        "lesion, *_ = mrs.apply(model, mrs.phantoms.brain().spectra).lesions;"
+        "print(lesion['volume_ml'] > 5, lesion['cho_cr_max'] > 1, 'numba' in sys.modules)"
+    )
+    said = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert said.split() == ["True", "True", "False"]

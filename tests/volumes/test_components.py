@@ -18,7 +18,7 @@ def test_lesions_join_at_corners_and_the_largest_comes_first():
 @pytest.mark.parametrize("seed", range(12))
 def test_lesions_are_the_components_of_scikit_image(seed, by_value):
     rng = np.random.default_rng(seed)
-    shape = rng.choice([1, 2, 9, 14, 17], 3)
+    shape = rng.choice([1, 2, 9, 14, 17], 3) if seed % 4 else (30, 35, 40)
     values = rng.integers(1, 3, shape) * (rng.random(shape) < rng.uniform(0.05, 0.4))
     values = values.astype(rng.choice(["u1", ">i2", "f4"])).transpose(rng.permutation(3))
     values = values[:: rng.choice([1, -1])]
