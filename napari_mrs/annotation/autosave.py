@@ -59,6 +59,7 @@ class AutosavedFile:
         except Exception as error:
             was_failing, self.error = self.error, str(error)
             if not was_failing:
+                log.error("%s is not saved, and is tried again: %s", self.path, error)
                 self._notify("error", f"Your work is not saved, but is still being tried: {error}")
             return False
         was_failing, self.error, self._written = self.error, "", stamp

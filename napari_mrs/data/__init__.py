@@ -36,7 +36,7 @@ from .palette import class_colours, heatmap, unfamiliar_colour
 from .preparation import Preparation
 from .result import RESULT_OF, ROLES, UNDETERMINED, LeftOut, Result
 from .spectra import WATER_PPM, Corrections, Spectra
-from .volume import LESION_A_VALUE, Array, Grid, Volume
+from .volume import LESION_A_VALUE, Array, Grid, Identity, Volume
 
 __all__ = [
     "GRADE_CLASSES",
@@ -58,6 +58,7 @@ __all__ = [
     "Evaluation",
     "Findings",
     "Grid",
+    "Identity",
     "LeftOut",
     "Model",
     "Names",

@@ -71,6 +71,7 @@ class Entry:
     directions: Mapping[str, Direction] = field(default_factory=dict)  # by channel
     outline_classes: Mapping[int, str] = field(default_factory=dict)  # names of truth values
     notes: Mapping[str, str] = field(default_factory=dict)
+    is_registered: bool = False  # whether the files share a space, whatever their DICOM headers say
     # What outputs show in place of a `patient` that may identify someone.
     patient_code: str = field(default="", compare=False)
 

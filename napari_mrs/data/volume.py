@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import product
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -99,6 +99,23 @@ class Grid:
         return f"{shape} voxels of {' × '.join(f'{size:.3g}' for size in self.spacing)} mm"
 
 
+class Identity(NamedTuple):
+    """DICOM identifiers as hashes, or None if unknown. Python salts them, so they name no one."""
+
+    patient: int | None = None
+    study: int | None = None
+    frame_of_reference: int | None = None
+
+    @classmethod
+    def of(cls, *identifiers: str) -> Self:
+        return cls(*(hash(text.strip("\0 ").casefold()) or None for text in identifiers))
+
+    def differences(self, other: Self) -> list[str]:
+        """The identifiers that both state, and differently."""
+        pairs = zip(("patient ID", "study", "frame of reference"), self, other, strict=True)
+        return [name for name, ours, theirs in pairs if ours and theirs and ours != theirs]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Volume:
     """An (x, y, z) array, perhaps with a fourth axis of b-values or times. NaN means no data.
@@ -119,6 +136,7 @@ class Volume:
     header: Mapping[str, Any] = field(default_factory=dict)
     simulated: bool = False
     name: str = "volume"
+    identity: Identity = field(default=Identity(), compare=False)  # It is never saved.
 
     def __post_init__(self) -> None:
         array = np.asarray(self.array)

@@ -12,7 +12,6 @@ from .dicom.export.rtstruct import write_rtstruct as write_rtstruct
 from .dicom.export.seg import write_seg as write_seg
 from .dicom.export.segments import Segment as Segment
 from .dicom.export.segments import Segments as Segments
-from .dicom.files import Identity as Identity
 from .dicom.files import identity_of as identity_of
 from .dicom.files import is_side_file as is_side_file
 from .formats import format_name as format_name

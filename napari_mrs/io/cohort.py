@@ -40,6 +40,7 @@ _SCAN_SUFFIX = re.compile(
     r"\.(nii|nii\.gz|nrrd|nhdr|mha|mhd|dcm|ima|zip|rda|sdat|spar|dat|7|raw|h2o|dx|jdx|fid)$", re.I
 )
 _BLANK = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "n.a.", "nan", "null"}
+_YES = {"yes", "y", "true", "1", "x"}
 _UNKNOWN = {"?", "??", "unknown", "unlabelled", "unlabeled", "tbd"}
 _MAX_TITLE_ROWS = 50
 _MAX_MISSING_LISTED = 200
@@ -224,6 +225,7 @@ def _entry(
         files=paths,
         label=_label(cells.get("label")),
         stated=stated,
+        is_registered=cells.get("registered", "").lower() in _YES,
         units={name: unit for name in paths if (unit := columns[name].unit)},
         directions={name: way for name in paths if (way := columns[name].direction)},
         notes={
@@ -360,6 +362,7 @@ def write_cohort(cohort: Cohort, path: Path) -> None:
         | {heading(entry, name): cell(file) for name, file in entry.files.items()}
         | ({"label": entry.label} if entry.label else {})
         | {name: cell(value) for name, value in entry.stated.items()}
+        | ({"registered": "yes"} if entry.is_registered else {})
         | dict(entry.notes)
         for entry in cohort
     ]

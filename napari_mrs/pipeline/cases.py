@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from napari_mrs.data import Case, Cohort, Entry, Grid, Model, Source, Spectra, Volume, is_truth
 from napari_mrs.errors import InputError
-from napari_mrs.io import read, read_cohort, read_outline, stem
+from napari_mrs.io import identity_of, read, read_cohort, read_outline, stem
 from napari_mrs.methods import Method
 
 from .channels import channel_name
@@ -63,7 +64,7 @@ def load_case(source: Source, columns: Collection[str] | None = None) -> Case:
     def outline(column: str) -> Volume:
         return load_outline(source, column, scan.grid if scan else {})
 
-    return Case(
+    case = Case(
         name=source.name,
         patient=source.patient,
         spectra=spectra,
@@ -76,6 +77,24 @@ def load_case(source: Source, columns: Collection[str] | None = None) -> Case:
         notes=source.notes,
         patient_code=source.patient_code,
     )
+    if not source.is_registered:
+        _check_one_examination(case, source)
+    return case
+
+
+def _check_one_examination(case: Case, entry: Entry) -> None:
+    """Refuse DICOM files of two patients, or whose positions are not measured from one origin."""
+    images = {"anatomy": case.anatomy, **case.channels, "mask": case.mask, **case.truth}
+    images["histology"] = case.histology
+    known = {column: image.identity for column, image in images.items() if image}
+    if case.spectra and any(map(any, known.values())):
+        known = {"spectra": identity_of(entry.files["spectra"]), **known}
+    for (first, ours), (second, theirs) in combinations(known.items(), 2):
+        if differences := ours.differences(theirs):
+            raise InputError(
+                f"{second} has another {' and '.join(differences)} than {first}. If they are one "
+                "patient's and lie in the same space, give the table a column 'registered' with yes"
+            )
 
 
 def load_outline(entry: Entry, column: str, grid: Grid | Mapping[Grid, str]) -> Volume:

@@ -45,13 +45,18 @@ def read(path: Path, stated: Stated, grids: Mapping[Grid, str] | None = None) ->
         if not is_outline(frames[0]):
             images = stack(frames, select)
             if fields := own_fields(first := images.frames[0], MAP):
-                return replace(read_image(images, select), simulated=is_simulated(first), **fields)
-            return read_pet(images, Given()) if is_pet(first) else read_image(images, select)
-        if frames[0].instance.sop_class != RTSTRUCT:
-            return read_seg(frames, select)
-        if not grids:
+                volume = replace(
+                    read_image(images, select), simulated=is_simulated(first), **fields
+                )
+            else:
+                volume = read_pet(images, Given()) if is_pet(first) else read_image(images, select)
+        elif frames[0].instance.sop_class != RTSTRUCT:
+            volume = read_seg(frames, select)
+        elif grids:
+            volume = read_rtstruct(frames[0], grids, select)
+        else:
             raise InputError("an RTSTRUCT has no grid of its own; use it as a case's mask or truth")
-        return read_rtstruct(frames[0], grids, select)
+        return replace(volume, identity=frames[0].identity)
 
 
 def series_of(path: Path) -> str | None:

@@ -9,9 +9,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 from zipfile import ZipFile, ZipInfo
 
+from napari_mrs.data import Identity
 from napari_mrs.errors import InputError
 
 from ..limits import MAX_ARCHIVE_MEMBERS, check_size
@@ -126,14 +127,6 @@ def quiet() -> Iterator[None]:
         logger.removeFilter(drop)
 
 
-class Identity(NamedTuple):
-    """Hashed identifiers, or None if unknown. Python salts them, so they identify no one."""
-
-    patient: int | None = None
-    study: int | None = None
-    frame_of_reference: int | None = None
-
-
 def identity_of(path: Path) -> Identity:
     """The identifiers that a sample of the files share. All are None for another format."""
     with find_files(path) as found:
@@ -153,4 +146,4 @@ def _identity(opener: Opener) -> Identity:
         )
     # As bytes, since pydicom's conversion quotes a value that it finds odd in a warning.
     values = (getattr(header.get_item(tag), "value", None) or b"" for tag in _IDENTIFIERS)
-    return Identity(*(hash(value.strip(b"\0 ")) or None for value in values))
+    return Identity.of(*(value.decode("latin-1") for value in values))

@@ -25,7 +25,7 @@ from pydicom.pixels import get_decoder
 from pydicom.tag import Tag
 from pydicom.values import convert_SQ
 
-from napari_mrs.data import Array
+from napari_mrs.data import Array, Identity
 from napari_mrs.errors import InputError
 
 from ..limits import check_size
@@ -39,6 +39,7 @@ K = TypeVar("K", bound=Hashable)
 _STANDARD = """
     MediaStorageSOPClassUID TransferSyntaxUID SOPClassUID SOPInstanceUID Modality Manufacturer
     StudyInstanceUID SeriesInstanceUID SeriesNumber SeriesDescription InstanceNumber
+    FrameOfReferenceUID
     ImageType FrameType ComplexImageComponent ImagesInAcquisition NumberOfSlices
 
     PatientName PatientID PatientBirthDate OtherPatientIDs OtherPatientNames
@@ -319,6 +320,15 @@ class Frame:
         keys = ("Manufacturer", *(keyword for keyword, _ in _CREATORS.values()))
         names = (self.text(key).upper() for key in keys)
         return next((maker for name in names for maker in _MAKERS if name.startswith(maker)), "")
+
+    @property
+    def identity(self) -> Identity:
+        """An RTSTRUCT names the frame of reference of its contours in a sequence."""
+        referenced = self.items("ReferencedFrameOfReferenceSequence")
+        frames = {self.with_attributes(item).text("FrameOfReferenceUID") for item in referenced}
+        frames = frames or {self.text("FrameOfReferenceUID")}
+        frame = frames.pop() if len(frames) == 1 else ""
+        return Identity.of(self.text("PatientID"), self.text("StudyInstanceUID"), frame)
 
     def impersonal(self, text: str) -> str:
         """Free text from this file, or "" if someone typed the patient's identity into it."""

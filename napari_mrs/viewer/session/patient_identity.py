@@ -10,9 +10,9 @@ from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from napari_mrs.data import Channel, Grid, is_reserved_column
+from napari_mrs.data import Channel, Grid, Identity, is_reserved_column
 from napari_mrs.errors import InputError
-from napari_mrs.io import Identity, identity_of, stem
+from napari_mrs.io import identity_of, stem
 
 if TYPE_CHECKING:
     from .case import Item, OpenCase
@@ -48,7 +48,7 @@ def objection_to(new: "Item", case: "OpenCase") -> Objection | None:
     if same_examination:
         return None
     if origin and any(map(origin.is_other_examination, known)):
-        return Objection("is from another DICOM study")
+        return Objection("is from another DICOM study or frame of reference")
     if named_apart:
         return Objection("is named like another patient's file")
     if origin and known and not near:
@@ -92,12 +92,14 @@ class Origin:
         return _differ(self.dicom.patient, other.dicom.patient)
 
     def is_same_examination(self, other: Self) -> bool:
-        """Whether they share a study or a frame of reference."""
+        """Whether they share a frame of reference or, where one states none, a study."""
         pairs = zip(self.dicom[1:], other.dicom[1:], strict=True)
-        return any(ours is not None and ours == theirs for ours, theirs in pairs)
+        shared = any(ours is not None and ours == theirs for ours, theirs in pairs)
+        return shared and not self.is_other_examination(other)
 
     def is_other_examination(self, other: Self) -> bool:
-        return _differ(self.dicom.study, other.dicom.study) and not self.is_same_examination(other)
+        frames = self.dicom.frame_of_reference, other.dicom.frame_of_reference
+        return _differ(*frames) if all(frames) else _differ(self.dicom.study, other.dicom.study)
 
     def shares_folder(self, other: Self) -> bool:
         return not self.folders.isdisjoint(other.folders)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -52,11 +53,11 @@ class Session:
         self.classifier: Classifier | None = None
         self.colour_blind = False
         self.script = ""  # the Python that repeats the last thing done
-        self.autosave = Autosave(self.notified.emit)
+        self.autosave = Autosave(self._notify_from_any_thread)
         # The view keeps these two up to date.
         self.layer_names: dict[int, str] = {}  # by item's id
         self.plane: tuple[Array, Array] | None = None  # a point on the slice, and its normal
-        self._is_changing = False
+        self._is_changing, self._thread = False, get_ident()
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -71,6 +72,13 @@ class Session:
         finally:
             self._is_changing = False
             self.changed.emit()
+
+    def _notify_from_any_thread(self, severity: str, message: str) -> None:
+        """napari shows a notice with Qt widgets, which only the session's thread may touch."""
+        if get_ident() == self._thread:
+            self.notified.emit(severity, message)
+        else:
+            self.workers.post(partial(self.notified.emit, severity, message))
 
     def record(self, *lines: str) -> None:
         """Keep the Python that repeats what the user just did."""

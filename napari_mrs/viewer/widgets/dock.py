@@ -1,7 +1,7 @@
 """What every dock shares: its session, its work in the background, and its end."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache, partial
 from typing import Any
 
@@ -47,8 +47,7 @@ class Dock(QWidget):
         self.unsaved = text_label()
         self.unsaved.setStyleSheet("color: white; background: #b3261e; padding: 4px")
         self.unsaved.hide()
-        # Saving succeeds or fails in another thread, which may not touch a widget.
-        self.listen(self.session.notified, lambda *_: _relay().posted.emit(self._show_unsaved))
+        self.listen(self.session.notified, self._show_unsaved)
         run_in_event_loop(self.session)
 
     def listen(self, signal: SignalInstance, slot: Callable[..., object]) -> None:
@@ -97,10 +96,9 @@ class Dock(QWidget):
         return box.exec() == buttons.Yes
 
     def _show_unsaved(self) -> None:
-        with suppress(RuntimeError):  # The dock has been deleted since.
-            problem = self.session.autosave.problem
-            self.unsaved.setText(f"Not saved, and still trying: {problem}")
-            self.unsaved.setVisible(bool(problem) and self.unsaved.parent() is not None)
+        problem = self.session.autosave.problem
+        self.unsaved.setText(f"Not saved, and still trying: {problem}")
+        self.unsaved.setVisible(bool(problem) and self.unsaved.parent() is not None)
 
     def _copy(self) -> None:
         if not self.session.script:

@@ -91,6 +91,7 @@ def test_where_a_file_lies_tells_whose_it_is(model_viewer, tmp_path, names, outc
         ("far/away/adc", {}, "joins"),
         ("adc", {"StudyInstanceUID": "1.2.3"}, "joins"),
         ("adc", {"StudyInstanceUID": "1.2.3", "FrameOfReferenceUID": "1.2.4"}, "asks"),
+        ("adc", {"FrameOfReferenceUID": "1.2.4"}, "asks"),
         ("adc", {"PatientID": "other"}, "parts"),
     ],
 )
