@@ -229,8 +229,12 @@ def test_a_grid_of_spectra_gets_its_lesion_table_without_loading_numba():
         "import sys, napari_mrs as mrs;"
         "cases = mrs.phantoms.single_voxels(counts=(4, 4, 4));"
         "model = mrs.train('cho-cr', cases, preset='brain');"
-        "lesion, *_ = mrs.apply(model, mrs.phantoms.brain().spectra).lesions;"
-        "print(lesion['volume_ml'] > 5, lesion['cho_cr_max'] > 1, 'numba' in sys.modules)"
+        "result = mrs.apply(model, mrs.phantoms.brain().spectra);"
+        "found, ratios = mrs.totals(result.lesions), result.maps['cho_cr'][result.labels > 1];"
+        "print(found['volume_ml'] / result.grid.voxel_ml, found['cho_cr_max']);"
+        "print(ratios.size, ratios.max(), int('numba' in sys.modules))"
     )
-    said = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert said.split() == ["True", "True", "False"]
+    *found, voxels, highest, has_numba = map(
+        float, subprocess.check_output([sys.executable, "-c", script]).split()
+    )
+    assert (found, has_numba) == (pytest.approx([voxels, highest]), 0)
