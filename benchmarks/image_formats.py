@@ -40,8 +40,7 @@ def segmentations(what, folder):
     grid, path = mrs.read(folder).grid, folder.with_suffix(".dcm")
     labels = np.zeros(grid.shape, np.uint8, order="F")
     labels[100:200, 120:220, 2:-2], labels[220:250, 150:180, 5:9] = 1, 2
-    export = partial(mrs.export_seg, mrs.Volume(labels, grid.affine), folder, path)
-    yield Row(f"Export a SEG onto {what}", seconds(export))
+    mrs.export_seg(mrs.Volume(labels, grid.affine), folder, path)
     yield from rows(f"A SEG of {what}", path)
 
 
