@@ -38,6 +38,7 @@ from napari_mrs.pipeline import (
     Cases,
     as_sources,
     check_distinct,
+    check_one_examination,
     classes_of,
     contour_grids,
     find_lesions,
@@ -215,7 +216,9 @@ def _labels(source: Source, case: Case, reader: str, path: Path | None) -> Resul
     if path is not None:
         return read_result(path) if path.is_dir() else read_outline(path, contour_grids(case))
     if isinstance(source, Entry):
-        return load_outline(source, reader, contour_grids(case))
+        outline = load_outline(source, reader, contour_grids(case))
+        check_one_examination(replace(case, truth={reader: outline}), source)
+        return outline
     return source.truth[reader]
 
 

@@ -6,6 +6,7 @@ from .atomic import replacing as replacing
 from .cohort import read_cohort as read_cohort
 from .cohort import write_cohort as write_cohort
 from .dicom import read_suv as read_suv
+from .dicom.export.derived import SourceSeries as SourceSeries
 from .dicom.export.derived import source_series as source_series
 from .dicom.export.parametric_map import write_parametric_map as write_parametric_map
 from .dicom.export.rtstruct import write_rtstruct as write_rtstruct

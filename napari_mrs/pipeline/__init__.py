@@ -1,7 +1,15 @@
 """From a case to a model or a map: prepare, extract features, fit, classify, give the verdict."""
 
 from .applying import apply, check_no_settings, class_probabilities, classify, explain, with_tables
-from .cases import Cases, as_sources, check_distinct, load_case, load_outline, lone_scan
+from .cases import (
+    Cases,
+    as_sources,
+    check_distinct,
+    check_one_examination,
+    load_case,
+    load_outline,
+    lone_scan,
+)
 from .channels import as_channel, scan_columns, training_columns, used_channels
 from .corrections import (
     CORRECTIONS_FILE,
@@ -44,6 +52,7 @@ __all__ = [
     "check_distinct",
     "check_nifti_name",
     "check_no_settings",
+    "check_one_examination",
     "checked_voxel",
     "class_probabilities",
     "classes_of",

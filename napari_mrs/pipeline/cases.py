@@ -77,17 +77,18 @@ def load_case(source: Source, columns: Collection[str] | None = None) -> Case:
         notes=source.notes,
         patient_code=source.patient_code,
     )
-    if not source.is_registered:
-        _check_one_examination(case, source)
+    check_one_examination(case, source)
     return case
 
 
-def _check_one_examination(case: Case, entry: Entry) -> None:
+def check_one_examination(case: Case, entry: Entry | None = None) -> None:
     """Refuse DICOM files of two patients, or whose positions are not measured from one origin."""
+    if entry and entry.is_registered:
+        return
     images = {"anatomy": case.anatomy, **case.channels, "mask": case.mask, **case.truth}
     images["histology"] = case.histology
     known = {column: image.identity for column, image in images.items() if image}
-    if case.spectra and any(map(any, known.values())):
+    if entry and case.spectra and any(map(any, known.values())):
         known = {"spectra": identity_of(entry.files["spectra"]), **known}
     for (first, ours), (second, theirs) in combinations(known.items(), 2):
         if differences := ours.differences(theirs):

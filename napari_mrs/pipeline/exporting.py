@@ -35,7 +35,7 @@ from .labels import VALUE_NAMES, overlap
 from .measuring import are_clusters, classes_of, find_lesions
 
 if TYPE_CHECKING:  # They need pydicom, which is slow to load.
-    from napari_mrs.io import Segment, Segments
+    from napari_mrs.io import Segment, Segments, SourceSeries
 
 log = logging.getLogger("napari_mrs")
 
@@ -71,7 +71,7 @@ def export_seg(
     select
         Which series, if `source` holds several, as in ``{"series": 4}``.
     """
-    series = io.source_series(source, select)
+    series = _series_for(labels, source, select)
     io.write_seg(_segments(labels, series.grid, normal, order), series, Path(path).expanduser())
 
 
@@ -88,7 +88,7 @@ def export_rtstruct(
 
     The parameters are those of `export_seg`.
     """
-    series = io.source_series(source, select)
+    series = _series_for(labels, source, select)
     if not (segments := _segments(labels, series.grid, normal, order)).numbered.any():
         raise InputError(f"{labels.name} has no lesion, and a structure set cannot be empty")
     io.write_rtstruct(segments, series, Path(path).expanduser())
@@ -117,8 +117,7 @@ def export_map(
     resample
         Whether to put it on the series' grid. By default it keeps its own voxels.
     """
-    image = _map_of(image, name)
-    series = io.source_series(source, select)
+    series, image = _series_for(image, source, select), _map_of(image, name)
     if not overlap(image.grid, series.grid):
         raise InputError(
             f"{image.name} lies outside the series; choose the series that it was made from"
@@ -127,6 +126,20 @@ def export_map(
         values = volumes.resample(image.array, image.grid, series.grid)
         image = replace(image, array=values, affine=series.grid.affine)
     io.write_parametric_map(image, series, Path(path).expanduser())
+
+
+def _series_for(
+    value: Result | Volume, source: str | PathLike[str], select: Mapping[str, int | str] | None
+) -> "SourceSeries":
+    """What was read from one patient's DICOM files must not join the study of another."""
+    if not isinstance(value, Result | Volume):
+        raise InputError(f"expected a result or an image to export; got {type(value).__name__}")
+    series = io.source_series(source, select)
+    images = value.images.values() if isinstance(value, Result) else [value]
+    known = {image.identity.patient for image in images} - {None}
+    if known and series.slices[0].identity.patient not in {None, *known}:
+        raise InputError(f"{value.name} has another patient ID than the series in {source}")
+    return series
 
 
 def _map_of(image: Volume | Result, name: str | None) -> Volume:

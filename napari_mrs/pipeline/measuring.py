@@ -42,7 +42,7 @@ from napari_mrs.volumes import (
     voxels_above,
 )
 
-from .cases import Scan, as_source, load_case
+from .cases import Scan, as_source, check_one_examination, load_case
 from .channels import as_channel
 from .labels import VALUE_NAMES, check_placed, overlap, whole_numbers
 
@@ -72,9 +72,10 @@ def measure(
     select
         Which structures of a file, as in ``{"segment": "GTV"}``.
     """
-    case = _loaded(case, labels)
+    entry, case = case if isinstance(case, Entry) else None, _loaded(case, labels)
     if isinstance(labels, str | PathLike):
         labels = read_outline(labels, contour_grids(case), select)
+        _check_same_examination(labels, case, entry)
     if isinstance(labels, Lesions):
         lesions = labels
     else:
@@ -130,7 +131,7 @@ def find_lesions(
         if a file's structures say so, and otherwise they are the tissues of one lesion.
     """
     if not isinstance(labels, Result | Volume):
-        raise InputError(f"expected a result or a label image; got {labels!r}")
+        raise InputError(f"expected a result or a label image; got {type(labels).__name__}")
     volume = labels.volume("labels") if isinstance(labels, Result) else labels
     if volume.array.ndim > 3:
         whole_numbers(volume)  # It refuses frames.
@@ -226,6 +227,14 @@ def _columns(lesions: Lesions, channels: Mapping[str, Volume]) -> dict[str, Arra
 
 def _same_grid(one: Volume, other: Volume) -> bool:
     return one.grid.shape == other.grid.shape and bool(np.all(one.affine == other.affine))
+
+
+def _check_same_examination(outline: Volume, case: Case, entry: Entry | None) -> None:
+    """One channel is enough, as the others may have been registered to it."""
+    known = {name: image for name, image in case.channels.items() if any(image.identity)}
+    if all(outline.identity.differences(image.identity) for image in known.values()):
+        first = dict(list(known.items())[:1])
+        check_one_examination(Case(channels=first, truth={"the outline": outline}), entry)
 
 
 def _check_same_place(outline: Grid, grids: Sequence[Grid]) -> None:

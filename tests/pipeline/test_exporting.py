@@ -355,3 +355,11 @@ def test_dciodvfy_finds_no_error(source, tmp_path, export):
     export(two_lesions(), source, tmp_path / "out.dcm")
     checked = subprocess.run(["dciodvfy", tmp_path / "out.dcm"], capture_output=True, text=True)
     assert (checked.returncode, "Error" in checked.stderr) == (0, False), checked.stderr
+
+
+def test_nothing_read_from_one_patients_files_joins_anothers_study(source, tmp_path):
+    other = mrs.read(saved(tmp_path / "other", classic(noise(GRID.shape), PatientID="other")))
+    result = replace(two_lesions(), images={"t2": other})
+    for export, value in ((export_map, other), (export_seg, result), (export_rtstruct, result)):
+        with pytest.raises(mrs.InputError, match="another patient ID"):
+            export(value, source, tmp_path / "out.dcm")

@@ -8,7 +8,7 @@ import pytest
 from scipy import ndimage
 
 import napari_mrs as mrs
-from dicom_images import OBLIQUE, rtstruct, saved
+from dicom_images import OBLIQUE, classic, noise, rtstruct, saved
 from napari_mrs.pipeline.labels import named_outline
 
 AFFINE = np.array([[-2, 0, 0, 9], [0, 1, 0, 0], [0, 0, 3, -5], [0, 0, 0, 1.0]])
@@ -238,3 +238,17 @@ def test_a_grid_of_spectra_gets_its_lesion_table_without_loading_numba():
         float, subprocess.check_output([sys.executable, "-c", script]).split()
     )
     assert (found, has_numba) == (pytest.approx([voxels, highest]), 0)
+
+
+def test_contours_of_another_patient_are_not_measured(tmp_path):
+    (contours,) = rtstruct({"GTV": square(1, 1, 2, (1, 2))})
+    contours.PatientID = "someone else"
+    t2, path = saved(tmp_path / "t2", classic(noise())), saved(tmp_path / "rt", [contours])
+    with pytest.raises(mrs.InputError, match="the outline has another patient ID than t2"):
+        mrs.measure(path, mrs.read(t2))
+    (table := tmp_path / "cohort.csv").write_text("t2,truth\nt2,rt\n")
+    with pytest.raises(mrs.InputError, match="truth has another patient ID than t2"):
+        mrs.measure_cohort(table, tmp_path / "out")
+    table.write_text("t2,truth,registered\nt2,rt,yes\n")
+    assert len(mrs.measure(path, mrs.read_cohort(table)[0])) == 1
+    assert mrs.measure_cohort(table, tmp_path / "out")[0]["lesions"] == 1
