@@ -21,6 +21,12 @@ contributions:
     - id: napari-mrs.classify
       title: Classify tissue from spectra or PET/MRI
       python_name: napari_mrs.viewer.docks.classify:ClassifyDock
+    - id: napari-mrs.lesions
+      title: Outline, measure and export lesions
+      python_name: napari_mrs.viewer.docks.lesions:LesionsDock
+    - id: napari-mrs.planes
+      title: Show three planes, and a projection of PET
+      python_name: napari_mrs.viewer.docks.planes:PlanesDock
     - id: napari-mrs.cohort
       title: Annotate a cohort
       python_name: napari_mrs.viewer.docks.cohort:CohortDock
@@ -66,6 +72,10 @@ contributions:
   widgets:
     - command: napari-mrs.classify
       display_name: Classify
+    - command: napari-mrs.lesions
+      display_name: Lesions
+    - command: napari-mrs.planes
+      display_name: Planes
     - command: napari-mrs.cohort
       display_name: Cohort
     - command: napari-mrs.spectrum
@@ -77,10 +87,11 @@ contributions:
     napari/layers/classify:
       - command: napari-mrs.classify
     napari/layers/segment:
-      - command: napari-mrs.classify
+      - command: napari-mrs.lesions
     napari/layers/annotate:
       - command: napari-mrs.cohort
     napari/layers/visualize:
+      - command: napari-mrs.planes
       - command: napari-mrs.spectrum
     napari/layers/measure:
       - command: napari-mrs.maps

@@ -1,4 +1,4 @@
-"""How quickly the Classify dock answers, in a real viewer. Run it under xvfb-run."""
+"""How quickly the Classify and Lesions docks answer, in a real viewer. Run it under xvfb-run."""
 
 import os
 import sys
@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QApplication
 from scipy import ndimage
 
 import napari_mrs as mrs
@@ -20,7 +21,7 @@ from napari_mrs.viewer import open_window
 from napari_mrs.viewer.window import dock
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
-from viewer_driving import click, paint, qt_viewer, settle, wait_for
+from viewer_driving import LEFT, RIGHT, click, draw, paint, qt_viewer, settle, wait_for
 
 STROKES = 7
 
@@ -70,6 +71,7 @@ def strokes(viewer, case, grid, voxels):
     """Median seconds from a stroke's end to the heatmap and to the verdict; the longest block."""
     viewer.layers.clear()
     mrs.show(viewer, case)
+    mrs.viewer.show_outlines(viewer, False)
     classify = dock(viewer, "Classify")
     for name, places in voxels.items():
         for voxel in places[:2]:
@@ -140,6 +142,76 @@ def next_case(viewer, table):
     return float(np.median(times))
 
 
+def four_channels():
+    """The volume case with two more channels. Also its lesion's centre and radius, in mm."""
+    case, grid, _ = volume_case()
+    flair, t1c = case.channels.values()
+    more = {"t2": replace(flair, array=1.5 * flair.array), "t1": replace(t1c, array=-t1c.array)}
+    as_read = {
+        n: replace(x, array=np.asfortranarray(x.array)) for n, x in (case.channels | more).items()
+    }
+    return replace(case, channels=as_read), grid.to_ras((140, 110, 77)), 22
+
+
+def whole_body():
+    """PET of 200 × 200 × 400 with a lesion and a bladder, and CT of 512 × 512 × 400."""
+    random, centre = np.random.default_rng(41), np.array([440.0, 380, 700])
+    channels = {}
+    for name, unit, size, body, lesion in (("pet", "SUV", 200, 1, 7), ("ct", "HU", 512, 1040, 20)):
+        spacing = np.array([800 / size, 800 / size, 3])
+        x, y, z = (
+            at.astype("f4") * mm
+            for at, mm in zip(np.ogrid[:size, :size, :400], spacing, strict=True)
+        )
+        image = np.empty((size, size, 400), "f4", order="F")
+        image[...] = body * (((x - 400) / 180) ** 2 + ((y - 400) / 120) ** 2 < 1)
+        image += lesion * (
+            (x - centre[0]) ** 2 + (y - centre[1]) ** 2 + (z - centre[2]) ** 2 < 18**2
+        )
+        image += 25 * ((x - 400) ** 2 + (y - 400) ** 2 + (z - 200) ** 2 < 35**2)
+        image += (0.03 * lesion * random.standard_normal(image.shape[::-1], "f4")).T - 1000 * (
+            name == "ct"
+        )
+        channels[name] = mrs.Volume(image, np.diag([*spacing, 1]), unit=unit)
+    return mrs.Case("whole body", channels=channels), centre, 18
+
+
+def outlining(viewer, case, centre, radius):
+    """Seconds to the outline of a rectangle, and the medians for a click: to its outline, to its
+    table, and of the longest time for which the window was held up.
+    """
+    viewer.layers.clear()
+    mrs.show(viewer, case)
+    lesions = dock(viewer, "Lesions")
+    lesions.display.move_crosshair(lesions.display.frame.to_world(centre))
+    click(lesions.tools.buttons["Outline"])
+    settle(viewer)
+
+    def timed(*points, button=LEFT):
+        before = lesions.session.outline
+        pulse = Pulse()
+        draw(viewer, *points, button=button)
+        wait_for(lambda: lesions.session.outline is not before or not lesions.outliner.worker.busy)
+        QApplication.processEvents()
+        shown = time.perf_counter() - started[-1]
+        wait_for(lambda: lesions.outliner.is_measured)
+        measured = time.perf_counter() - started[-1]
+        settle(viewer)
+        flush()
+        return shown, measured, pulse.longest
+
+    started = []  # A sketch is wiped at the moment that the button is let go.
+    mouse = lesions.display.mouse
+    mouse.changed.connect(note := lambda: started.append(time.perf_counter()), priority=1)
+    rectangle = timed(*centre + np.outer((-1, 1), (radius, radius, 0)))[0]
+    clicks = [
+        timed(centre + share * radius * np.array([np.cos(turn), np.sin(turn), 0]), button=button)
+        for turn, (share, button) in enumerate([(1.25, LEFT), (0.75, RIGHT)] * 3)
+    ]
+    mouse.changed.disconnect(note)
+    return rectangle, *np.median(clicks, axis=0)
+
+
 def run():
     with TemporaryDirectory() as folder:
         os.environ["XDG_DATA_HOME"] = folder
@@ -157,6 +229,15 @@ def run():
         yield Row("Stroke to disk", saving(viewer, grid, voxels["normal"][-1]), target="2 s")
         yield Row("Cancel, until the work has stopped", cancelling(viewer), target="200 ms")
         yield Row("Longest block of the UI while painting", max(grid_block, block), target="100 ms")
+        for name, made in (
+            ("240 × 240 × 155, four channels", four_channels),
+            ("whole-body PET/CT", whole_body),
+        ):
+            rectangle, shown, measured, block = outlining(viewer, *made())
+            yield Row(f"Rectangle to outline, {name}", rectangle)
+            yield Row("Click to outline, the same", shown, target="150 ms")
+            yield Row("Click to table, the same", measured)
+            yield Row("Longest block of the UI after a click, the same", block, target="100 ms")
         table = mrs.save(phantoms.prostate_cohort(4, seed=41), Path(folder) / "cohort.csv")
         yield Row("Next case of five channels, read ahead", next_case(viewer, table))
         flush()

@@ -1,4 +1,4 @@
-"""Changing an annotation: its list of classes, and filling between drawn slices."""
+"""Changing an annotation: its list of classes, closed rings, and filling between drawn slices."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from napari_mrs.data import Array, Spectra, Volume, class_name, is_normal, ordered_classes
 from napari_mrs.errors import InputError
+from napari_mrs.volumes import bounding_box
 
 
 def class_names(names: Sequence[str] | str) -> tuple[str, ...]:
@@ -47,19 +48,48 @@ def with_classes(labels: Volume, classes: Sequence[str] | str) -> Volume:
 
 
 def filled_between(mask: Volume, axis: int = 2) -> Volume:
-    """The mask with the empty slices between its drawn ones filled by blending their shapes."""
-    array = mask.array.copy()
+    """The mask with the empty slices between its drawn ones filled by blending their shapes.
+
+    A closed contour on such a slice counts as filled.
+    """
+    array = mask.array.copy("K")
     slices, spacing = np.moveaxis(array, axis, 0), np.delete(mask.grid.spacing, axis)
     drawn = np.flatnonzero(slices.any(axis=(1, 2)))
     if not (np.diff(drawn) > 1).any():
         raise InputError("there is no gap to fill; draw the mask on two or more slices, well apart")
     for first, last in pairwise(drawn.tolist()):
         if last - first > 1:
-            slices[first + 1 : last] = _blend(slices[first], slices[last], last - first, spacing)
+            slices[first], slices[last] = map(with_rings_filled, slices[[first, last]])
+            slices[first + 1 : last] = blended(slices[first], slices[last], last - first, spacing)
     return replace(mask, array=array)
 
 
-def _blend(first: Array, last: Array, steps: int, spacing: Array) -> Array:
+def with_rings_filled(drawn: Array) -> Array:
+    """One slice with each hole in the label that is nearest to it."""
+    holes = ndimage.binary_fill_holes(drawn > 0) & (drawn == 0)
+    if not holes.any():
+        return drawn
+    nearest = ndimage.distance_transform_edt(drawn == 0, None, False, True)
+    return np.where(holes, drawn[*nearest], drawn)
+
+
+def fill_closed_by_stroke(before: Array, after: Array, axis: int, background: int = 0) -> None:
+    """Fill, in `after`, what a stroke on one slice has enclosed. Holes that were there stay.
+
+    Values up to `background` are empty. A stroke that is flat in several ways lies across `axis`.
+    """
+    changed = before != after
+    if not changed.any():
+        return
+    box = bounding_box(changed)
+    flat = [at for at in (axis, 0, 1, 2) if box[at].stop - box[at].start == 1]
+    if flat and (value := after[box][changed[box]].max()) > background:
+        old, new = (np.moveaxis(x, flat[0], 0)[box[flat[0]].start] for x in (before, after))
+        was_closed, is_closed = (ndimage.binary_fill_holes(x > background) for x in (old, new))
+        new[is_closed & ~was_closed & (new <= background)] = value
+
+
+def blended(first: Array, last: Array, steps: int, spacing: Array) -> Array:
     """The slices between two, by mixing their distance maps about a centre that moves along."""
 
     def depth(inside: Array) -> Array:

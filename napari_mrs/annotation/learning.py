@@ -1,23 +1,31 @@
 """From strokes to a model and a first look at its map, again after every stroke."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from napari_mrs.data import (
+    LESION_A_VALUE,
     UNDETERMINED,
     Array,
     Case,
+    Cohort,
+    Entry,
     Grid,
     LeftOut,
     Model,
     Result,
     Volume,
+    is_truth,
     ordered_classes,
 )
 from napari_mrs.errors import InputError
+from napari_mrs.io import identity_of
 from napari_mrs.methods import Method, predict_rows
 from napari_mrs.pipeline import (
+    VALUE_NAMES,
     Extracted,
     Prepare,
     class_probabilities,
@@ -25,9 +33,12 @@ from napari_mrs.pipeline import (
     extract,
     fit,
     found_classes,
+    load_case,
     sample_rows,
     used_channels,
+    whole_numbers,
 )
+from napari_mrs.progress import checkpoint
 
 
 class FeatureCache:
@@ -70,6 +81,38 @@ def fit_to_paint(case: Case, extracted: Extracted, method: Method) -> Model:
         wanted = " or ".join(lacking) if len(lacking) < len(classes) else "two or more classes"
         raise InputError(f"paint {wanted} on voxels that can be classified")
     return fit(method, [drawn], classes or None)
+
+
+def with_b_values(cohort: Cohort, series: Mapping[str, Sequence[float]]) -> Cohort:
+    """The cohort with channels such as ``b800`` in place of each series, by its column."""
+
+    def changed(entry: Entry) -> Entry:
+        files, select = dict(entry.files), dict(entry.stated.get("select", {}))
+        for column in series.keys() & entry.channels:
+            file, choices = files.pop(column), entry.stated_for(column)["select"]
+            for b in map(round, series[column]):
+                files[f"b{b}"] = file
+                select |= {f"b{b}.{key}": value for key, value in (choices | {"b": b}).items()}
+            if file == entry.scan:  # Choices that name no column were this one's.
+                select = {key: value for key, value in select.items() if "." in key}
+        return replace(entry, files=files, stated={**entry.stated, "select": select})
+
+    return replace(cohort, entries=tuple(map(changed, cohort)))
+
+
+def unnamed_classes(cohort: Cohort) -> list[int]:
+    """The values of a cohort's truth, if there are several and nothing says what they are."""
+    values: set[int] = set()
+    for done, entry in enumerate(cohort):
+        checkpoint("Reading the truth", done, len(cohort))
+        for column in filter(is_truth, entry.files):
+            if any(identity_of(entry.files[column])):  # The structures of DICOM are lesions.
+                continue
+            truth = load_case(entry, ["truth"]).truth[column]
+            if not (truth.classes or truth.header.keys() & {VALUE_NAMES, LESION_A_VALUE}):
+                labels = whole_numbers(truth)
+                values.update(np.unique(labels[labels > 0]).tolist())
+    return sorted(values) if len(values) > 1 else []
 
 
 def axis_along(grid: Grid, direction: Array) -> int:

@@ -1,4 +1,4 @@
-"""What has been painted on the cases of a cohort, kept in a folder as it is painted."""
+"""What has been drawn on the cases of a cohort, kept in a folder as it is drawn."""
 
 import os
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 from platformdirs import user_data_path
@@ -17,9 +17,11 @@ from napari_mrs.io import read, replacing, safe_name, write
 from napari_mrs.pipeline import CORRECTIONS_FILE
 
 from .autosave import AutosavedFile, flush, unsaved_in
+from .finished import as_annotation, as_outline
 
-Kind = Literal["truth", "mask"]
+Kind = Literal["truth", "mask", "outline"]  # "truth" is the strokes, which teach a classifier
 
+_TRUTHS: tuple[Kind, ...] = ("outline", "truth")
 _DONE = "done"
 
 
@@ -29,26 +31,38 @@ def annotation_file(
     """Where to save an annotation. A stored one is replaced only if it is blank or `continued`."""
 
     def may_replace(path: Path) -> bool:
-        labels = getattr(read(path), "array", np.ones(1))
+        labels = _read(path, kind).array
         return not labels.any() or (continued is not None and np.array_equal(labels, continued))
 
-    return AutosavedFile(_file(folder, kind), write, may_replace, notify)
+    writer = _write_outline if kind == "outline" else write
+    return AutosavedFile(_file(folder, kind), writer, may_replace, notify)
+
+
+def _write_outline(labels: Volume, path: Path) -> None:
+    """With 0 for normal tissue, as other programs expect. A blank one says nothing of any voxel."""
+    write(as_outline(labels) if labels.array.max() else labels, path)
+
+
+def _read(path: Path, kind: Kind) -> Volume:
+    if not isinstance(volume := read(path), Volume):
+        raise InputError(f"{path}: expected labels; found spectra")
+    return as_annotation(volume) if kind == "outline" and not volume.classes else volume
 
 
 def load_annotation(folder: Path, kind: Kind) -> Volume | None:
-    """The latest version, by this process or an earlier one, even if it could not be saved yet."""
+    """The latest version, by this process or an earlier one, even if it could not be saved yet.
+
+    An outline comes numbered as a result is, with 1 for normal tissue.
+    """
     flush()
     if volume := unsaved_in(folder).get(_file(folder, kind)):
         return volume
-    if not _file(folder, kind).exists():
-        return None
-    volume = read(_file(folder, kind))
-    assert isinstance(volume, Volume)
-    return volume
+    return _read(file, kind) if (file := _file(folder, kind)).exists() else None
 
 
-def has_strokes(folder: Path) -> bool:
-    files = _file(folder, "truth"), _file(folder, "mask")
+def has_annotation(folder: Path, *kinds: Kind) -> bool:
+    """Whether one of these kinds is stored, or of any kind."""
+    files = [_file(folder, kind) for kind in kinds or get_args(Kind)]
     return any(file in unsaved_in(folder) or file.exists() for file in files)
 
 
@@ -100,7 +114,7 @@ class Annotations:
         return self.folder / safe_name(case)
 
     def is_started(self, case: str) -> bool:
-        return has_strokes(self.folder_of(case))
+        return has_annotation(self.folder_of(case))
 
     def is_done(self, case: str) -> bool:
         return (self.folder_of(case) / _DONE).exists()
@@ -124,13 +138,16 @@ class Annotations:
         return replace(self.cohort, entries=tuple(entries))
 
     def painted(self) -> Cohort:
-        """The cases painted so far, with that as their only truth, and any mask that was drawn."""
+        """The cases drawn on so far, with any mask that was drawn.
+
+        A case's only truth is its outline or, if it has none, its strokes.
+        """
         entries = []
         for entry in self.corrected():
             folder = self.folder_of(entry.name)
-            if (strokes := load_annotation(folder, "truth")) and strokes.array.any():
+            if kind := next((kind for kind in _TRUTHS if _is_drawn(folder, kind)), None):
                 files = {name: path for name, path in entry.files.items() if not is_truth(name)}
-                drawn = {"truth": _file(folder, "truth"), "mask": _file(folder, "mask")}
+                drawn = {"truth": _file(folder, kind), "mask": _file(folder, "mask")}
                 entries.append(_with_files(replace(entry, files=files, outline_classes={}), drawn))
         if not entries:
             raise InputError("no case of the cohort has been painted yet")
@@ -142,6 +159,11 @@ class Annotations:
             flush()
         if unsaved_in(folder):
             raise InputError(f"the work on {case} is not saved yet; is the disk of {folder} full?")
+
+
+def _is_drawn(folder: Path, kind: Kind) -> bool:
+    labels = load_annotation(folder, kind)
+    return labels is not None and bool(labels.array.max())
 
 
 def _with_files(entry: Entry, files: dict[str, Path]) -> Entry:

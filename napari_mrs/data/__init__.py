@@ -32,7 +32,7 @@ from .classes import (
 )
 from .findings import Evaluation, Findings, Plot, Series, Table
 from .model import Model, Prediction, Samples, Signature, Voxels
-from .palette import class_colours, heatmap, unfamiliar_colour
+from .palette import class_colours, heatmap, lesion_colours, unfamiliar_colour
 from .preparation import Preparation
 from .result import RESULT_OF, ROLES, UNDETERMINED, LeftOut, Result
 from .spectra import WATER_PPM, Corrections, Spectra
@@ -89,6 +89,7 @@ __all__ = [
     "kind_label",
     "kind_of_unit",
     "kinds_named",
+    "lesion_colours",
     "meaning",
     "means_patient",
     "ordered_classes",

@@ -39,6 +39,13 @@ def class_colours(classes: Sequence[str], colour_blind: bool = False) -> Array:
     return np.array([_BLUE, *between, _VERMILION][:count], dtype=np.float32)
 
 
+def lesion_colours(count: int, colour_blind: bool = False) -> Array:
+    """(count, 3) RGB for the lines about each class of lesion, bright on grey and on fused PET."""
+    green, blue, magenta, white = (0.1, 1, 0.3), (0.3, 0.7, 1), (1, 0.35, 1), (1, 1, 1)
+    colours = [blue, white, magenta, green] if colour_blind else [green, magenta, blue, white]
+    return np.resize(np.array([*colours, *_BETWEEN], dtype=np.float32), (count, 3))
+
+
 def unfamiliar_colour(colour_blind: bool = False) -> Colour:
     """A colour that no class has."""
     return (1.0, 0.0, 1.0) if colour_blind else (1.0, 1.0, 0.0)

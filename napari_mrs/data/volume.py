@@ -1,7 +1,7 @@
 """Where voxels lie in the patient, and an image or label image on such a grid."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import product
 from typing import Any, NamedTuple, Self
 
@@ -150,6 +150,14 @@ class Volume:
     @property
     def grid(self) -> Grid:
         return Grid(self.array.shape[:3], self.affine)
+
+    def at_b_value(self, b: float) -> Self:
+        """One image of a diffusion series, named as ``b800``. Repeats are averaged."""
+        if not (frames := [at for at, own in enumerate(self.b_values) if round(own) == round(b)]):
+            known = ", ".join(f"{own:g}" for own in dict.fromkeys(self.b_values)) or "none"
+            raise InputError(f"{self.name} has no image at b = {b:g}; its b-values are {known}")
+        array = self.array.reshape(*self.grid.shape, -1)[..., frames].mean(-1, dtype=np.float32)
+        return replace(self, array=array, b_values=(), times=(), name=f"b{round(b)}")
 
     def __repr__(self) -> str:
         parts = [repr(self.grid), *(f"{size} frames" for size in self.array.shape[3:])]

@@ -145,6 +145,8 @@ def _finished(
     if isinstance(scan, Volume):
         if water is not None:
             raise InputError("water is a reference for spectra, but this is an image")
+        if scan.b_values and "b" in select:
+            scan = scan.at_b_value(float(select.pop("b")))
         check_keys(select, own_keys)
         return replace(scan, name=name)
     if water is not None:

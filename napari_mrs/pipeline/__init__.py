@@ -24,7 +24,7 @@ from .corrections import (
 from .exporting import export_map, export_rtstruct, export_seg
 from .features import Extracted, Prepare, extract, prepare_case
 from .files import Opened, check_nifti_name, load_result, opened, save
-from .labels import holds_labels, labels_on, mask_zones, whole_numbers
+from .labels import VALUE_NAMES, holds_labels, labels_on, mask_zones, whole_numbers
 from .measuring import classes_of, contour_grids, find_lesions, grids_of, measure, totals
 from .models import (
     core_versions,
@@ -40,6 +40,7 @@ from .verdict import verdict_on
 
 __all__ = [
     "CORRECTIONS_FILE",
+    "VALUE_NAMES",
     "Cases",
     "Choices",
     "Draw",

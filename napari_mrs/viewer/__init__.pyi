@@ -20,7 +20,9 @@ from .actions import show as show
 from .actions import show_derived as show_derived
 from .actions import show_map as show_map
 from .actions import show_outlines as show_outlines
+from .actions import show_plane as show_plane
 from .actions import show_side_by_side as show_side_by_side
+from .actions import show_truth as show_truth
 from .actions import show_uncertainty as show_uncertainty
 from .actions import spectra_of as spectra_of
 from .actions import start_painting as start_painting
@@ -28,5 +30,15 @@ from .actions import use_colour_blind_palette as use_colour_blind_palette
 from .actions import use_water as use_water
 from .actions import voxel_plot as voxel_plot
 from .display import value_of as value_of
+from .outlining import edit_outline as edit_outline
+from .outlining import export_lesions as export_lesions
+from .outlining import lesions_of as lesions_of
+from .outlining import outline_lesion as outline_lesion
+from .outlining import outline_of as outline_of
+from .outlining import paint_outline as paint_outline
+from .outlining import redo as redo
+from .outlining import undo as undo
+from .outlining import use_as_mask as use_as_mask
+from .outlining import use_as_outline as use_as_outline
 from .window import launch as launch
 from .window import open_window as open_window

@@ -9,10 +9,17 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Labels, Layer
+from napari.layers import Labels, Layer, Shapes
 
-from napari_mrs.annotation import Annotations, accepted, axis_along, filled_between, next_to_label
-from napari_mrs.data import Array, Case, Grid, Model, Plot, Result, Spectra, Volume
+from napari_mrs.annotation import (
+    Annotations,
+    accepted,
+    axis_along,
+    filled_between,
+    maps_lesions,
+    next_to_label,
+)
+from napari_mrs.data import Case, Grid, Model, Plot, Result, Spectra, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.inspection import Inspection, curve_plot, scatter_plot, why_plot
 from napari_mrs.pipeline import checked_voxel
@@ -20,6 +27,7 @@ from napari_mrs.pipeline import correct as with_correction
 
 from .display import (
     LEFT_OUT_COLOURS,
+    PLANES,
     Display,
     GridDrawing,
     item_of,
@@ -28,9 +36,11 @@ from .display import (
     style_of,
 )
 from .napari_private import unwrapped
+from .outlining import mask_of_shapes
 from .session import (
     LABEL_ROLES,
     Item,
+    ItemRole,
     Origin,
     Session,
     entry_items,
@@ -95,11 +105,21 @@ def join_cases(viewer: ViewerModel) -> None:
 def case_of(
     viewer: ViewerModel, channels: Sequence[str] | None = None, mask: str | bool = True
 ) -> Case:
-    """The open layers as a case, whose truth is what has been painted.
+    """The open layers as a case, whose truth is the outline or, if there is none, the strokes.
 
-    `channels` and `mask` name layers. By default they are every 3-D image and the mask layer.
+    `channels` and `mask` name layers. By default they are every 3-D image and the mask layer. The
+    mask may be a layer of shapes.
     """
-    return session_of(viewer).to_case(channels, mask)
+    display = Display.of(viewer)
+    shapes = next(
+        (x for x in display.viewer.layers if x.name == mask and isinstance(x, Shapes)), None
+    )
+    case = display.session.to_case(channels, shapes is None and mask)
+    if shapes is not None:
+        case = replace(case, mask=mask_of_shapes(display, shapes))
+    if outline := display.session.outline:
+        case = replace(case, truth={"truth": replace(outline, array=outline.array.copy("K"))})
+    return case
 
 
 def current_result(viewer: ViewerModel) -> Result:
@@ -128,8 +148,23 @@ def show_uncertainty(viewer: ViewerModel, on: bool = True) -> None:
 
 
 def show_outlines(viewer: ViewerModel, on: bool = True) -> None:
-    """Draw the result and any truth as outlines, in place of the heatmap."""
-    Display.of(viewer).show_outlines(on)
+    """Draw the result as outlines, in place of the heatmap."""
+    session = session_of(viewer)
+    with session.changing():
+        session.shows_outlines = on
+
+
+def show_truth(viewer: ViewerModel, on: bool = True) -> None:
+    """Show the outlines that came with the case. Those of the next case are hidden again."""
+    for layer in Display.of(viewer).layers("truth"):
+        set_visible(layer, on)
+
+
+def show_plane(viewer: ViewerModel, plane: str) -> None:
+    """Turn the canvas to the "axial", "coronal" or "sagittal" plane through the crosshair."""
+    if plane.capitalize() not in PLANES:
+        raise InputError(f"plane must be one of {', '.join(PLANES).lower()}; got {plane!r}")
+    Display.of(viewer).show_plane(PLANES.index(plane.capitalize()))
 
 
 def show_side_by_side(viewer: ViewerModel, on: bool = True) -> None:
@@ -158,7 +193,7 @@ def start_painting(viewer: ViewerModel, classes: Sequence[str] | str) -> Labels:
 
 
 def restore_strokes(viewer: ViewerModel) -> None:
-    """Bring back what was last painted on this scan outside a cohort, as after a crash."""
+    """Bring back what was last drawn on this scan outside a cohort, as after a crash."""
     session_of(viewer).restore_labels()
 
 
@@ -181,35 +216,37 @@ def fill_mask(viewer: ViewerModel) -> None:
 def fill_mask_steps(display: Display) -> Steps:
     if (item := display.session.case.latest("mask")) is None:
         raise InputError("there is no mask; draw it on two or more slices first")
-    layer, mask = display.layer_of(item), item.volume
+    mask = item.volume
     axis = axis_along(positioned(mask.grid), display.plane[1])
 
-    def voxels_to_fill() -> tuple[Array, Array]:
-        filled = filled_between(mask, axis).array
-        return np.argwhere(new := filled != mask.array), filled[new]
+    def keep(filled: Volume) -> None:
+        new = filled.array != mask.array  # Strokes that were made meanwhile stay.
+        labels = item.volume
+        labels.array[new] = filled.array[new]
+        display.session.edit(item, labels, "fill between slices")
 
-    def paint(found: tuple[Array, Array]) -> None:
-        voxels, labels = found
-        pixels = (display.world_of(mask.grid, voxels) - layer.translate) / layer.scale
-        layer.data_setitem(tuple(np.round(pixels).astype(int).T), labels)
-
-    return voxels_to_fill, paint
+    return partial(filled_between, mask, axis), keep
 
 
 def accept_result(viewer: ViewerModel) -> Labels:
-    """Make the current result the painting, to correct it by hand. Strokes overrule it."""
-    work, then = accept_result_steps(Display.of(viewer))
-    return then(work())
+    """Make the current result your own, as it is, to correct it by hand. Nothing is refitted.
+
+    Lesions in images become the outline. Any other map joins the strokes, which overrule it.
+    """
+    display = Display.of(viewer)
+    role = accept(display)
+    display.session.workers.wait(display.session.outliner.worker)
+    return display.take_brush(display.session.case.items(role)[-1])
 
 
-def accept_result_steps(display: Display) -> Steps:
-    session = display.session
-
-    def paint(labels: Volume) -> Labels:
-        session.edited(item := session.set_labels("strokes", labels))
-        return display.take_brush(item)
-
-    return partial(accepted, current_result(display.viewer), session.case.strokes), paint
+def accept(display: Display) -> ItemRole:
+    """Begin it, and say where the result goes."""
+    session, result = display.session, current_result(display.viewer)
+    if maps_lesions(result):
+        session.outliner.adopt("acceptance", result)
+        return "outline"
+    session.accept_as_strokes(accepted(result, session.case.strokes))
+    return "strokes"
 
 
 def go_to_next_label(viewer: ViewerModel) -> tuple[int, ...]:
@@ -375,8 +412,9 @@ def replace_image(viewer: ViewerModel, layer: Layer, volume: Volume) -> None:
     session, image = session_of(viewer), _image_in(layer)
     on_its_grid = [x for x in session.case.items() if x.value.grid.matches(image.value.grid)]
     is_painted = any(item.role == "strokes" and item.array.any() for item in on_its_grid)
-    if image.value is session.case.anatomy and is_painted:
-        raise InputError(f"the strokes lie on {layer.name}; move the other image onto it instead")
+    if image.value is session.case.anatomy and (is_painted or session.outline):
+        what = "the strokes lie" if is_painted else "the outline lies"
+        raise InputError(f"{what} on {layer.name}; move the other image onto it instead")
     with session.changing():
         for item in on_its_grid:
             if item.id == image.id:

@@ -9,6 +9,7 @@ from typing import Any
 from napari import current_viewer
 from napari.layers import Layer
 
+from napari_mrs.annotation import as_outline
 from napari_mrs.data import Case, Cohort, Model, Result, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.io import (
@@ -146,6 +147,8 @@ def _write(path: str, data: Any, attributes: dict[str, Any], layer_type: str) ->
             value = Volume(item.array, value.affine, simulated=value.simulated)
         else:
             value = value.volume("labels" if item.role == "labels" else "probabilities")
+    elif item and item.role == "outline":
+        value = as_outline(item.volume)
     if not path.endswith((".nii", ".nii.gz")):
         path = f"{path.removesuffix('.gz')}.nii.gz"
     return [str(save(value, path, overwrite=True))]  # napari's dialog has asked.

@@ -10,7 +10,7 @@ from typing import Any
 import napari
 from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QApplication, QMainWindow, QWidget
+from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QWidget
 
 from napari_mrs.data import Case, Cohort, Model, Result
 from napari_mrs.errors import UnstatedError
@@ -20,10 +20,10 @@ from .actions import layers_of_opened, session_of, show
 from .display import KEY, Display
 from .messages import report
 from .plugin import FileContents, can_open_all, one_path_a_scan, read_file
-from .session import Worker, call_code
+from .session import Session, Worker, call_code
 from .widgets import ask, ask_until_read, run_in_event_loop
 
-_TABBED = ("Classify", "Cohort", "Maps")
+_AT_THE_RIGHT, _BELOW = ("Classify", "Lesions", "Cohort", "Maps"), ("Spectrum", "Planes")
 
 
 def launch(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> None:
@@ -54,23 +54,53 @@ def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> n
 
 
 def _add_docks(viewer: napari.Viewer) -> QMainWindow:
-    """Three as tabs on the right, and the Spectrum dock under the canvas."""
-    frames = [viewer.window.add_plugin_dock_widget(KEY, name)[0] for name in _TABBED]
-    window: QMainWindow = frames[0].parentWidget()
-    for frame in frames[1:]:
-        window.tabifyDockWidget(frames[0], frame)
-    for frame, name in zip(frames, _TABBED, strict=True):
+    """Four as tabs on the right, and two as tabs under the canvas."""
+    names, areas = (*_AT_THE_RIGHT, *_BELOW), Qt.DockWidgetArea
+    frames: dict[str, QDockWidget] = {}
+    for name in names:
+        frame = frames[name] = viewer.window.add_plugin_dock_widget(KEY, name)[0]
+        window: Any = frame.parentWidget()
+        first = (_AT_THE_RIGHT if name in _AT_THE_RIGHT else _BELOW)[0]
+        if name in _BELOW:
+            window.addDockWidget(areas.BottomDockWidgetArea, frame)
+        if name != first:
+            window.tabifyDockWidget(frames[first], frame)
+    for name, frame in frames.items():
         frame.setWindowTitle(name)
-    frames[0].raise_()
-    window.resizeDocks(frames[:1], [340], Qt.Orientation.Horizontal)
-
-    frame, _ = viewer.window.add_plugin_dock_widget(KEY, "Spectrum")
-    areas = Qt.DockWidgetArea
     window.setCorner(Qt.Corner.BottomLeftCorner, areas.LeftDockWidgetArea)
     window.setCorner(Qt.Corner.BottomRightCorner, areas.RightDockWidgetArea)
-    window.addDockWidget(areas.BottomDockWidgetArea, frame)
-    window.resizeDocks([frame], [215], Qt.Orientation.Vertical)
+    window.resizeDocks([frames["Classify"]], [340], Qt.Orientation.Horizontal)
+    Arrangement(session_of(viewer), window, frames)
     return window
+
+
+class Arrangement(QObject):
+    """Brings forward the docks for spectra, or those for images, when the kind of case changes."""
+
+    def __init__(
+        self, session: Session, window: QMainWindow, frames: dict[str, QDockWidget]
+    ) -> None:
+        super().__init__(window)
+        self._session, self._window, self._frames = session, window, frames
+        self._is_for_images = False
+        self._arrange(True)
+        session.changed.connect(self._on_session)
+
+    def _on_session(self) -> None:
+        case = self._session.case
+        if case.scans and self._is_for_images != (case.spectra is None):
+            self._is_for_images = case.spectra is None
+            with suppress(RuntimeError):  # The user has closed one of the docks.
+                tabs = (self._frames[name] for name in ("Classify", "Lesions"))
+                self._arrange(any(tab.geometry().right() >= 0 for tab in tabs))
+
+    def _arrange(self, at_the_right_too: bool) -> None:
+        right, below = ("Lesions", "Planes") if self._is_for_images else ("Classify", "Spectrum")
+        if at_the_right_too:  # A list of cases, or a map being made, stays in front.
+            self._frames[right].raise_()
+        self._frames[below].raise_()
+        height = round(0.36 * self._window.height()) if self._is_for_images else 215
+        self._window.resizeDocks([self._frames[below]], [height], Qt.Orientation.Vertical)
 
 
 def dock(viewer: napari.Viewer, name: str) -> Any:

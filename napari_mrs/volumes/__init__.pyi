@@ -22,6 +22,7 @@ from .measures import geometry as geometry
 from .measures import statistics as statistics
 from .measures import volumes_by_class as volumes_by_class
 from .overlap import agreement as agreement
+from .projection import Projection as Projection
 from .resampling import LPS_TO_RAS as LPS_TO_RAS
 from .resampling import majority_labels as majority_labels
 from .resampling import resample as resample

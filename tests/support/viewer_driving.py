@@ -7,7 +7,7 @@ from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QMenu
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -15,6 +15,7 @@ from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.display.frame import positioned
 
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+RIGHT, CONTROL = Qt.MouseButton.RightButton, Qt.KeyboardModifier.ControlModifier
 
 
 def oblique_affine(spacing, shape, order=(0, 1, 2), flips=(1, 1, 1), degrees=30):
@@ -60,6 +61,14 @@ def click(button):
     QTest.mouseClick(button, LEFT)
 
 
+def choose(menu_button, start):
+    """Open a button's menu, and click the one entry that starts so."""
+    click(menu_button)
+    menu = menu_button.findChild(QMenu)
+    (entry,) = (action for action in menu.actions() if action.text().startswith(start))
+    QTest.mouseClick(menu, LEFT, pos=menu.actionGeometry(entry).center())
+
+
 def press(viewer, key, modifier=NONE):
     QTest.keyClick(qt_viewer(viewer).canvas.native, key, modifier)
 
@@ -90,16 +99,36 @@ def drag(viewer, grid, *voxels):
     if abs((positioned(grid).to_ras(voxels[0]) - point) @ normal) > 1e-3:
         display.go_to(grid, voxels[0], centre=False)
         QApplication.processEvents()
-    points = [QPointF(*pixel_of(viewer, display.world_of(grid, voxel))) for voxel in voxels]
+    stroke(canvas, [pixel_of(viewer, display.world_of(grid, voxel)) for voxel in voxels])
+
+
+def pixels_in(viewer, view, points):
+    """The widget of the canvas (None) or of a pane, and where points in RAS mm are on it."""
+    if hasattr(view, "place_of"):
+        return view, [view.pixel_of(view.place_of(point)) for point in points]
+    world = Display.of(viewer).frame.to_world(points)
+    if view is None:
+        return qt_viewer(viewer).canvas.native, [pixel_of(viewer, point) for point in world]
+    return view, view.pixel_of(np.delete(world, view.across, axis=1))
+
+
+def draw(viewer, *points, view=None, button=LEFT, modifier=NONE):
+    """Press at the first of some points in RAS mm, and let go at the last, on the slice in view."""
+    QApplication.processEvents()
+    stroke(*pixels_in(viewer, view, points), button, modifier)
+
+
+def stroke(widget, pixels, pressed=LEFT, modifier=NONE):
+    points = [QPointF(*pixel) for pixel in pixels]
     kinds, nothing = QEvent.Type, Qt.MouseButton.NoButton
     events = [
-        (kinds.MouseButtonPress, points[0], LEFT, LEFT),
-        *((kinds.MouseMove, point, nothing, LEFT) for point in points[1:]),
-        (kinds.MouseButtonRelease, points[-1], LEFT, nothing),
+        (kinds.MouseButtonPress, points[0], pressed, pressed),
+        *((kinds.MouseMove, point, nothing, pressed) for point in points[1:]),
+        (kinds.MouseButtonRelease, points[-1], pressed, nothing),
     ]
     for kind, point, button, held in events:
-        event = QMouseEvent(kind, point, canvas.mapToGlobal(point), button, held, NONE)
-        QApplication.sendEvent(canvas, event)
+        event = QMouseEvent(kind, point, widget.mapToGlobal(point), button, held, modifier)
+        QApplication.sendEvent(widget, event)
         if kind == kinds.MouseMove:
             time.sleep(0.02)  # Both vispy and napari drop moves that come faster.
             QApplication.processEvents()

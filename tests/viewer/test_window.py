@@ -1,5 +1,6 @@
 """Whole jobs in a real viewer, from a dropped file to saved labels, by mouse and keys."""
 
+import csv
 import subprocess
 import sys
 from pathlib import Path
@@ -8,14 +9,28 @@ import nibabel as nib
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QScrollArea
+from qtpy.QtWidgets import QFileDialog, QScrollArea
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
 from napari_mrs.viewer import value_of
+from napari_mrs.viewer.docks.lesions import LesionsDock
+from napari_mrs.viewer.docks.planes import PlanesDock
 from napari_mrs.viewer.window import dock
 from napari_mrs.volumes import resample_labels
-from viewer_driving import click, dice, drop, paint, press, qt_viewer, settle, stroke_inside
+from viewer_driving import (
+    CONTROL,
+    RIGHT,
+    click,
+    dice,
+    draw,
+    drop,
+    paint,
+    press,
+    qt_viewer,
+    settle,
+    stroke_inside,
+)
 
 
 def saved(layer, folder):
@@ -68,6 +83,47 @@ def test_painting_on_a_real_sarcoma(viewer, data, tmp_path):
     assert window.minimumSizeHint().height() <= 720
     column = classify.findChild(QScrollArea)
     assert column.widget().width() <= column.viewport().width()
+
+
+def test_a_lesion_from_dropped_files_to_its_table_in_seven_actions(viewer, tmp_path, monkeypatch):
+    case = phantoms.prostate()
+    truth = case.truth["truth"]
+    largest = mrs.only_lesions(truth, 1).array > 0
+    k = largest.sum(axis=(0, 1)).argmax()
+    low, high = (end(np.argwhere(largest[..., k]), axis=0) for end in (np.min, np.max))
+    corners = truth.grid.to_ras([(*low - 0.5, k), (*high + 0.5, k)])
+    files = [mrs.save(case.channels[x], tmp_path / f"{x}.nii.gz") for x in ("t2", "adc", "pet")]
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "t.csv"), ""))
+
+    drop(viewer, *files)
+    lesions, planes = (qt_viewer(viewer).window().findChild(x) for x in (LesionsDock, PlanesDock))
+    assert not lesions.visibleRegion().isEmpty() and lesions.hint.text().startswith("Click Outline")
+    draw(viewer, corners.mean(axis=0), view=planes.planes[0])  # to the lesion's slice
+    click(lesions.tools.buttons["Outline"])
+    centre = viewer.scene.camera.center
+    draw(viewer, corners[0], corners.mean(axis=0), corners[1])
+    settle(viewer)
+    first = mrs.viewer.outline_of(viewer)
+    scripted = mrs.outline(mrs.Case(channels=mrs.viewer.case_of(viewer).channels), corners)
+    drawn = resample_labels(first.array > 0, first.grid, scripted.grid)
+    assert dice(drawn, scripted.array > 0) > 0.97
+    assert viewer.scene.camera.center == centre, "the rectangle must not pan the view"
+    draw(viewer, corners.mean(axis=0), button=RIGHT)
+    settle(viewer)
+    assert mrs.viewer.outline_of(viewer).array.sum() < first.array.sum()
+    press(viewer, Qt.Key.Key_Z, CONTROL)
+    click(lesions.export.table)
+    settle(viewer)
+
+    (row,) = csv.DictReader((tmp_path / "t.csv").open())
+    assert float(row["volume_ml"]) == pytest.approx(first.array.sum() * first.grid.voxel_ml)
+    assert float(row["pet_max"]) == pytest.approx(mrs.measure(truth, case)[0]["pet_max"], rel=0.1)
+    for active in ("t2", "outline"):  # Each kind of layer has keys of its own.
+        viewer.layers.selection.active = viewer.layers[active]
+        press(viewer, Qt.Key.Key_Z, CONTROL)
+        assert lesions.session.outline is None
+        press(viewer, Qt.Key.Key_Z, CONTROL | Qt.KeyboardModifier.ShiftModifier)
+        np.testing.assert_array_equal(mrs.viewer.outline_of(viewer).array, first.array)
 
 
 def lesion_stroke(entry):

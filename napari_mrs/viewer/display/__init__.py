@@ -1,29 +1,40 @@
 """A session shown in a napari viewer. Nothing here needs Qt."""
 
 from .display import Display
-from .frame import positioned
+from .frame import Frame, positioned
 from .layers import (
     KEY,
     LEFT_OUT_COLOURS,
     create_layer,
     item_of,
     layer_data,
+    lesion_colours_of,
     set_visible,
     shown_item,
     stack_height,
     style_of,
     value_of,
 )
-from .overlays import GridDrawing
+from .mouse import Gesture, Tool, finish
+from .overlays import SIDES, GridDrawing
+from .slices import PLANES, Slice
 
 __all__ = [
     "KEY",
     "LEFT_OUT_COLOURS",
+    "PLANES",
+    "SIDES",
     "Display",
+    "Frame",
+    "Gesture",
     "GridDrawing",
+    "Slice",
+    "Tool",
     "create_layer",
+    "finish",
     "item_of",
     "layer_data",
+    "lesion_colours_of",
     "positioned",
     "set_visible",
     "shown_item",

@@ -8,15 +8,17 @@ from weakref import WeakSet
 
 import numpy as np
 from napari.components import ViewerModel
+from napari.components.overlays import BrushCircleOverlay
 from napari.layers import Labels, Layer
 from napari.utils.notifications import show_info
 from numpy.typing import ArrayLike
 
-from napari_mrs.annotation import blank_labels, has_strokes
+from napari_mrs.annotation import blank_labels, has_annotation
 from napari_mrs.data import Array, Grid
 from napari_mrs.viewer.messages import notify, report
 from napari_mrs.viewer.napari_private import append_unselected, attached
 from napari_mrs.viewer.session import (
+    DRAWN_ROLES,
     RESULT_ROLES,
     SCAN_ROLES,
     Item,
@@ -43,7 +45,9 @@ from .layers import (
     size_brush,
     stack_height,
 )
-from .overlays import GridOverlay, draw_legend, label_sides
+from .mouse import Mouse
+from .overlays import GridOverlay, axes_in_view, draw_legend, label_sides
+from .slices import SliceLines
 
 
 class Display:
@@ -52,17 +56,24 @@ class Display:
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer, self.session = viewer, Session()
         self.frame = SCANNER
-        self.shows_outlines = False
         self._layers: dict[int, Layer] = {}  # by the id of the item that each shows
         self._reference: Layer | None = None  # whose grid the user has asked to slice along
         self._scans: set[int] = set()  # at the last update
-        self._last_labels: dict[Item, Array] = {}  # the strokes and the mask, as last seen
+        self._result_look: tuple[Any, ...] = (None, False, None, ())  # see `_show_result`
+        self._axes_in_view = {*axes_in_view(viewer)}
         self._known: WeakSet[Layer] = WeakSet()  # all in the viewer, whether ours or not
         self._hidden: WeakSet[Layer] = WeakSet()  # by us, because they are out of date
         self._visible_before_panels: dict[Layer, bool] = {}
         self._is_updating = self._expects_edit = False
 
+        self.mouse = Mouse(self)
+        self.lines = SliceLines(self)
+        for overlay in viewer.canvas.overlays.values():
+            if isinstance(overlay, BrushCircleOverlay):
+                overlay.box = False  # It is a black square over the very place that is painted.
+
         self.session.changed.connect(self._update)
+        self.session.painted.connect(self._on_edit)
         self.session.notified.connect(notify)
         self.session.reported.connect(report)
         layers, dims = viewer.layers.events, viewer.dims.events
@@ -70,6 +81,7 @@ class Display:
             event.connect(self._on_layer_list, position="last")
         for event in (dims.point, dims.current_step, dims.order, dims.ndisplay):
             event.connect(self._on_slice)
+        dims.order.connect(self._stand_upright, position="last")
         for event in (dims.order, dims.ndisplay):
             event.connect(self._label_canvas)
         with self.session.changing():
@@ -112,16 +124,14 @@ class Display:
                     self._stack(layer, item)
                     self._watch(layer)
                     created[layer] = item
+                self._share_history(layer, item)
                 if item in new:
                     size_brush(layer, item.role)
             self._hide_earlier_cases()
+            self._show_result()
             self._bring_forward(created)
             for key, layer in self._layers.items():
                 recolour(layer, items[key], session.colour_blind)
-            self._last_labels = {
-                item: self._last_labels[item] if item in self._last_labels else item.array.copy()
-                for item in session.case.items("strokes", "mask")
-            }
             scans, scans_before = set(session.case.scans), self._scans
             if session.case.items() and (scans - scans_before or self.frame is not frame_before):
                 self._go_to_the_data()
@@ -129,6 +139,35 @@ class Display:
         session.layer_names = {key: layer.name for key, layer in self._layers.items()}
         self._on_slice()
         self._label_canvas()
+        self.lines.redraw()
+
+    def _on_edit(self, item: Item) -> None:
+        """An edit in place has changed the pixels of an item's layer, and perhaps its part."""
+        with self._updating():
+            if layer := self._layers.get(item.id):
+                self._set_in_view(layer, True)
+                layer.refresh(extent=False)
+            self._show_result()
+        self._label_canvas()
+        self.lines.redraw()
+
+    def _show_result(self) -> None:
+        """Show the heatmap or else the labels. Those give way to an outline until they are new."""
+        session, before = self.session, self._result_look
+        result, has_outline = session.result, session.outline is not None
+        layers = {k: x for k, x in self.layers("labels", "heatmap").items() if x.value is result}
+        self._result_look = result, has_outline, session.shows_outlines, {*layers}
+        if self._result_look == before:
+            return
+        as_heatmap = session.shows_heatmap(result)
+        for layer, item in layers.items():
+            is_new_layer = layer not in before[3]  # After that its eye is the user's.
+            if item.shows_lesions:
+                self._set_in_view(layer, is_new_layer or result is not before[0] or not has_outline)
+            elif is_new_layer or session.shows_outlines != before[2]:
+                set_visible(layer, as_heatmap == (item.role == "heatmap"))
+                if item.role == "labels" and layer.contour != (not as_heatmap):
+                    layer.contour = int(not as_heatmap)
 
     @contextmanager
     def _updating(self) -> Iterator[None]:
@@ -195,8 +234,6 @@ class Display:
             for layer in self.layers("spectra"):  # Its colours would mix with the heatmap's.
                 set_visible(layer, not self.session.case.anatomy)
                 layer.colormap = "gray"
-        if self.shows_outlines and any(x.role in ("heatmap", "labels") for x in created.values()):
-            self._draw_outlines()
         selection = self.viewer.layers.selection
         visible = [layer for layer in self.viewer.layers if layer in created and layer.visible]
         if visible and getattr(selection.active, "mode", "pan_zoom") == "pan_zoom":  # not a brush
@@ -245,7 +282,9 @@ class Display:
     def _as_strokes(self, blank: Item) -> Item:
         """An empty layer from napari's own button takes the strokes, unless the case has some."""
         case = self.session.case
-        if case.latest("strokes") or (case.cohort_folder and has_strokes(case.cohort_folder)):
+        if case.latest("strokes") or (
+            case.cohort_folder and has_annotation(case.cohort_folder, "truth")
+        ):
             show_info(f"{blank.name} is not learnt from. Click a class to go on with the strokes.")
             return blank
         labels = blank_labels(blank.volume, self.session.classes_to_paint)
@@ -273,6 +312,14 @@ class Display:
             layer.events.labels_update.connect(self._on_labels_update)
             layer.events.set_data.connect(self._check_for_edit)
 
+    def _share_history(self, layer: Layer, item: Item) -> None:
+        """Undo on it, by key or script, takes back the last step on any of the case's drawings."""
+        if item.role in (*DRAWN_ROLES, "labels"):
+            layer.undo, layer.redo = self.undo, self.session.redo
+
+    def undo(self) -> None:
+        self.session.outliner.undo()
+
     def _on_name(self) -> None:
         if not self._is_updating:
             with self.session.changing():
@@ -289,7 +336,7 @@ class Display:
         with self.session.changing():
             self.session.update(item)
             place(layer, item, self.session.case_with(item), self.frame)
-        if item in self._last_labels:
+        if item.role in DRAWN_ROLES and item in self.session.case.items():
             self.session.edited(item)
 
     def _on_affine(self, event: Any) -> None:
@@ -300,6 +347,7 @@ class Display:
     def _on_visible(self) -> None:
         if not self._is_updating:
             self._label_canvas()
+            self.lines.redraw()
 
     def _on_contour(self, event: Any) -> None:
         """An outline needs finer pixels, and other colours."""
@@ -312,21 +360,26 @@ class Display:
         self._expects_edit = not self._check_for_edit(event)
 
     def _on_labels_update(self, event: Any) -> None:
+        self.lines.redraw()
         if self._expects_edit:
             self._expects_edit = False
             self._check_for_edit(event)
 
     def _check_for_edit(self, event: Any) -> bool:
-        """Undo has no event of its own, so the labels are compared whenever they are redrawn."""
-        layer = event.source
-        item = item_of(layer)
-        if item not in self._last_labels or np.array_equal(item.array, self._last_labels[item]):
+        """A script may write into a layer's data, so the labels are compared when redrawn."""
+        item = item_of(event.source)
+        if self._is_updating or not (item and self.session.is_edited(item)):
             return False
-        before, self._last_labels[item] = self._last_labels[item], item.array.copy()
-        if event.type != "set_data" and not isinstance(layer.data, np.ndarray):
-            layer.refresh()  # The stroke changed whole voxels, which reach beyond the brush.
-        self.session.edited(item, before)
+        self.session.edited(item)
         return True
+
+    def _stand_upright(self) -> None:
+        """napari's button for the next plane would lay the coronal one on its side."""
+        dims, before = self.viewer.dims, self._axes_in_view
+        self._axes_in_view = axes = {*axes_in_view(self.viewer)} or before
+        if axes != before and self.layers(*SCAN_ROLES) and not self._is_updating:
+            dims.order = (*dims.not_displayed, *sorted(dims.displayed))
+            self._zoom_to_the_data()
 
     def _on_slice(self) -> None:
         self.session.plane = self.plane if len(self.viewer.dims.point) >= 3 else None
@@ -338,19 +391,12 @@ class Display:
         with self.session.changing():
             self._reference = reference
 
-    def show_outlines(self, on: bool) -> None:
-        with self.session.changing(), self._updating():
-            self.shows_outlines = on
-            self._draw_outlines()
-
-    def _draw_outlines(self) -> None:
-        on = self.shows_outlines
-        for layer, item in self.layers("truth", "labels", "heatmap").items():
-            if item.role == "truth" or item.value is self.session.result:
-                set_visible(layer, on != (item.role == "heatmap"))
-                contour = int(on or item.role == "truth")
-                if item.role != "heatmap" and layer.contour != contour:
-                    layer.contour = contour
+    def show_plane(self, across: int) -> None:
+        """Show the slices across a world axis: 0 is axial, 1 coronal and 2 sagittal."""
+        dims = self.viewer.dims
+        frames, rest = dims.ndim - 3, [axis for axis in range(3) if axis != across]
+        dims.ndisplay = 2
+        dims.order = (*range(frames), *(frames + axis for axis in (across, *rest)))
 
     def show_side_by_side(self, on: bool) -> None:
         viewer, panels = self.viewer, self.layers(*SCAN_ROLES, "map", "heatmap")
@@ -367,6 +413,17 @@ class Display:
             viewer.canvas.grid.stride, viewer.canvas.grid.enabled = 1, on
             viewer.scene.overlays["crosshair"].visible = on
         viewer.fit_to_view()
+
+    def is_in_view(self, layer: Layer) -> bool:
+        """Side by side, a layer of lesions is hidden, and its lines are drawn on each panel."""
+        before = self._visible_before_panels if self.viewer.canvas.grid.enabled else {}
+        return before.get(layer, layer.visible)
+
+    def _set_in_view(self, layer: Layer, on: bool) -> None:
+        if self.viewer.canvas.grid.enabled and self.layers()[layer].shows_lesions:
+            self._visible_before_panels[layer] = on
+        else:
+            set_visible(layer, on)
 
     def show_only(self, *images: Layer) -> None:
         """Hide the case's other images, which could cover these."""
@@ -402,14 +459,30 @@ class Display:
     @property
     def plane(self) -> tuple[Array, Array]:
         """A point on the slice in view, and its normal, in RAS."""
+        return self.frame.to_ras(self.viewer.dims.point), self.frame.axes[self.across]
+
+    @property
+    def across(self) -> int:
+        """The world axis that the slice in view lies across."""
         dims = self.viewer.dims
-        across = [axis - (dims.ndim - 3) for axis in dims.not_displayed]
-        return self.frame.to_ras(dims.point), self.frame.axes[max([0, *across])]
+        return max([0, *(axis - (dims.ndim - 3) for axis in dims.not_displayed)])
+
+    def move_crosshair(self, world: ArrayLike) -> None:
+        """Put all three planes through a position in napari's world."""
+        dims = self.viewer.dims
+        dims.set_point(range(dims.ndim - 3, dims.ndim), np.asarray(world).tolist())
+
+    def keep_crosshair_in_sight(self) -> None:
+        viewer, camera = self.viewer, self.viewer.scene.camera
+        point = [viewer.dims.point[axis] for axis in viewer.dims.displayed]
+        pixels = np.abs(np.subtract(point[-2:], camera.center[-2:])) * camera.zoom
+        if (pixels > 0.45 * np.array(viewer.canvas.viewbox_size(viewer.layers))).any():
+            camera.center = point
 
     def go_to(self, grid: Grid, indices: ArrayLike, centre: bool = True) -> None:
         """Move the sliders, and the camera too if `centre`, to a voxel."""
         dims = self.viewer.dims
-        dims.set_point(range(dims.ndim - 3, dims.ndim), self.world_of(grid, indices).tolist())
+        self.move_crosshair(self.world_of(grid, indices))
         if centre:
             self.viewer.scene.camera.center = [dims.point[axis] for axis in dims.displayed]
 
@@ -432,6 +505,10 @@ class Display:
         filled = np.argwhere(guide.array > 0) if guide else np.empty((0, 3))
         middle = np.round(filled.mean(axis=0)) if len(filled) else np.array(grid.shape) // 2
         self.go_to(grid, middle, centre=False)
+        self._zoom_to_the_data()
+
+    def _zoom_to_the_data(self) -> None:
+        base = self.session.case.anatomy or self.session.case.items()[0].value
         self._zoom_to(next(layer for layer, item in self.layers().items() if item.value is base))
 
     def _zoom_to(self, layer: Layer) -> None:

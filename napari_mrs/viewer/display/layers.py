@@ -8,7 +8,16 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 from napari.utils.colormaps import Colormap, CyclicLabelColormap
 
-from napari_mrs.data import MAX_CLASSES, Result, Spectra, Volume, class_colours, class_roles
+from napari_mrs.data import (
+    MAX_CLASSES,
+    Result,
+    Roles,
+    Spectra,
+    Volume,
+    class_colours,
+    class_roles,
+    lesion_colours,
+)
 from napari_mrs.errors import InputError
 from napari_mrs.viewer.napari_private import unwrapped
 from napari_mrs.viewer.session import LABEL_ROLES, Item, ItemRole, OpenCase, image_item
@@ -20,7 +29,8 @@ FRAME_KEY = f"{KEY} frame"  # on a layer that is not ours: the frame in which it
 _COLOURS_KEY = f"{KEY} colours"
 _NOT_IN_CONSTRUCTOR = {"contour", "contrast_limits_range"}
 _SLIDERS = ("frame", "axial", "coronal", "sagittal")
-_BRUSH_MM = {"strokes": 4, "mask": 10}
+_BRUSH_MM = {"strokes": 4, "outline": 6, "mask": 10}
+_LESION_FILL = 0.12  # its opacity
 
 _CLEAR = (0, 0, 0, 0)
 _MASK_COLOUR, _OUTLINE_COLOUR, _UNNAMED_COLOUR = (0, 1, 1, 1), (1, 1, 0, 1), (0.5, 0.5, 0.5, 1)
@@ -118,8 +128,9 @@ def style_of(item: Item) -> dict[str, Any]:
             style["opacity"] = 0.45
         case "uncertainty":
             style["colormap"] = _UNCERTAINTY
-        case "labels":
+        case "labels" | "outline":
             style["colormap"] = _label_colours(item)
+            style["opacity"] = _LESION_FILL if item.shows_lesions else 0.7
         case "truth" | "mask" | "strokes":
             style |= {"colormap": _label_colours(item), "opacity": 1.0}
             style["contour"] = int(item.role != "strokes")
@@ -129,7 +140,7 @@ def style_of(item: Item) -> dict[str, Any]:
 def recolour(layer: Layer, item: Item, colour_blind: bool) -> None:
     """Keep a labels layer in its classes' colours."""
     if isinstance(layer, Labels) and item.classes and item.role != "mask":
-        look = item.classes, colour_blind, layer.contour > 0
+        look = (item.classes, item.shows_lesions), colour_blind, layer.contour > 0
         if layer.metadata.get(_COLOURS_KEY) != look:
             layer.metadata[_COLOURS_KEY], layer.colormap = look, _label_colours(item, *look[1:])
 
@@ -140,10 +151,22 @@ def _label_colours(
     """In outline, normal tissue is not drawn: its line would only double the others."""
     if item.role == "mask" or not item.classes:
         return _colormap([], _MASK_COLOUR if item.role == "mask" else _OUTLINE_COLOUR)
-    roles = item.value.roles if isinstance(item.value, Result) else class_roles(item.classes, False)
-    colours = zip(roles, class_colours(item.classes, colour_blind).tolist(), strict=True)
+    if item.shows_lesions:
+        own, values = lesion_colours_of(item, colour_blind), range(1, len(item.classes) + 1)
+        return _colormap([(*own[v], 1) if v in own else _CLEAR for v in values], _UNNAMED_COLOUR)
+    colours = zip(_roles(item), class_colours(item.classes, colour_blind).tolist(), strict=True)
     named = [_CLEAR if outlined and role == "normal" else (*rgb, 1) for role, rgb in colours]
     return _colormap(named, _UNNAMED_COLOUR)
+
+
+def lesion_colours_of(item: Item, colour_blind: bool) -> dict[int, list[float]]:
+    """The RGB of each of its labels that is a lesion."""
+    values = [value for value, role in enumerate(_roles(item), 1) if role != "normal"]
+    return dict(zip(values, lesion_colours(len(values), colour_blind).tolist(), strict=True))
+
+
+def _roles(item: Item) -> Roles:
+    return item.value.roles if isinstance(item.value, Result) else class_roles(item.classes, False)
 
 
 def _colormap(first: Sequence[Any], rest: Any) -> CyclicLabelColormap:
@@ -176,10 +199,12 @@ def place(layer: Layer, item: Item, case: OpenCase, frame: Frame) -> None:
         layer.editable = False  # This clears the undo history, which is of the old pixels.
     # A new dict, since a duplicate of the layer shares the old one.
     layer.metadata = {**layer.metadata, KEY: Shown(item, case, frame, placed)}
-    layer.data = placed.data
+    layer.data, pixel_mm = placed.data, min(layer.scale)
     for name in ("scale", "translate"):
         if not np.allclose(getattr(layer, name), getattr(placed, name), 1e-6, 1e-6):
             setattr(layer, name, getattr(placed, name))
+    if item.role == "outline" and not np.isclose(pixel_mm, min(layer.scale)):
+        size_brush(layer, item.role)
     layer.editable = item.role != "labels"
     if layer.mode != mode and layer.editable:
         layer.mode = mode
@@ -191,6 +216,12 @@ def _restyle(layer: Layer, old: Item, new: Item) -> None:
         layer.name = new.name
     if old.visible != new.visible:
         set_visible(layer, new.visible)
+    if old.shows_lesions != new.shows_lesions:
+        layer.opacity, layer.contour = style_of(new)["opacity"], 0
+    if new.role == "truth" and old.id != new.id and not new.visible:
+        # The next case's truth was not asked for. A hidden layer keeps its last thumbnail.
+        set_visible(layer, False)
+        layer.thumbnail = np.zeros_like(layer.thumbnail)
     if old.window and new.window and old.window is not new.window:
         limits = layer.contrast_limits
         if np.allclose(limits, old.window.limits):

@@ -15,13 +15,13 @@ from napari_mrs.viewer.napari_private import Segments, draw_lines
 from napari_mrs.viewer.session import RESULT_ROLES, Item, Session
 
 from .frame import Frame, positioned
-from .layers import KEY
+from .layers import KEY, lesion_colours_of
 
 if TYPE_CHECKING:
     from .display import Display
 
 _Line = tuple[str, Any]  # a text and its colour
-_SIDES = ("IS", "AP", "RL")  # of each world axis, low then high
+SIDES = ("IS", "AP", "RL")  # of each world axis, low then high
 _LETTERS_IN_A_ROW = 56
 _WARNING = "orange"
 _BACKGROUND = (0, 0, 0, 0.85)  # in either theme, so that the class colours can be read
@@ -35,19 +35,28 @@ _STRONG, _FAINT = "d8", "38"  # opacities, to follow a colour
 def label_sides(viewer: ViewerModel, is_known: bool) -> None:
     """Put the head at the top of a coronal or sagittal view, and name the edges."""
     letters = {}
-    if is_known and (axes := _axes_in_view(viewer)):
+    if is_known and (axes := axes_in_view(viewer)):
         rows, columns = axes
         viewer.scene.camera.orientation2d = ("up" if rows == 0 else "down", "right")
-        letters = {"top_center": _SIDES[rows][rows == 0]}
-        letters |= zip(("middle_left", "middle_right"), _SIDES[columns], strict=True)
+        letters = {"top_center": SIDES[rows][rows == 0]}
+        letters |= zip(("middle_left", "middle_right"), SIDES[columns], strict=True)
     for position in ("top_center", "middle_left", "middle_right"):
         _write(viewer, position, [(letters[position], "white")] if letters else [])
 
 
 def draw_legend(viewer: ViewerModel, session: Session, visible: Sequence[Item]) -> None:
-    """Name the classes of the uppermost result that can be seen, or else of the labels."""
-    named = [x for x in visible if x.role in RESULT_ROLES] or [x for x in visible if x.classes]
+    """Name the lesions' lines, and the classes of the uppermost heatmap, or else of the labels."""
+    filled = [x for x in visible if not x.shows_lesions]
+    named = [x for x in filled if x.role in RESULT_ROLES] or [x for x in filled if x.classes]
     lines = _legend(named[-1], session.colour_blind) if named else []
+    for item in (x for x in visible if x.shows_lesions):
+        if item.role == "labels" or session.outline:
+            form = "□ {}" if item.role == "outline" else "┅ {}, automatic"
+            colours = lesion_colours_of(item, session.colour_blind)
+            lines += [(form.format(item.classes[at - 1]), rgb) for at, rgb in colours.items()]
+    if results := [x.value for x in visible if isinstance(x.value, Result)]:
+        lines += [("Model trained on simulated data", _WARNING)] * results[-1].simulated
+        lines += [("The scan does not match the model", _WARNING)] * bool(results[-1].mismatches)
     is_long = sum(len(text) for text, _ in lines) > _LETTERS_IN_A_ROW
     viewer.canvas.overlay_tiling.bottom_left = "vertical" if is_long else "horizontal"
     _write(viewer, "bottom_left", lines[::-1] if is_long else lines)
@@ -60,13 +69,8 @@ def _legend(item: Item, colour_blind: bool) -> list[_Line]:
     # Paler than the map, since pure blue cannot be read on black.
     colours = 0.65 * class_colours(item.classes, colour_blind) + 0.35
     lines = [(f"● {name}", colour) for name, colour in zip(item.classes, colours, strict=True)]
-    if isinstance(result := item.value, Result):
-        if np.any(result.left_out == LeftOut.UNFAMILIAR.value):
-            lines.append(("● unfamiliar", unfamiliar_colour(colour_blind)))
-        if result.simulated:
-            lines.append(("Model trained on simulated data", _WARNING))
-        if result.mismatches:
-            lines.append(("The scan does not match the model", _WARNING))
+    if isinstance(item.value, Result) and np.any(item.value.left_out == LeftOut.UNFAMILIAR.value):
+        lines.append(("● unfamiliar", unfamiliar_colour(colour_blind)))
     return lines
 
 
@@ -88,7 +92,7 @@ def _write(viewer: ViewerModel, position: str, lines: list[_Line]) -> None:
             overlay.visible = index < len(lines)
 
 
-def _axes_in_view(viewer: ViewerModel) -> list[int]:
+def axes_in_view(viewer: ViewerModel) -> list[int]:
     """The world axes of the canvas's rows and columns, or none unless it shows a slice."""
     axes = [axis - (viewer.dims.ndim - 3) for axis in viewer.dims.displayed]
     return axes if len(axes) == 2 and min(axes) >= 0 else []
@@ -159,7 +163,7 @@ class GridOverlay:
 
     def _redraw(self) -> None:
         viewer, frame, drawing = self._display.viewer, self._display.frame, self._drawing
-        case, axes = self._display.session.case, _axes_in_view(viewer)
+        case, axes = self._display.session.case, axes_in_view(viewer)
         detailed = drawing.is_legible(viewer.scene.camera.zoom)
         state = drawing, detailed, case.scans, frame, viewer.dims.point, axes, viewer.theme
         if state == self._drawn_for:

@@ -1,16 +1,19 @@
 """The Classify dock, a view of the session's `Classifier`. Its parts follow from the top down."""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import napari.viewer
-from napari.layers import Labels
+from napari.layers import Labels, Shapes
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
     QFrame,
     QGridLayout,
+    QInputDialog,
     QLineEdit,
     QMenu,
     QPushButton,
@@ -19,9 +22,10 @@ from qtpy.QtWidgets import (
 )
 from superqt.utils import signals_blocked
 
-from napari_mrs.annotation import class_names, has_strokes
+from napari_mrs.annotation import class_names, has_annotation
 from napari_mrs.data import Channel, class_colours
 from napari_mrs.errors import ALLOW_MISMATCH, InputError
+from napari_mrs.io import parse_pairs
 from napari_mrs.methods import (
     get_method,
     methods,
@@ -31,7 +35,7 @@ from napari_mrs.methods import (
     preparation_values,
 )
 from napari_mrs.pipeline import save
-from napari_mrs.viewer import actions
+from napari_mrs.viewer import actions, outlining
 from napari_mrs.viewer.messages import MISMATCH_LABEL, reported, worded
 from napari_mrs.viewer.session import Classifier, MethodChoice
 from napari_mrs.viewer.widgets import (
@@ -44,6 +48,7 @@ from napari_mrs.viewer.widgets import (
     combo,
     file_to_open,
     file_to_save,
+    menu_button,
     row,
     rule,
     scrolling,
@@ -106,7 +111,7 @@ class ClassifyDock(Dock):
         if not self.session.case.scans:
             return "Drop spectra or images on the viewer, or try File ▸ Open Sample."
         if not self.session.result and self.classifier.learns_from_strokes:
-            return "Pick a class and paint a few voxels of each, or apply a model."
+            return "Teach the method with a few strokes of each class, or apply a model."
         return ""
 
     def _on_live(self, on: bool) -> None:
@@ -211,11 +216,15 @@ class Inputs(QWidget):
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._channels = row("Channels", holder)
         self.masks = combo("Only voxels inside it are classified")
-        self.masks.activated.connect(lambda: classifier.use_mask(self.masks.currentData()))
+        self.masks.activated.connect(reported(self._on_mask))
         self.draw = button("Draw", self._draw, "Draw or correct the organ mask")
         self.fill = button("Fill", self._fill, "Fill the mask between the slices that are drawn")
         self.read_as = text_label()
-        stack(self, self._channels, self.read_as, row("Mask", self.masks, self.draw, self.fill))
+        self.b_values = menu_button("Add a b-value as a channel", self._list_b_values)
+        mask = row("Mask", self.masks, self.draw, self.fill)
+        stack(self, self._channels, self.b_values, self.read_as, mask)
+        for event in (dock.viewer.layers.events.inserted, dock.viewer.layers.events.removed):
+            event.connect(self._list_masks)
 
     def refresh(self) -> None:
         session, classifier = self._session, self._classifier
@@ -231,14 +240,39 @@ class Inputs(QWidget):
         ]
         self.read_as.setText("\n".join(f"{c.name}: {c.summary}" for c in channels))
         self.read_as.setVisible(classifier.takes_channels and bool(channels))
+        self.b_values.setVisible(classifier.takes_channels and bool(self._list_b_values()))
+        self._list_masks()
 
-        names = list(classifier.outlines.values())
+    def _list_masks(self) -> None:
+        classifier, layers = self._classifier, self._display.viewer.layers
+        names = [*classifier.outlines.values(), *(x.name for x in layers if isinstance(x, Shapes))]
         if [None, *names] != [self.masks.itemData(at) for at in range(self.masks.count())]:
             self.masks.clear()
             self.masks.addItem("none")
             for name in names:
                 self.masks.addItem(name, name)
         self.masks.setCurrentIndex([None, *classifier.outlines].index(classifier.mask))
+
+    def _on_mask(self) -> None:
+        viewer, name = self._display.viewer, self.masks.currentData()
+        try:
+            if name and isinstance(viewer.layers[name], Shapes):
+                self._session.record(f"mrs.viewer.use_as_mask(viewer, viewer.layers[{name!r}])")
+                name = outlining.use_as_mask(viewer, viewer.layers[name]).name
+            self._classifier.use_mask(name)
+        finally:
+            self._list_masks()
+
+    def _list_b_values(self) -> dict[str, Callable[[], object]]:
+        found = sorted(
+            {
+                round(b)
+                for x in self._session.case.items("channel")
+                if x.array.ndim > 3
+                for b in x.volume.b_values
+            }
+        )
+        return {f"b = {b}": partial(self._classifier.use_b_value, b) for b in found}
 
     def _make_ticks(self, names: list[str]) -> None:
         for tick in self.ticks.values():
@@ -275,7 +309,7 @@ class Brushes(QWidget):
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(4)
         self.restore = button("Restore the last strokes on this scan", self._restore)
-        stack(self, row("Classes", self.names), row("Paint", holder), self.restore)
+        stack(self, row("Classes", self.names), row("Teach", holder), self.restore)
         dock.viewer.layers.selection.events.active.connect(self._show_brush)
 
     def refresh(self) -> None:
@@ -284,7 +318,7 @@ class Brushes(QWidget):
             layer.events.mode.connect(self._show_brush)
             layer.events.selected_label.connect(self._show_brush)
         folder = None if layer else session.case.folder
-        self.restore.setVisible(bool(folder and has_strokes(folder)))
+        self.restore.setVisible(bool(folder and has_annotation(folder, "truth", "mask")))
         if (self.classes, self._colour_blind) != (session.classes_to_paint, session.colour_blind):
             self.classes, self._colour_blind = session.classes_to_paint, session.colour_blind
             self._make_buttons()
@@ -384,7 +418,21 @@ class Models(QWidget):
 
     def _train_on_table(self) -> None:
         if table := file_to_open(self, "Train on a cohort", TABLES):
-            self._classifier.train_on_table(table)
+            self._classifier.propose_classes(table, partial(self._train_as_named, table))
+
+    def _train_as_named(self, table: Path, names: dict[int, str]) -> None:
+        """Several values may be tissues, grades or just the numbers of lesions. The user knows."""
+        if names:
+            question = "The truth holds several values. Values of one name are one class:"
+            proposed = ", ".join(f"{value}={name}" for value, name in names.items())
+            answer, is_given = QInputDialog.getText(self, "Classes", question, text=proposed)
+            if not is_given:
+                return
+            pairs = parse_pairs(answer, "the classes")
+            if not all(map(str.isdecimal, pairs)):
+                raise InputError(f"the classes must be written 1=NAME, 2=NAME; got {answer!r}")
+            names = {int(value): name for value, name in pairs.items()}
+        self._classifier.train_on_table(table, names)
 
     def _load(self) -> None:
         if path := file_to_open(self, "Load a model", _MODEL_FILES):
@@ -432,7 +480,7 @@ class ViewOptions(QWidget):
         stack(self, row(*self.boxes.values()))
 
     def refresh(self) -> None:
-        set_ticked(self.boxes["outlines"], self._display.shows_outlines)
+        set_ticked(self.boxes["outlines"], not self._session.shows_heatmap(self._session.result))
         set_ticked(self.boxes["side by side"], self._display.viewer.canvas.grid.enabled)
         set_ticked(self.boxes["colour-blind"], self._session.colour_blind)
 

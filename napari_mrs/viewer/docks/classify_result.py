@@ -1,19 +1,19 @@
-"""The lower part of the Classify dock: the verdict, the lesions, and what to do with a result."""
+"""The lower part of the Classify dock: the verdict, and what to do with a result."""
 
 from functools import partial
 
 import numpy as np
 from napari.utils.notifications import show_info
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QWidget
+from qtpy.QtWidgets import QWidget
 from superqt import QLabeledDoubleSlider
 from superqt.utils import signals_blocked
 
 from napari_mrs.annotation import class_volumes
-from napari_mrs.data import Result, Table
+from napari_mrs.data import Result
 from napari_mrs.io import result_files, safe_name
 from napari_mrs.pipeline import save
-from napari_mrs.viewer import actions
+from napari_mrs.viewer import actions, outlining
 from napari_mrs.viewer.session import Classifier
 from napari_mrs.viewer.widgets import (
     Dock,
@@ -27,9 +27,7 @@ from napari_mrs.viewer.widgets import (
     tick_box,
 )
 
-_LESION_COLUMNS = {"class": "Lesion", "volume_ml": "mL", "diameter_mm": "Longest, mm"}
-_MOST_LESIONS_LISTED = 50
-_ROW_HEIGHT = 22
+from .lesion_table import number
 
 
 class ResultPanel(QWidget):
@@ -42,8 +40,6 @@ class ResultPanel(QWidget):
         self._shown: Result | None = None
         self.verdict, self.details = text_label(), text_label()
         self.verdict.setStyleSheet("font-weight: bold")
-        self.lesions = LesionTable()
-        self.lesions.cellClicked.connect(self._go_to_lesion)
         self.threshold = QLabeledDoubleSlider(Qt.Orientation.Horizontal)
         self.threshold.setMinimumWidth(90)
         self.threshold.setRange(0.01, 0.99)
@@ -55,13 +51,12 @@ class ResultPanel(QWidget):
         )
         self.uncertainty.toggled.connect(self._on_uncertainty)
         self.next = button("Label next", self._label_next, "Go to the voxel most worth labelling")
-        self.accept = button("Accept", self._accept, "Make the result a painting, to correct it")
+        self.accept = button("Accept", self._accept, "Make the result your own, to correct it")
         self.save = button("Save…", self._save, "Write the maps and tables into a folder")
         stack(
             self,
             self.verdict,
             self.details,
-            self.lesions,
             row("Threshold", self.threshold, self.uncertainty),
             row(self.next, self.accept, self.save),
         )
@@ -76,7 +71,6 @@ class ResultPanel(QWidget):
         if result and result is not self._shown:
             self.verdict.setText(f"{result.name}: {result.verdict}")
             self.details.setText("\n".join(_details(result)))
-            self.lesions.fill((result.lesions or [])[:_MOST_LESIONS_LISTED])
         self._shown = result
 
     def _on_threshold(self) -> None:
@@ -84,7 +78,7 @@ class ResultPanel(QWidget):
         # The heatmap shows probabilities, so only the labels' outline can show the change.
         for item in self._session.case.result_items:
             if item.role == "labels" and not (layer := self._display.layer_of(item)).visible:
-                layer.contour, layer.visible = 1, True
+                layer.contour, layer.visible = int(not item.shows_lesions), True
         self._session.record(
             f"result = mrs.thresholded(mrs.viewer.current_result(viewer), {threshold})",
             "mrs.show(viewer, result)",
@@ -94,17 +88,13 @@ class ResultPanel(QWidget):
         self._classifier.show_uncertainty(on)
         self._session.record(f"mrs.viewer.show_uncertainty(viewer, {on})")
 
-    def _go_to_lesion(self, at: int) -> None:
-        assert self._shown and self._shown.lesions
-        centre = [self._shown.lesions[at][f"centre_{axis}_mm"] for axis in "ras"]
-        self._display.point_at(self._shown.grid, self._shown.grid.to_indices(centre))
-
     def _label_next(self) -> None:
         self._classifier.run(*actions.next_label_steps(self._display))
         self._session.record("mrs.viewer.go_to_next_label(viewer)")
 
     def _accept(self) -> None:
-        self._classifier.run(*actions.accept_result_steps(self._display))
+        if actions.accept(self._display) == "strokes":
+            self._display.take_brush(self._session.case.items("strokes")[-1])
         self._session.record("mrs.viewer.accept_result(viewer)")
 
     def _save(self) -> None:
@@ -113,44 +103,22 @@ class ResultPanel(QWidget):
             folder = parent / safe_name(result.name)
             if result_files(folder) and not may_replace(self, folder):
                 return
-            work = partial(save, result, folder, overwrite=True)
+            if self._session.outline:  # What the user has corrected is what counts.
+                work = outlining.export_work(self._session, folder, None, overwrite=True)
+                self._session.record(f"mrs.viewer.export_lesions(viewer, {str(folder)!r})")
+            else:
+                work = partial(save, result, folder, overwrite=True)
+                self._session.record(
+                    f"mrs.save(mrs.viewer.current_result(viewer), {str(folder)!r})"
+                )
             self._saver.run(work, lambda saved: show_info(f"Saved in {saved}"))
-            self._session.record(f"mrs.save(mrs.viewer.current_result(viewer), {str(folder)!r})")
-
-
-class LesionTable(QTableWidget):
-    """As tall as its rows, up to four."""
-
-    def __init__(self) -> None:
-        super().__init__(0, len(_LESION_COLUMNS))
-        self.setHorizontalHeaderLabels(list(_LESION_COLUMNS.values()))
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(_ROW_HEIGHT)
-        self.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
-        self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-
-    def fill(self, lesions: Table) -> None:
-        self.setVisible(bool(lesions))
-        self.setRowCount(len(lesions))
-        header = self.horizontalHeader().sizeHint().height()
-        self.setFixedHeight(header + 6 + _ROW_HEIGHT * min(len(lesions), 4))
-        for at, lesion in enumerate(lesions):
-            for column, name in enumerate(_LESION_COLUMNS):
-                text = f"{at + 1}  {lesion[name]}" if name == "class" else _number(lesion[name])
-                self.setItem(at, column, QTableWidgetItem(text))
-
-
-def _number(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def _details(result: Result) -> list[str]:
     amounts = [
         f"{row['class']} {row['voxels']} voxels"
         if np.isnan(row["volume_ml"])
-        else f"{row['class']} {_number(row['volume_ml'])} mL"
+        else f"{row['class']} {number(row['volume_ml'])} mL"
         for row in class_volumes(result)
     ]
     lines = [result.grounds, ", ".join(amounts)]

@@ -196,7 +196,7 @@ class CohortDock(Dock):
         statuses, folder = list(self._status.values()), self._annotations().folder
         counts = {_DONE: "done", _STARTED: "started", _TO_DO: "to do"}
         tally = "   ".join(f"{sign} {statuses.count(sign)} {word}" for sign, word in counts.items())
-        self.summary.setText(f"{tally}\nStrokes save themselves in {folder.name}")
+        self.summary.setText(f"{tally}\nWhat you draw saves itself in {folder.name}")
         self.summary.setToolTip(str(folder))
 
     def _ask_table(self) -> None:
@@ -229,7 +229,7 @@ class Scoring(QWidget):
         for name in studies().offers:
             self.task.addItem(f"study {name}")
         self.against = combo()
-        self.against.addItems(["the table's labels", "my strokes"])
+        self.against.addItems(["the table's labels", "what I drew"])
         self.run = button("Run…", self._ask_folder, "Choose a folder for the report, and run")
         self.reopen = button("Open report", self.open_report)
         stack(

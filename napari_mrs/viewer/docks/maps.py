@@ -379,7 +379,11 @@ class SegPage(Page):
         self.outline = LayerChoice(
             display,
             lambda item: item.role in LABEL_ROLES,
-            usual=lambda item: item.value is self.session.result,
+            usual=lambda item: (
+                item.role == "outline"
+                if self.session.outline
+                else item.value is self.session.result
+            ),
         )
         self.dicom = SeriesPath()
         self.export = button("Export…", self._export)

@@ -165,7 +165,8 @@ class VoxelPicker:
 
     def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
         """A click pins, unless a tool is in use or the click turns into a drag."""
-        is_free = getattr(viewer.layers.selection.active, "mode", "pan_zoom") == "pan_zoom"
+        mouse = self.display.mouse
+        is_free = mouse.mode == "pan_zoom" and not (mouse.tool or mouse.has_crosshair)
         if not is_free or event.button != 1 or event.modifiers:
             return
         start, voxel = np.array(event.pos), self._under_cursor()

@@ -2,6 +2,7 @@
 
 from .autosave import load_labels
 from .case import (
+    DRAWN_ROLES,
     LABEL_ROLES,
     RESULT_ROLES,
     SCAN_ROLES,
@@ -18,12 +19,14 @@ from .case import (
     uncertainty_item,
 )
 from .classifier import USUAL_THRESHOLD, Classifier, MethodChoice, stated_order
+from .outliner import Measured, Outliner, measured
 from .patient_identity import Origin, objection_to, refuse_other_patient
 from .scripts import annotations_code, call_code
 from .session import Session
 from .workers import Worker
 
 __all__ = [
+    "DRAWN_ROLES",
     "LABEL_ROLES",
     "RESULT_ROLES",
     "SCAN_ROLES",
@@ -31,9 +34,11 @@ __all__ = [
     "Classifier",
     "Item",
     "ItemRole",
+    "Measured",
     "MethodChoice",
     "OpenCase",
     "Origin",
+    "Outliner",
     "Session",
     "Worker",
     "anatomy_among",
@@ -46,6 +51,7 @@ __all__ = [
     "labels_item",
     "load_labels",
     "map_item",
+    "measured",
     "objection_to",
     "refuse_other_patient",
     "stated_order",

@@ -1,9 +1,9 @@
-"""Saving what the user does by hand as they do it: strokes, masks and corrections of spectra."""
+"""Saving what the user does by hand as they do it: outlines, strokes, masks and corrections."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakSet
 
 from napari_mrs.annotation import (
     AutosavedFile,
@@ -15,13 +15,13 @@ from napari_mrs.annotation import (
     recovery_folder,
     unsaved_in,
 )
-from napari_mrs.data import Array, Spectra
+from napari_mrs.data import Spectra, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.pipeline import CORRECTIONS_FILE, Choices, read_choices, write_choices
 
 from .case import Item, ItemRole, labels_item
 
-_KINDS: dict[ItemRole, Kind] = {"mask": "mask", "strokes": "truth"}
+_KINDS: dict[ItemRole, Kind] = {"mask": "mask", "outline": "outline", "strokes": "truth"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Autosave:
 
     def __init__(self, notify: Callable[[str, str], object]) -> None:
         self._notify = notify  # takes a severity and a message, from any thread
-        self._labels: WeakKeyDictionary[Item, AutosavedFile] = WeakKeyDictionary()
+        self._labels: dict[int, AutosavedFile] = {}  # by item's id
         self._corrections: dict[Path, AutosavedFile] = {}
         self._files: WeakSet[AutosavedFile] = WeakSet()  # One that is unsaved outlives its item.
 
@@ -51,16 +51,17 @@ class Autosave:
         """Why some work is not on disk; empty if all of it is."""
         return next((file.error for file in list(self._files) if file.error), "")
 
-    def save_labels(self, item: Item, folder: Path, before: Array | None) -> None:
-        """`before` is what the item held before the edit."""
-        file = self._labels.get(item)
+    def save_labels(self, item: Item, folder: Path, before: Volume, after: Volume) -> None:
+        """Neither version may be written to afterwards."""
+        file = self._labels.get(item.id)
         if file is None or file.path.parent != folder:
-            continued = None if before is None else before.copy()
-            file = self._labels[item] = annotation_file(
-                folder, _KINDS[item.role], continued, self._notify
-            )
+            file = annotation_file(folder, _KINDS[item.role], before.array, self._notify)
+            self._labels[item.id] = file
             self._files.add(file)
-        file.save(item.volume)
+        file.save(after)
+
+    def keep_only(self, items: Collection[int]) -> None:
+        self._labels = {key: file for key, file in self._labels.items() if key in items}
 
     def save_corrections(self, scan: CorrectedScan) -> None:
         self._corrections[scan.file].save(scan)
@@ -92,6 +93,6 @@ def _write(scan: CorrectedScan, path: Path) -> None:
 
 
 def load_labels(folder: Path, *roles: ItemRole) -> list[Item]:
-    """The mask and the strokes that are saved in a case's folder, or one of the two."""
+    """The mask, outline and strokes that are saved in a case's folder, or some of them."""
     stored = {role: load_annotation(folder, _KINDS[role]) for role in roles or _KINDS}
     return [labels_item(role, role, volume) for role, volume in stored.items() if volume]

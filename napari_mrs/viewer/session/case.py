@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from napari_mrs.annotation import recovery_folder, uncertainty
+from napari_mrs.annotation import maps_lesions, recovery_folder, uncertainty
 from napari_mrs.data import (
     RESULT_OF,
     Array,
@@ -25,6 +25,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.pipeline import Extracted, holds_labels, load_case, whole_numbers
 from napari_mrs.spectra import signal_map
 
+from .history import History
 from .patient_identity import Origin
 
 if TYPE_CHECKING:
@@ -41,11 +42,13 @@ ItemRole = Literal[
     "labels",
     "truth",  # any outline that is shown and not learnt from
     "mask",
-    "strokes",
+    "outline",  # the user's finished lesions, numbered as a result is. All 0 until there is one
+    "strokes",  # which teach the classifier
 ]
 SCAN_ROLES: tuple[ItemRole, ...] = ("anatomy", "channel", "spectra")
 RESULT_ROLES: tuple[ItemRole, ...] = ("heatmap", "uncertainty", "labels")
-LABEL_ROLES: tuple[ItemRole, ...] = ("labels", "truth", "mask", "strokes")
+LABEL_ROLES: tuple[ItemRole, ...] = ("labels", "truth", "mask", "outline", "strokes")
+DRAWN_ROLES: tuple[ItemRole, ...] = ("mask", "outline", "strokes")  # saved, and can be undone
 
 NO_POSITION = " (no position)"
 _next_id = count(1).__next__
@@ -83,7 +86,7 @@ class Item:
         """The image, or a copy of the labels as they are now painted."""
         assert isinstance(self.value, Volume)
         is_labels = self.role in LABEL_ROLES
-        return replace(self.value, array=self.array.copy()) if is_labels else self.value
+        return replace(self.value, array=self.array.copy("K")) if is_labels else self.value
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -103,6 +106,13 @@ class Item:
         return self.role == "heatmap" and not isinstance(self.value, Result)
 
     @property
+    def shows_lesions(self) -> bool:
+        """Whether it is drawn as lines about a light fill, with normal tissue clear."""
+        if isinstance(self.value, Result):
+            return self.role == "labels" and maps_lesions(self.value)
+        return self.role == "outline"
+
+    @property
     def slot(self) -> str | None:
         """Equal for scans of which a case has only one: spectra, and images of one name."""
         return None if self.role == "spectra" else self.name
@@ -120,6 +130,7 @@ class OpenCase:
     doubt: str = ""  # why it was kept apart from the case before, if the user may know better
     by_id: dict[int, Item] = field(default_factory=dict)
     began: int = field(default_factory=_next_id)
+    history: History = field(default_factory=History)
 
     @property
     def all_items(self) -> list[Item]:
@@ -190,7 +201,7 @@ class OpenCase:
 
     @property
     def folder(self) -> Path | None:
-        """Where its strokes and mask are saved."""
+        """Where its outline, strokes and mask are saved."""
         if self.cohort_folder:
             return self.cohort_folder
         scan = self.spectra or self.anatomy
@@ -308,10 +319,14 @@ def labels_item(name: str, role: ItemRole, volume: Volume) -> Item:
 
 
 def result_items(result: Result, colour_blind: bool = False) -> list[Item]:
-    """Its heatmap and its labels."""
+    """Its heatmap and its labels. Lesions in images show as labels, and all else as a heatmap."""
+    mixed, as_lesions = (
+        _part(result, "heatmap", heatmap(result, colour_blind)),
+        maps_lesions(result),
+    )
     return [
-        replace(_part(result, "heatmap", heatmap(result, colour_blind)), colour_blind=colour_blind),
-        replace(_part(result, "labels", result.labels), visible=False),
+        replace(mixed, colour_blind=colour_blind, visible=not as_lesions),
+        replace(_part(result, "labels", result.labels), visible=as_lesions),
     ]
 
 

@@ -8,8 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from psygnal import Signal
 
-from napari_mrs.annotation import FeatureCache, fit_to_paint, preview, slab_at, thresholded
-from napari_mrs.data import Array, Case, Cohort, Model, Result, Volume
+from napari_mrs.annotation import (
+    FeatureCache,
+    fit_to_paint,
+    preview,
+    slab_at,
+    thresholded,
+    unnamed_classes,
+    with_b_values,
+)
+from napari_mrs.data import Array, Case, Cohort, Model, Result, Volume, is_normal, is_truth
 from napari_mrs.errors import InputError
 from napari_mrs.io import read_cohort
 from napari_mrs.methods import Method, get_method, methods
@@ -25,7 +33,7 @@ from napari_mrs.pipeline import (
 from napari_mrs.progress import checkpoint
 from napari_mrs.spectra import preset_for
 
-from .case import SCAN_ROLES, Item, in_other_palette, result_items, uncertainty_item
+from .case import SCAN_ROLES, Item, image_item, in_other_palette, result_items, uncertainty_item
 from .scripts import annotations_code, call_code
 from .workers import OnError, Worker
 
@@ -37,7 +45,6 @@ _PREVIEW_FROM_ROWS = 300_000
 
 # What a run yields: None once it has the features, then any new model, then items to show.
 _Step = None | Model | list[Item]
-_MappedBy = Literal["strokes", "method alone", "model"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,9 @@ class MethodChoice:
         options = {"published": self.published, "channels": self.channels, **more}
         keywords = {name: value for name, value in options.items() if value} | dict(self.settings)
         return call_code(f"mrs.{function}", repr(self.name), cases, **keywords)
+
+
+_MappedBy = Literal["strokes", "model"] | MethodChoice  # the last is a method alone
 
 
 class Classifier:
@@ -82,6 +92,12 @@ class Classifier:
         self._importer, self._recolourer = Worker(session.workers), Worker(session.workers)
         self._features = FeatureCache(session.prepare)
         self._is_method_chosen = False
+        self._is_method_suggested = False  # by `_suggest_method`, and not picked by the user
+        # What made the last map that owes nothing to strokes. A cohort's next case gets the same.
+        self._automatic: MethodChoice | Literal["model"] | None = None
+        self._finds_when_ready = False
+        self._given_b_values: object = None  # the last case to have got them by itself
+        self._b_values: dict[float, str] = {}  # those that are channels, each with its series
         self._is_extracting = False
         self._run_again = False
         self._mapped_by: _MappedBy | None = None
@@ -94,14 +110,14 @@ class Classifier:
         self._has_strokes = False
 
         session.changed.connect(self._on_session)
-        session.painted.connect(self.follow_strokes)
+        session.taught.connect(self.follow_strokes)
         self.worker.busy_changed.connect(self._on_busy)
         self._importer.run(_import_methods, self._on_methods)
         self._on_session()
 
     def close(self) -> None:
         self.session.changed.disconnect(self._on_session)
-        self.session.painted.disconnect(self.follow_strokes)
+        self.session.taught.disconnect(self.follow_strokes)
         for worker in (self.worker, self.trainer, self._importer, self._recolourer):
             worker.cancel()
 
@@ -109,6 +125,7 @@ class Classifier:
 
     def choose_method(self, name: str, published: bool = False, **settings: Any) -> None:
         self.choice, self._is_method_chosen = MethodChoice(name, published, settings), True
+        self._is_method_suggested = False
         self._set_problem(None)
         self.session.method_chosen.emit()
         self.follow_strokes()
@@ -131,6 +148,20 @@ class Classifier:
         self.channels[item.id] = self._ticked_by_name[item.name] = on
         self.changed.emit()
         self.follow_strokes()
+
+    def use_b_value(self, b: float) -> None:
+        """Make one b-value of the open diffusion series a channel, and so of each later case."""
+        if (series := self._series_with(b)) is None:
+            raise InputError(f"no open series has an image at b = {b:g}")
+        self._b_values[b] = self.session.channel_name(series)
+        volume = series.volume.at_b_value(b)
+        if volume.name not in self.session.channels:
+            item = replace(image_item(volume.name, volume), moves_with=series.id, visible=False)
+            self.session.attach([item])
+
+    def _series_with(self, b: float) -> Item | None:
+        images = self.session.case.items("channel")
+        return next((x for x in images if round(b) in map(round, x.volume.b_values)), None)
 
     def use_mask(self, layer_name: str | None) -> None:
         self.mask = self.session.item_named(layer_name).id if layer_name else None
@@ -205,6 +236,7 @@ class Classifier:
         self._is_method_chosen = True
         if (best := min(usable, key=rank).name) != self.choice.name:
             self.choose_method(best, self.choice.published)
+            self._is_method_suggested = True
 
     def _on_methods(self, found: tuple[dict[str, Method], list[InputError]]) -> None:
         self.methods, errors = found
@@ -212,17 +244,40 @@ class Classifier:
             self.session.reported.emit(error)
         self._suggest_method(self._has_strokes)
         self.changed.emit()
+        if self._finds_when_ready:
+            self._finds_when_ready = False
+            self.find_lesions()
 
     # Mapping the open case
 
+    def find_lesions(self) -> None:
+        """Map the case as the last was, by a model or a method alone, and else by the usual one."""
+        self.session.images_to_outline()
+        alone = (m for m in self.methods.values() if m.takes == "volumes" and m.labels == "unused")
+        if not self.methods:
+            self._finds_when_ready = True
+        elif self._automatic == "model":
+            self.apply_model()
+        elif self.takes_channels and not self.learns_from_strokes:
+            self.classify()
+        elif choice := self._automatic or next((MethodChoice(m.name) for m in alone), None):
+            self._fit(choice, replace(self.case(), truth={}))
+        else:
+            raise InputError("no method is installed that finds lesions unaided")
+
     def classify(self, failed: OnError | None = None) -> None:
         """Fit the chosen method to the open case and its strokes, and map it."""
-        case, options = self.case(), self._options()
+        self._fit(self.choice, self.case(), failed)
+
+    def _fit(self, choice: MethodChoice, case: Case, failed: OnError | None = None) -> None:
+        method, options = self.methods.get(choice.name), self._options()
         order = next((truth.classes for truth in case.truth.values()), None)
-        trained = f"model = {self.choice.code('train', 'case', order=order)}"
-        self.session.record(self._case_code(self.takes_channels), trained, *options.code())
-        by: _MappedBy = "strokes" if case.truth and self.learns_from_strokes else "method alone"
-        work = partial(_fit_and_map, self._features, self.choice, case, options)
+        trained = f"model = {choice.code('train', 'case', order=order)}"
+        case_code = self._case_code(method is None or method.takes == "volumes")
+        self.session.record(case_code, trained, *options.code())
+        is_taught = case.truth and (method is None or method.labels != "unused")
+        by: _MappedBy = "strokes" if is_taught else choice
+        work = partial(_fit_and_map, self._features, choice, case, options)
         self.run(work, partial(self._on_step, case.name, by), failed)
         self._is_extracting = True
 
@@ -277,9 +332,8 @@ class Classifier:
 
     def _options(self) -> "_ResultOptions":
         session = self.session
-        return _ResultOptions(
-            self.threshold, self.shows_uncertainty, session.colour_blind, session.plane
-        )
+        plane = session.plane if session.shows_heatmap(session.result) else None
+        return _ResultOptions(self.threshold, self.shows_uncertainty, session.colour_blind, plane)
 
     def _redraw(self) -> None:
         self.changed.emit()
@@ -299,6 +353,7 @@ class Classifier:
             self._show_preview(step)
         elif step:
             self._mapped_by = mapped_by
+            self._automatic = self._automatic if mapped_by == "strokes" else mapped_by
             self._show(step)
 
     def _show(self, items: list[Item]) -> None:
@@ -346,6 +401,13 @@ class Classifier:
 
     def _on_session(self) -> None:
         case, before = self.session.case, self._scans
+        is_new = before.keys().isdisjoint(case.scans) and case is not self._given_b_values
+        if is_new and (wanted := [b for b in self._b_values if self._series_with(b)]):
+            self._given_b_values = case
+            with self.session.changing():  # The rest is done when that change is heard of.
+                for b in wanted:
+                    self.use_b_value(b)
+            return
         scans = self._scans = {item.id: item.value for item in case.items(*SCAN_ROLES)}
         was_corrected = any(scans.get(key, value) is not value for key, value in before.items())
         is_other_case = before.keys().isdisjoint(scans)
@@ -358,7 +420,9 @@ class Classifier:
             self.allow_mismatch = False
         if scans != before or case.result:
             self.problem = None
-        if scans != before or (self._has_strokes and not had_strokes):
+        last, strokes = case.history.last, case.latest("strokes")
+        was_accepted = last and strokes and last.item == strokes.id and not last.teaches
+        if scans != before or (self._has_strokes and not had_strokes and not was_accepted):
             self._suggest_method(self._has_strokes)
         self._recolour()
         if was_corrected and case.result:
@@ -382,16 +446,19 @@ class Classifier:
             remove_map(error)
 
     def _map_new_scans(self, is_other_case: bool) -> None:
-        """In a cohort, each case gets the map of its strokes, or else of the model in use."""
+        """In a cohort, a case gets the map of its strokes, or else as the last had it, unaided."""
         case = self.session.case
         is_painted = any(item.array.any() for item in case.items("strokes"))
-        if is_other_case and case.cohort_folder and self._mapped_by == "model" and not is_painted:
+        if not (is_other_case and case.cohort_folder and self._automatic) or is_painted:
+            self.follow_strokes()
+        elif not self.session.outline:  # A finished case needs none.
             try:
-                self.apply_model()
+                if self._automatic == "model":
+                    self.apply_model()
+                else:
+                    self._fit(self._automatic, replace(self.case(), truth={}))
             except InputError as error:
                 self._report(error)
-        else:
-            self.follow_strokes()
 
     def _recolour(self) -> None:
         """Mix again any heatmap that is in the other palette, such as one that was under way."""
@@ -408,6 +475,8 @@ class Classifier:
     def use_model(self, name: str, model: Model, code: str = "") -> None:
         """List a model, choose it, and map the open case with it. `code` is the Python for it."""
         self._model_code |= {name: code} if code else {}
+        if model.method.labels == "required" and not self.session.case.latest("strokes"):
+            self.session.classes = model.classes  # so that strokes go on under the same names
         self.session.add_model(name, model)
         self.session.record(code)
         if self.session.case.scans:
@@ -417,8 +486,28 @@ class Classifier:
         code = f"model = mrs.load_model({str(path)!r})"
         self.trainer.run(partial(load_model, path), partial(self.use_model, path.name, code=code))
 
-    def train_on_table(self, table: Path) -> None:
-        self._train(partial(read_cohort, table), table.name, repr(str(table)), is_painted=False)
+    def train_on_table(self, table: Path, classes: Mapping[int, str] | None = None) -> None:
+        """`classes` names the values of its truth. By default each stays a class of its own."""
+
+        def train(names: Mapping[int, str]) -> None:
+            code = call_code("mrs.read_cohort", repr(str(table)), classes=dict(names))
+            self._train(partial(read_cohort, table, names), table.name, code, is_painted=False)
+
+        if classes is None:
+            self.propose_classes(table, train)
+        else:
+            train(classes)
+
+    def propose_classes(self, table: Path, then: Callable[[dict[int, str]], object]) -> None:
+        """Name the values of a table's truth, after the user's classes if those are as many."""
+        named = [name for name in self.session.classes if not is_normal(name)]
+
+        def work() -> dict[int, str]:
+            values = unnamed_classes(read_cohort(table))
+            names = named if len(named) == len(values) else [f"label {value}" for value in values]
+            return dict(zip(values, names, strict=True))
+
+        self.trainer.run(work, then)
 
     def train_on_strokes(self) -> None:
         """Train on all the cases of the open cohort that have been painted."""
@@ -433,20 +522,45 @@ class Classifier:
         return self._model_code.get(name, f"model = mrs.viewer.models_of(viewer)[{name!r}]")
 
     def _train(self, read: Callable[[], Cohort], name: str, code: str, is_painted: bool) -> None:
-        choice, classes = self.choice_for_cohort(), self.session.classes
+        given, classes, learner = self.choice_for_cohort(), self.session.classes, self._learner()
+        series = {
+            name: [b for b, own in self._b_values.items() if own == name]
+            for name in self._b_values.values()
+        }
 
-        def work() -> tuple[Model, str]:
-            cohort = read()
+        def work() -> tuple[str, Model, str]:
+            cohort = with_b_values(read(), series) if series else read()
+            has_truth = any(is_truth(column) for entry in cohort for column in entry.files)
+            choice = replace(given, name=learner, settings={}) if learner and has_truth else given
             order = classes if is_painted else stated_order(classes, cohort)
             model = train(choice.method(), cohort, channels=choice.channels, order=order)
-            return model, f"model = {choice.code('train', code, order=order)}"
+            cases = f"mrs.with_b_values({code}, {series})" if series else code
+            line = f"model = {choice.code('train', cases, order=order)}"
+            return f"{choice.name} from {name}", model, line
 
-        self.trainer.run(work, lambda found: self.use_model(f"{choice.name} from {name}", *found))
+        self.trainer.run(work, lambda found: self.use_model(*found))
+
+    def _learner(self) -> str | None:
+        """A method that learns a table's classes, if ours ignores them and was only suggested."""
+        if (
+            (ours := self.method) is None
+            or ours.labels != "unused"
+            or not self._is_method_suggested
+        ):
+            return None
+        alike = (method for method in self.methods.values() if method.takes == ours.takes)
+        return next((method.name for method in alike if method.labels == "required"), None)
 
 
 def stated_order(classes: Sequence[str], cohort: Cohort) -> tuple[str, ...]:
     """The classes that the user named, if they are an order for all of a table's labels."""
     labels = {entry.label for entry in cohort if entry.label}
+    labels |= {
+        name
+        for entry in cohort
+        for name in ("normal", *entry.outline_classes.values())
+        if entry.outline_classes
+    }
     return tuple(classes) if labels and labels <= set(classes) else ()
 
 
@@ -460,7 +574,7 @@ class _ResultOptions:
     threshold: float
     uncertainty: bool
     colour_blind: bool
-    plane: tuple[Array, Array] | None
+    plane: tuple[Array, Array] | None  # of which a large case's heatmap comes first
 
     def items(self, result: Result, made_by: tuple[Model, Extracted] | None) -> list[Item]:
         if self.threshold != result.provenance.get("threshold", USUAL_THRESHOLD):

@@ -1,7 +1,7 @@
 """The state behind one viewer: the open case, its annotation, the models and the result."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from threading import get_ident
@@ -10,7 +10,19 @@ from typing import Any
 import numpy as np
 from psygnal import Signal
 
-from napari_mrs.annotation import Annotations, blank_labels, class_names, with_classes
+from napari_mrs.annotation import (
+    Annotations,
+    as_outline,
+    axis_along,
+    blank_labels,
+    blank_outline,
+    class_names,
+    fill_closed_by_stroke,
+    lesion_classes,
+    maps_lesions,
+    with_class,
+    with_classes,
+)
 from napari_mrs.data import (
     GRADE_CLASSES,
     OUTLINE_CLASSES,
@@ -21,14 +33,26 @@ from napari_mrs.data import (
     Result,
     Spectra,
     Volume,
+    class_name,
     plain_name,
 )
 from napari_mrs.errors import InputError
 from napari_mrs.inspection import PreparationCache
 
 from .autosave import Autosave, CorrectedScan, load_labels
-from .case import NO_POSITION, RESULT_ROLES, Item, ItemRole, OpenCase, items_of, labels_item
+from .case import (
+    DRAWN_ROLES,
+    NO_POSITION,
+    RESULT_ROLES,
+    Item,
+    ItemRole,
+    OpenCase,
+    items_of,
+    labels_item,
+)
 from .classifier import Classifier, MethodChoice
+from .history import PackedLabels, Step
+from .outliner import Outliner
 from .patient_identity import may_be_joined, objection_to
 from .scripts import script_of
 from .workers import Workers
@@ -38,7 +62,8 @@ class Session:
     """Layers and docks are views of a session: they call its methods, and follow its signals."""
 
     changed = Signal()  # once, at the end of each `changing` block
-    painted = Signal(Item)  # the strokes or the mask were edited, by the brush or by undo
+    painted = Signal(Item)  # the outline, the strokes or the mask were edited, in any way
+    taught = Signal()  # and that edit is one which the classifier's map follows
     method_chosen = Signal()
     notified = Signal(str, str)  # "info", "warning" or "error", and a message for the user
     reported = Signal(object)  # an error or a warning from work in the background
@@ -52,12 +77,14 @@ class Session:
         self.model_name = ""  # the one of them that is chosen
         self.classifier: Classifier | None = None
         self.colour_blind = False
+        self.shows_outlines: bool | None = None  # or the heatmap; by default as suits the result
         self.script = ""  # the Python that repeats the last thing done
         self.autosave = Autosave(self._notify_from_any_thread)
         # The view keeps these two up to date.
         self.layer_names: dict[int, str] = {}  # by item's id
         self.plane: tuple[Array, Array] | None = None  # a point on the slice, and its normal
         self._is_changing, self._thread = False, get_ident()
+        self._settled: dict[int, Volume] = {}  # each drawn item as of its last finished edit
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -70,6 +97,7 @@ class Session:
             yield
             self._load_corrections()
         finally:
+            self._settle()
             self._is_changing = False
             self.changed.emit()
 
@@ -171,6 +199,9 @@ class Session:
                 if strokes and scan and not case.latest("strokes"):
                     blank = labels_item("strokes", "strokes", blank_labels(scan, strokes.classes))
                     case.by_id[blank.id] = blank
+                if (outline := left.latest("outline")) and not case.latest("outline"):
+                    with suppress(InputError):  # Likewise, and a layer is slow to remove.
+                        self._start_blank_outline(outline.classes)
                 self.remove(*left.items())
         return case.all_items
 
@@ -208,6 +239,26 @@ class Session:
             truth={"truth": strokes} if strokes else {},
         )
 
+    @property
+    def channels(self) -> dict[str, Volume]:
+        """Every 3-D image, whether or not the classifier uses it."""
+        return {self.channel_name(item): item.volume for item in self.case.default_channels}
+
+    @property
+    def case_name(self) -> str:
+        return self.case.name or "+".join(self.channels) or "case"
+
+    def images_to_outline(self) -> Case:
+        """The channels, or else the anatomy, and the mask unless it is blank."""
+        channels = {name: x for name, x in self.channels.items() if x.affine is not None}
+        anatomy = self.case.anatomy
+        if not channels and (anatomy is None or anatomy.affine is None):
+            raise InputError("there is nothing to outline; open an image that has a position first")
+        mask = self._unless_blank("mask")
+        return Case(
+            self.case_name, channels=channels, anatomy=None if channels else anatomy, mask=mask
+        )
+
     def layer_name(self, item: Item) -> str:
         return self.layer_names.get(item.id, item.name)
 
@@ -225,7 +276,7 @@ class Session:
         is_clearer = Channel.named(renamed).kind and not Channel.named(name, item.volume.unit).kind
         return plain_name(renamed if is_clearer else name)
 
-    # The annotation: strokes and mask
+    # What the user draws: the outline, the strokes and the mask
 
     @property
     def classes_to_paint(self) -> tuple[str, ...]:
@@ -238,11 +289,18 @@ class Session:
         item = self.case.latest("strokes") or self._load_from_cohort("strokes")
         item = item or self.set_labels("strokes", blank_labels(self._scan_to_paint_on(), classes))
         if class_names(classes) != item.classes:
-            before = item.volume
-            item = self.set_labels("strokes", with_classes(before, classes))
+            renamed = with_classes(item.volume, classes)
             if item.array.any():
-                self.edited(item, before.array)
+                return self.edit(item, renamed, "change of classes")
+            return self._put(item, renamed)
         return item
+
+    def accept_as_strokes(self, labels: Volume) -> None:
+        """One step, which the classifier does not follow: it would learn its own map."""
+        with self.changing():
+            item = self.case.latest("strokes") or self.start_strokes(labels.classes)
+            self._settle()
+            self.edit(item, labels, "acceptance", teaches=False)
 
     def start_mask(self) -> Item:
         """The case's mask. It is blank if there was none."""
@@ -252,22 +310,112 @@ class Session:
         blank = Volume(np.zeros(grid.shape, dtype=np.uint8), grid.affine, name="mask")
         return self.set_labels("mask", blank)
 
+    def start_outline(self) -> Item:
+        """The case's outline. It is blank if there was none, which is not yet a finding."""
+        item = self.case.latest("outline") or self._load_from_cohort("outline")
+        return item or self._start_blank_outline()
+
+    def with_lesion_class(self, name: str | None) -> Item:
+        """The outline, with a class among its own. That changes no voxel, and so is no step."""
+        item = self.start_outline()
+        if name is None or class_name(name) in item.classes:
+            return item
+        labels = self._settled[item.id]
+        classes = lesion_classes(with_class(as_outline(labels), name)[0])
+        return self._put(item, replace(labels, classes=(labels.classes[0], *classes)))
+
+    def _start_blank_outline(self, classes: tuple[str, ...] = ()) -> Item:
+        blank = blank_outline(self.images_to_outline())
+        classes = classes or (OUTLINE_CLASSES[0], *lesion_classes(blank))
+        return self.set_labels("outline", replace(blank, classes=classes, header={}))
+
+    @property
+    def outline(self) -> Volume | None:
+        """The user's own lesions, with 1 for normal tissue, once any are drawn or accepted."""
+        return self._unless_blank("outline")
+
+    @property
+    def lesions_shown(self) -> Volume | Result | None:
+        """The outline or, until there is one, the automatic lesions."""
+        result = self.result
+        return self.outline or (result if result and maps_lesions(result) else None)
+
     def set_labels(self, role: ItemRole, labels: Volume) -> Item:
-        """Make `labels` the case's strokes or mask. They are saved once they are `edited`."""
+        """Make `labels` the case's outline, strokes or mask. An edit then saves them."""
         return self._replace_labels(labels_item(role, role, labels))
 
     def restore_labels(self) -> None:
-        """Bring back the strokes and the mask that were last saved for this scan."""
-        if not (stored := load_labels(folder) if (folder := self.case.folder) else []):
-            raise InputError("no strokes are stored for this scan")
+        """Bring back what was last saved for this scan, in place of nothing that is drawn."""
+        roles = [role for role in DRAWN_ROLES if role == "mask" or not self._unless_blank(role)]
+        if not (stored := load_labels(folder, *roles) if (folder := self.case.folder) else []):
+            raise InputError("no strokes or outline are stored for this scan")
         for item in stored:
             self._replace_labels(item)
 
-    def edited(self, item: Item, before: Array | None = None) -> None:
-        """Save the strokes or the mask after an edit. `before` is what they held until then."""
-        if item in self.case.items() and (folder := self.case.folder):
-            self.autosave.save_labels(item, folder, before)
-        self.painted.emit(item)
+    def edit(
+        self, item: Item, labels: Volume, name: str, teaches: bool = True, note: object = None
+    ) -> Item:
+        """Make a drawn item hold `labels`, as one step. They must not be written to afterwards."""
+        before, last = self._settled[item.id], self.case.history.last
+        packed = last.after if last and last.item == item.id else PackedLabels(before)
+        teaches = teaches and item.role != "outline"
+        self.case.history.add(Step(name, item.id, packed, PackedLabels(labels), teaches, note))
+        return self._save(item, labels, teaches)
+
+    def is_edited(self, item: Item) -> bool:
+        """Whether a brush or a script has written into its array since its last step."""
+        settled = self._settled.get(item.id)
+        is_same_shape = settled is not None and settled.array.shape == item.array.shape
+        return bool(settled and is_same_shape and not np.array_equal(item.array, settled.array))
+
+    def edited(self, item: Item) -> None:
+        """Make a step of what was written into an item's array. A closed ring is filled."""
+        after, is_outline = item.volume, item.role == "outline"
+        if is_outline:  # The eraser leaves normal tissue, and so does a first stroke all round it.
+            np.maximum(after.array, 1, out=after.array)
+        if item.role != "strokes" and after.affine is not None:
+            before = np.maximum(self._settled[item.id].array, is_outline)
+            axis = axis_along(after.grid, self.plane[1]) if self.plane else 2
+            fill_closed_by_stroke(before, after.array, axis, int(is_outline))
+        self.edit(item, after, "stroke")
+
+    def undo(self) -> None:
+        """Take back the last step on the outline, the strokes or the mask, if there is one."""
+        if step := self.case.history.undo():
+            self._save(self.case.by_id[step.item], step.before.unpacked(), step.teaches)
+
+    def redo(self) -> None:
+        if step := self.case.history.redo():
+            self._save(self.case.by_id[step.item], step.after.unpacked(), step.teaches)
+
+    def _save(self, item: Item, labels: Volume, teaches: bool) -> Item:
+        if folder := self.case.folder:
+            self.autosave.save_labels(item, folder, self._settled[item.id], labels)
+        self.painted.emit(item := self._put(item, labels))
+        if teaches:
+            self.taught.emit()
+        return item
+
+    def _put(self, item: Item, labels: Volume) -> Item:
+        """In place if that can be, which spares the layer and the docks an update."""
+        self._settled[item.id] = labels
+        is_alike = labels.classes == item.classes and labels.array.dtype == item.array.dtype
+        if is_alike and labels.grid.matches(item.value.grid):
+            np.copyto(item.array, labels.array)
+        else:
+            array = labels.array.copy("K")
+            self.update(item := replace(item, value=replace(labels, array=array), array=array))
+        return item
+
+    def _settle(self) -> None:
+        drawn = {item.id: item for item in self.case.items(*DRAWN_ROLES)}
+        self._settled = {key: self._settled.get(key) or item.volume for key, item in drawn.items()}
+        self.case.history.keep_only(drawn)
+        self.autosave.keep_only(self.items)
+
+    def _unless_blank(self, role: ItemRole) -> Volume | None:
+        labels = self._settled.get(item.id) if (item := self.case.latest(role)) else None
+        return labels if labels and labels.array.max() else None
 
     def _replace_labels(self, item: Item) -> Item:
         return self.attach([item], replacing=self.case.items(item.role)[-1:])[0]
@@ -326,6 +474,12 @@ class Session:
     def result(self) -> Result | None:
         return self.case.result
 
+    def shows_heatmap(self, result: Result | None) -> bool:
+        """Whether a result is shown by its heatmap, as by default one of spectra is."""
+        if self.shows_outlines is None:
+            return not maps_lesions(result) if result else self.case.spectra is not None
+        return not self.shows_outlines
+
     @property
     def miscoloured(self) -> list[Item]:
         """The heatmaps that were mixed in the other palette."""
@@ -342,6 +496,11 @@ class Session:
         if self.classifier is None:
             self.classifier = Classifier(self)
         return self.classifier
+
+    @cached_property
+    def outliner(self) -> Outliner:
+        """From its first use on, it measures the lesions in view whenever they change."""
+        return Outliner(self)
 
     def stop_classifier(self) -> None:
         if self.classifier:
@@ -370,7 +529,7 @@ def _as_part_of(case: OpenCase, item: Item) -> Item:
 
     Opened strokes never displace those that the case has: they become an outline.
     """
-    if item.sources or item.role not in ("strokes", *RESULT_ROLES):
+    if item.sources or item.role not in ("strokes", "outline", *RESULT_ROLES):
         return item
     is_painted = any(x.role == "strokes" and x.array.any() for x in case.all_items)
     role = "truth" if item.role == "strokes" and is_painted else item.role

@@ -45,12 +45,12 @@ class Workers:
             if not self._queue.empty():  # A dialog's own event loop may have taken the rest.
                 self._call(self._queue.get())
 
-    def wait(self) -> None:
-        """Return once no worker is busy, or raise the first error that the work ended in."""
+    def wait(self, *workers: "Worker") -> None:
+        """Return once none of these workers, or else of all, is busy. Raise the first error."""
         errors: list[BaseException] = []
         self.failed.connect(keep := lambda error: errors.append(error))
         try:
-            while self.busy:
+            while self.busy.intersection(workers or self.busy):
                 self._call(self._queue.get())
         finally:
             self.failed.disconnect(keep)

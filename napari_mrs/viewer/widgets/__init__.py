@@ -8,9 +8,11 @@ from .controls import (
     file_to_save,
     folder_to_use,
     may_replace,
+    menu_button,
     row,
     rule,
     scrolling,
+    set_items,
     set_ticked,
     stack,
     text_label,
@@ -18,12 +20,14 @@ from .controls import (
 )
 from .dock import Dock, Progress, run_in_event_loop
 from .forms import ParameterForm, ask, ask_until_read
+from .pane import Pane
 from .plots import OTHER_COLOURS, PlotView
 
 __all__ = [
     "OTHER_COLOURS",
     "TABLES",
     "Dock",
+    "Pane",
     "ParameterForm",
     "PlotView",
     "Progress",
@@ -35,10 +39,12 @@ __all__ = [
     "file_to_save",
     "folder_to_use",
     "may_replace",
+    "menu_button",
     "row",
     "rule",
     "run_in_event_loop",
     "scrolling",
+    "set_items",
     "set_ticked",
     "stack",
     "text_label",

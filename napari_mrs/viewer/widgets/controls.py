@@ -1,6 +1,6 @@
 """The small pieces that the docks are built from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from qtpy.QtCore import Qt
@@ -12,6 +12,7 @@ from qtpy.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QMenu,
     QMessageBox,
     QPushButton,
     QScrollArea,
@@ -35,6 +36,23 @@ def button(text: str, action: Callable[[], object], tip: str = "") -> QPushButto
     return made
 
 
+def menu_button(
+    text: str, entries: Callable[[], Mapping[str, Callable[[], object]]], tip: str = ""
+) -> QPushButton:
+    """A button whose menu is made as it opens. `entries` may say why there are none."""
+
+    def open_menu() -> None:
+        offered = entries()
+        menu.clear()
+        for label, action in offered.items():
+            menu.addAction(label.replace("&", "&&")).triggered.connect(reported(action))
+        menu.popup(made.mapToGlobal(made.rect().bottomLeft()))
+
+    made = button(f"{text} ▾", open_menu, tip)
+    menu = QMenu(made)
+    return made
+
+
 def tick_box(text: str, tip: str = "", checked: bool = False) -> QCheckBox:
     made = QCheckBox(text)
     made.setToolTip(tip)
@@ -55,6 +73,15 @@ def combo(tip: str = "") -> QComboBox:
     made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     made.setMinimumWidth(60)
     return made
+
+
+def set_items(box: QComboBox, items: list[str], current: str | None) -> None:
+    """Show a list and the choice in it, which is the first if it is not listed."""
+    with signals_blocked(box):
+        if items != list(map(box.itemText, range(box.count()))):
+            box.clear()
+            box.addItems(items)
+        box.setCurrentIndex(items.index(current) if current in items else 0)
 
 
 def text_label(text: str = "") -> QLabel:

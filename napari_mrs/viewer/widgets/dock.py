@@ -135,7 +135,7 @@ class Progress(QWidget):
 
     def __init__(self, *workers: Worker) -> None:
         super().__init__()
-        self._workers = workers
+        self._workers: list[Worker] = []
         self.bar, self.cancel = QProgressBar(), QPushButton("Cancel")
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
@@ -146,6 +146,11 @@ class Progress(QWidget):
         self.setSizePolicy(policy)
         self.hide()
         for worker in workers:
+            self.follow(worker)
+
+    def follow(self, worker: Worker) -> None:
+        if worker not in self._workers:
+            self._workers.append(worker)
             self.cancel.clicked.connect(worker.cancel)
             worker.busy_changed.connect(self._on_busy)
             worker.progressed.connect(self._show)

@@ -85,7 +85,8 @@ def drawn_at(viewer, layer):
 
 def test_the_marker_is_drawn_on_the_anatomys_in_all_three_views(viewer):
     display = Display.of(viewer)
-    viewer.window.remove_dock_widget(dock(viewer, "Spectrum"))  # which draws the grid
+    for name in ("Spectrum", "Planes"):  # which draw the grid and the crosshair
+        viewer.window.remove_dock_widget(dock(viewer, name))
     for order, flips in (LAYOUTS[0], LAYOUTS[29], LAYOUTS[42]):
         spectra = marked_spectra(oblique_affine(SPACING, SHAPE, order, flips))
         viewer.layers.clear()

@@ -9,7 +9,8 @@ from threading import Event
 import numpy as np
 import pytest
 from napari.components import ViewerModel
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QInputDialog
+from scipy import ndimage
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
@@ -18,7 +19,7 @@ from napari_mrs.data.palette import heatmap as mixed
 from napari_mrs.methods import methods
 from napari_mrs.viewer import value_of
 from napari_mrs.viewer.docks.classify import ClassifyDock
-from viewer_driving import click, dice, settle, stroke_inside, wait_for
+from viewer_driving import choose, click, dice, settle, stroke_inside, wait_for
 
 
 @pytest.fixture
@@ -88,6 +89,7 @@ def test_a_large_case_shows_its_slice_first_and_cancel_restores_the_map(
 ):
     monkeypatch.setattr("napari_mrs.viewer.session.classifier._PREVIEW_FROM_ROWS", 0)
     dock = make_dock(prostate)
+    dock.views.boxes["outlines"].setChecked(False)
     paint_prostate(dock, prostate)
     heatmap, result = dock.display.latest("heatmap"), dock.session.result
     whole, seen = np.array(heatmap.data), []
@@ -180,8 +182,7 @@ def test_reviewing_a_result(make_dock, prostate, tmp_path, monkeypatch):
     click(dock.classify_button)
     settle(dock)
     result = display.session.result
-    outcome.lesions.cellClicked.emit(0, 0)
-    assert result.labels[display.voxel_at(result.grid, display.viewer.dims.point)] == 2
+    assert [x.visible for x in display.layers("heatmap", "labels")] == [False, True]
 
     outcome.uncertainty.setChecked(True)
     settle(dock)
@@ -190,9 +191,10 @@ def test_reviewing_a_result(make_dock, prostate, tmp_path, monkeypatch):
     dock.views.boxes["colour-blind"].setChecked(True)
     settle(dock)
     assert heatmap.data[heatmap.data[..., 3] > 0][:, 1].min() > 80  # no pure red or blue
-    dock.views.boxes["outlines"].setChecked(True)
-    assert not heatmap.visible
-    assert [(x.visible, x.contour) for x in display.layers("labels", "truth")] == [(True, 1)] * 2
+    for as_outlines in (False, True):
+        dock.views.boxes["outlines"].setChecked(as_outlines)
+        assert heatmap.visible != as_outlines
+        assert [x.visible for x in display.layers("truth", "labels")] == [False, True]
     visible = [layer for layer in display.viewer.layers if layer.visible]
     dock.views.boxes["side by side"].setChecked(True)
     assert all(layer.visible for layer in display.layers("channel"))
@@ -205,10 +207,81 @@ def test_reviewing_a_result(make_dock, prostate, tmp_path, monkeypatch):
     click(outcome.save)
     settle(dock)
     np.testing.assert_array_equal(mrs.load_result(tmp_path / "prostate").labels, result.labels)
-    dock.live.setChecked(False)
     click(outcome.accept)
     settle(dock)
-    np.testing.assert_array_equal(value_of(display.latest("strokes")).array, result.labels)
+    np.testing.assert_array_equal(value_of(display.latest("outline")).array, result.labels)
+    assert (display.session.result.labels is result.labels, display.latest("strokes")) == (
+        True,
+        None,
+    )
+
+    mrs.viewer.edit_outline(display.viewer, mrs.only_lesions, 1)
+    monkeypatch.setattr("napari_mrs.viewer.docks.classify_result.may_replace", lambda *_: True)
+    click(outcome.save)
+    settle(dock)
+    assert len(mrs.load_result(tmp_path / "prostate").lesions) == 1 < len(result.lesions)
+
+
+def test_accepting_a_map_of_spectra_refits_nothing_and_can_be_undone(make_dock, brain):
+    dock = make_dock(brain)
+    dock.classifier.use_model(
+        "trained", mrs.train("smm", phantoms.single_voxels(3, counts=(8, 6, 6)))
+    )
+    settle(dock)
+    result, layer = dock.session.result, mrs.viewer.accept_result(dock.viewer)
+    np.testing.assert_array_equal(value_of(layer).array, result.labels)
+    for step, is_painted in ((layer.undo, False), (layer.redo, True)):
+        settle(dock)
+        step()
+        settle(dock)
+        assert (dock.session.result, value_of(layer).array.any()) == (result, is_painted)
+
+
+def test_a_table_of_several_classes_keeps_them(make_dock, tmp_path, monkeypatch):
+    def graded(case):
+        tumour = case.truth["truth"].array > 0
+        core = ndimage.binary_erosion(tumour, np.ones((5, 5, 1)))
+        return replace(
+            case, truth={"truth": replace(case.truth["truth"], array=2 * tumour + 2 * core)}
+        )
+
+    cases = [replace(graded(phantoms.prostate(seed=s)), name=f"p{s}") for s in (1, 2)]
+    table = mrs.save(cases, tmp_path / "cohort.csv")
+    dock, proposed = make_dock(cases[0]), []
+
+    def answer(*_, text):
+        proposed.append(text)
+        return "2=rim, 4=core", True
+
+    monkeypatch.setattr("napari_mrs.viewer.docks.classify.file_to_open", lambda *_: table)
+    monkeypatch.setattr(QInputDialog, "getText", answer)
+    dock.models.train.menu().actions()[0].trigger()
+    settle(dock)
+    assert proposed == ["2=label 2, 4=label 4"]
+    assert set(dock.session.result.classes) == {"normal", "rim", "core"}
+    assert dock.brushes.classes == dock.session.result.classes
+    assert run_copied_python(dock)["model"].classes == dock.session.result.classes
+
+
+def test_one_b_value_of_a_series_is_a_channel_in_every_case(make_dock, tmp_path):
+    def with_series(case):
+        adc = case.channels["adc"]
+        signal = np.exp(-np.multiply.outer(adc.array, [0, 800, 800]) / 1e6, dtype=np.float32)
+        dwi = mrs.Volume(500 * signal, adc.affine, b_values=(0, 800, 800))
+        return replace(case, channels={"pet": case.channels["pet"], "dwi": dwi})
+
+    cases = [replace(with_series(phantoms.prostate(seed=s)), name=f"p{s}") for s in (1, 2)]
+    dock = make_dock(cases[0])
+    choose(dock.inputs.b_values, "b = 800")
+    b800 = dock.classifier.case().channels["b800"]
+    np.testing.assert_allclose(b800.array, cases[0].channels["dwi"].array[..., 1])
+    dock.classifier.train_on_table(table := mrs.save(cases, tmp_path / "cohort.csv"))
+    settle(dock)
+    assert set(dock.session.result.provenance["channels"]) == {"pet", "b800"}
+    for name in ("p1", "p2"):
+        mrs.viewer.open_case(dock.viewer, mrs.Annotations.of(mrs.read_cohort(table)), name)
+        settle(dock)
+        assert dock.session.result.name == name
 
 
 def test_a_drawn_mask_bounds_the_map_and_is_no_truth(make_dock, prostate):

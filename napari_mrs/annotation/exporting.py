@@ -1,0 +1,55 @@
+"""Writing an outline, or its table, in the forms that other programs take."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from napari_mrs.data import Case, Result, Volume
+from napari_mrs.errors import InputError
+from napari_mrs.io import check_free, write_table
+from napari_mrs.pipeline import measure, save
+from napari_mrs.volumes import resample_labels
+
+from .finished import as_outline, outline_result
+
+
+def save_lesions(
+    labels: Result | Volume,
+    case: Case,
+    path: str | PathLike[str],
+    *,
+    on: str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write lesions as a table (.csv), as an outline (.nii.gz), or else as a result's folder.
+
+    An outline is written on its own grid, or else on that of the channel that `on` names.
+    """
+    path = Path(path).expanduser()
+    if path.suffix.lower() == ".csv":
+        check_free(path, overwrite)
+        mark = (
+            {"model": "trained on simulated data"}
+            if labels.simulated and isinstance(labels, Result)
+            else {}
+        )
+        rows = [{"case": case.name, **row, **mark} for row in measure(labels, case)]
+        write_table(rows, path, ("case", "lesion", "class", "volume_ml"))
+        return path
+    if path.name.endswith((".nii", ".nii.gz")):
+        return save(_on_channel(as_outline(labels), case, on), path, overwrite=overwrite)
+    if isinstance(labels, Result):
+        result = replace(labels, lesions=measure(labels, case))
+    else:
+        result = outline_result(labels, case)
+    return save(result, path, overwrite=overwrite)
+
+
+def _on_channel(outline: Volume, case: Case, name: str | None) -> Volume:
+    if name is None:
+        return outline
+    if name not in case.channels:
+        raise InputError(f"on must be one of {', '.join(case.channels)}; got {name!r}")
+    grid = case.channels[name].grid
+    array = resample_labels(outline.array, outline.grid, grid)
+    return replace(outline, array=array, affine=grid.affine)

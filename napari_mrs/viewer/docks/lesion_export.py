@@ -1,0 +1,137 @@
+"""The last part of the Lesions dock: sending the lesions in view on to other programs."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from napari.utils.notifications import show_info
+from qtpy.QtWidgets import QInputDialog, QWidget
+
+from napari_mrs.annotation import as_outline
+from napari_mrs.data import Result
+from napari_mrs.errors import InputError, UnstatedError
+from napari_mrs.io import result_files, safe_name
+from napari_mrs.pipeline import export_map, export_rtstruct, export_seg
+from napari_mrs.viewer import outlining
+from napari_mrs.viewer.messages import report
+from napari_mrs.viewer.session import call_code, refuse_other_patient
+from napari_mrs.viewer.widgets import (
+    Dock,
+    ask,
+    button,
+    file_to_save,
+    folder_to_use,
+    may_replace,
+    menu_button,
+    row,
+    stack,
+)
+
+_KINDS = {".csv": "Tables", ".nii.gz": "NIfTI", ".dcm": "DICOM"}
+
+
+class Export(QWidget):
+    def __init__(self, dock: Dock) -> None:
+        super().__init__()
+        self._display, self._session, self.worker = dock.display, dock.session, dock.new_worker()
+        self.table = button("Export table…", self._table, "Every column of every lesion, as CSV")
+        self.more = menu_button("Export as", self._forms)
+        stack(self, row(self.table, self.more))
+
+    def _forms(self) -> dict[str, Callable[[], object]]:
+        forms: dict[str, Callable[[], object]] = {
+            "A folder with the outline, table and report…": self.folder,
+            "NIfTI…": self._nifti,
+        }
+        for name in self._session.channels:
+            forms[f"NIfTI on the grid of {name}…"] = partial(self._nifti, name)
+        forms["DICOM SEG…"] = partial(self._lesions_as_dicom, export_seg, "seg")
+        forms["DICOM RTSTRUCT…"] = partial(self._lesions_as_dicom, export_rtstruct, "rtstruct")
+        forms["DICOM parametric map of the lesions…"] = self._lesions_as_map
+        for layer, item in self._display.layers("channel", "map").items():
+            if item.array.ndim == 3 and (item.is_derived or item.role == "map"):
+                code = f"mrs.viewer.value_of(viewer.layers[{layer.name!r}])"
+                write = partial(self._dicom, export_map, item.volume, code, safe_name(item.name))
+                forms[f"DICOM parametric map of {layer.name}…"] = write
+        return forms
+
+    def _table(self) -> None:
+        outlining.lesions_shown(self._session)  # With none, it says so before a dialog opens.
+        if path := self._ask("Export the table", "lesions", ".csv"):
+            self._write(path)
+
+    def _nifti(self, on: str | None = None) -> None:
+        outlining.lesions_shown(self._session)
+        if path := self._ask("Export the outline", "outline", ".nii.gz", ".nii"):
+            self._write(path, on)
+
+    def folder(self) -> None:
+        outlining.lesions_shown(self._session)
+        name = self._session.case_name
+        if parent := folder_to_use(self, f"Where to put the folder for {name}"):
+            folder = parent / safe_name(name)
+            if not result_files(folder) or may_replace(self, folder):
+                self._write(folder)
+
+    def _lesions_as_dicom(self, export: Callable[..., None], name: str) -> None:
+        outline = as_outline(outlining.lesions_shown(self._session))
+        self._dicom(export, outline, "mrs.viewer.outline_of(viewer)", name)
+
+    def _lesions_as_map(self) -> None:
+        """The probability of automatic lesions. That of the user's own is 1."""
+        shown = outlining.lesions_shown(self._session)
+        if isinstance(shown, Result):
+            self._dicom(export_map, shown, "mrs.viewer.current_result(viewer)", "map")
+        else:
+            self._dicom(export_map, as_outline(shown), "mrs.viewer.outline_of(viewer)", "map")
+
+    def _dicom(self, export: Callable[..., None], value: object, code: str, name: str) -> None:
+        def run(stated: dict[str, Any]) -> None:
+            def failed(error: BaseException) -> None:
+                if not (isinstance(error, UnstatedError) and error.questions):
+                    report(error)
+                elif (answered := ask(error, stated)) is not None:
+                    run(answered)
+
+            work = partial(export, value, source, path, **stated)
+            self.worker.run(work, lambda _: show_info(f"Saved as {path}"), failed)
+            paths = repr(str(source)), repr(str(path))
+            self._session.record(call_code(f"mrs.{export.__name__}", code, *paths, **stated))
+
+        title = "Export as DICOM, with the patient's name and ID"
+        if (source := self._series()) and (path := self._ask(title, name, ".dcm")):
+            run({})
+
+    def _series(self) -> Path | None:
+        """The DICOM series that an export joins: one that is open, or else the user's choice."""
+        case, title = self._session.case, "The DICOM series that it belongs to"
+        opened = {
+            self._session.layer_name(item): item.origin.path
+            for item in case.items("anatomy", "channel")
+            if item.origin and not item.is_derived and any(item.origin.dicom)
+        }
+        if len(opened) > 1:
+            name, is_given = QInputDialog.getItem(self, "Export", f"{title}:", [*opened], 0, False)
+            return opened[name] if is_given else None
+        if source := next(iter(opened.values()), None) or folder_to_use(self, title):
+            refuse_other_patient(source, case)
+        return source
+
+    def _ask(self, title: str, name: str, *suffixes: str) -> Path | None:
+        name = f"{safe_name(self._session.case_name)}_{name}{suffixes[0]}"
+        kinds = f"{_KINDS[suffixes[0]]} ({' '.join(f'*{suffix}' for suffix in suffixes)})"
+        path = file_to_save(self, title, name, kinds)
+        if path and not path.name.lower().endswith(suffixes):
+            path = path.with_name(path.name + suffixes[0])
+            if path.exists():  # The dialog asked about another name.
+                raise InputError(f"{path.name} exists; give its whole name to replace it")
+        return path
+
+    def _write(self, path: Path, on: str | None = None) -> None:
+        work = outlining.export_work(self._session, path, on, overwrite=True)  # The dialog asked.
+        self.worker.run(work, lambda saved: show_info(f"Saved as {saved}"))
+        keywords = {"on": on} if on else {}
+        self._session.record(
+            call_code("mrs.viewer.export_lesions", "viewer", repr(str(path)), **keywords)
+        )

@@ -1,0 +1,441 @@
+"""The Lesions dock, a view of the session's `Outliner`: find or outline, correct, and export."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import napari.viewer
+import numpy as np
+from napari.layers import Labels, Points, Shapes
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QCursor
+from qtpy.QtWidgets import QDoubleSpinBox, QInputDialog, QMenu, QWidget
+
+from napari_mrs.annotation import (
+    PET_STANDARDS,
+    grown,
+    has_annotation,
+    only_lesions,
+    pet_of,
+    pet_thresholded,
+    reclassified,
+    smoothed,
+    without_lesions,
+)
+from napari_mrs.data import OUTLINE_CLASSES, Array, Result, class_name, is_normal
+from napari_mrs.errors import InputError
+from napari_mrs.methods import outline_engines
+from napari_mrs.viewer import actions, outlining
+from napari_mrs.viewer.messages import reported, worded
+from napari_mrs.viewer.session import call_code
+from napari_mrs.viewer.widgets import (
+    Dock,
+    Progress,
+    button,
+    combo,
+    menu_button,
+    row,
+    rule,
+    set_items,
+    set_ticked,
+    stack,
+    text_label,
+    tick_box,
+)
+
+from .lesion_export import Export
+from .lesion_table import LesionTable, number, pet_in
+
+_TOOLS = {
+    "Move": "Drag to pan, and click to put the crosshair there",
+    "Outline": "Drag a rectangle about a lesion. Click to add to it, right-click to take away",
+    "Trace": "Draw round a lesion on one slice",
+    "Brush": "Paint the outline. A closed ring is filled",
+    "Erase": "Rub out part of the outline",
+}
+_ALL_CHANNELS, _NEW_CLASS = "all images", "new class…"
+
+
+class LesionsDock(Dock):
+    """From an image to a measured outline, from the top down."""
+
+    def __init__(self, viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(viewer)
+        self.outliner = self.session.outliner
+        self.hint = text_label()
+        self.hint.setStyleSheet("font-weight: bold")
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 4)
+        self.automatic, self.tools = Automatic(self), Tools(self)
+        self.lesions = Lesions(self)
+        self.export = Export(self)
+        self.progress = Progress(self.export.worker)
+        # What comes and goes is under the tools, which then stay where the hand has learnt them.
+        parts = self.hint, self.automatic, self.tools, rule(), self.automatic.findings, self.lesions
+        foot = row(self.progress, self.copy_python)
+        layout = stack(self, self.unsaved, *parts, rule(), self.export, foot)
+        layout.setContentsMargins(6, 2, 6, 4)
+        layout.setStretchFactor(self.lesions, 1)
+        self.setMinimumWidth(330)
+
+        keys = {"Control-Z": outlining.undo, "Control-Shift-Z": outlining.redo}
+        for key, action in (keys | {"Control-Y": outlining.redo}).items():
+            self.viewer.bind_key(key, action, overwrite=True)
+            self.on_close.callback(self.viewer.bind_key, key, None, overwrite=True)
+        self.on_close.callback(setattr, self.display.mouse, "tool", "")
+        self.listen(self.outliner.changed, self.refresh)
+        self.listen(self.display.mouse.changed, self._on_mouse)
+        self.refresh()
+
+    def refresh(self) -> None:
+        for part in (self.automatic, self.tools, self.lesions):
+            part.refresh()
+        self.hint.setText(self._next_step())
+
+    def _on_mouse(self) -> None:
+        if not self.display.mouse.sketch:
+            self.tools.refresh()
+            self.hint.setText(self._next_step())
+
+    def _next_step(self) -> str:
+        session, tool = self.session, self.tools.held
+        if self.outliner.problem:
+            return f"{worded(self.outliner.problem).rstrip('.')}."
+        if not session.case.anatomy:
+            return "Drop images on the viewer, or try File ▸ Open Sample."
+        if tool == "Outline" and session.lesions_shown:
+            return "Click to add, right-click to take away, or drag a new rectangle."
+        if tool == "Outline":
+            return "Drag a rectangle about the lesion where it is largest, in any plane."
+        if tool == "Trace":
+            return "Draw round the lesion on every few slices, then Fill between slices."
+        if tool != "Move":
+            return f"{_TOOLS[tool]}."
+        if session.outline:
+            return "Your outline is saved as it changes. Export it when it is right."
+        if session.lesions_shown:
+            return "Accept these lesions, or correct them with Outline or from their rows."
+        return "Click Outline and drag a rectangle about a lesion, or try Find lesions."
+
+    def record(self, function: str, *arguments: str, **keywords: Any) -> None:
+        self.session.record(call_code(f"mrs.viewer.{function}", "viewer", *arguments, **keywords))
+
+
+class Automatic(QWidget):
+    """Lesions that a method has found, and other lesions to start from."""
+
+    def __init__(self, dock: LesionsDock) -> None:
+        super().__init__()
+        self._dock, self._display, self._session = dock, dock.display, dock.session
+        self.find_button = button(
+            "Find lesions", self._find, "Map the case with no strokes. The Classify dock says how"
+        )
+        self.accept = button("Accept", self._accept, "Make the automatic lesions your outline")
+        self.from_layer = menu_button("From layer", self._list_layers)
+        self.restore = button("Restore the last outline on this scan", self._restore)
+        self.verdict = text_label()
+        self.heatmap = tick_box("heatmap", "The probability of each class, in every voxel")
+        self.heatmap.toggled.connect(self._on_heatmap)
+        self.truth = tick_box("truth", "The table's outline, which is hidden from each new case")
+        self.truth.toggled.connect(self._on_truth)
+        self._ticks = row(self.heatmap, self.truth)
+        stack(self, row(self.find_button, self.accept, self.from_layer))
+        self.findings = QWidget()
+        stack(self.findings, self.restore, self._ticks, self.verdict)
+        dock.viewer.layers.events.connect(self._on_layer_event)
+
+    def refresh(self) -> None:
+        session = self._session
+        shown, result, folder = session.lesions_shown, session.result, session.case.folder
+        is_stored = folder and not session.case.cohort_folder and has_annotation(folder, "outline")
+        is_begun = session.outline or session.case.history.undone
+        self.restore.setVisible(bool(is_stored and not is_begun))
+        self.verdict.setVisible(isinstance(shown, Result))
+        if isinstance(shown, Result):
+            self.verdict.setText(f"Automatic: {shown.verdict}. {shown.grounds}")
+        truths = self._display.layers("truth")
+        self.heatmap.setVisible(result is not None)
+        self.truth.setVisible(bool(truths))
+        self._ticks.setVisible(bool(result or truths))
+        set_ticked(self.heatmap, session.shows_heatmap(result))
+        set_ticked(self.truth, any(layer.visible for layer in truths))
+
+    def _on_layer_event(self, event: Any) -> None:
+        if event.type == "visible":
+            set_ticked(self.truth, any(layer.visible for layer in self._display.layers("truth")))
+
+    def _find(self) -> None:
+        classifier = self._session.start_classifier()
+        self._dock.progress.follow(classifier.worker)
+        classifier.find_lesions()
+
+    def _accept(self) -> None:
+        actions.accept(self._display)
+        self._dock.record("accept_result")
+
+    def _restore(self) -> None:
+        self._session.restore_labels()
+        self._dock.record("restore_strokes")
+
+    def _on_heatmap(self, on: bool) -> None:
+        actions.show_outlines(self._display.viewer, not on)
+        self._dock.record("show_outlines", str(not on))
+
+    def _on_truth(self, on: bool) -> None:
+        actions.show_truth(self._display.viewer, on)
+        self._dock.record("show_truth", str(on))
+
+    def _list_layers(self) -> dict[str, Callable[[], object]]:
+        display, entries = self._display, {}
+        usable = display.layers("truth", "strokes")
+        for layer in reversed(display.viewer.layers):
+            if isinstance(layer, Labels) and layer in usable:
+                entries[f"{layer.name}, as the outline"] = partial(self._take, layer)
+            elif isinstance(layer, Shapes):
+                entries[f"{layer.name}, added to the outline"] = partial(self._take, layer)
+                entries[f"{layer.name}, as the mask"] = partial(self._take_mask, layer)
+            elif isinstance(layer, Points):
+                for side in ("inside", "outside"):
+                    entries[f"{layer.name}, as clicks {side}"] = partial(self._click, layer, side)
+        if not entries:
+            raise InputError("there is no layer of labels, shapes or points to start from")
+        return dict(entries)
+
+    def _take(self, layer: Any) -> None:
+        outlining.take_from_layer(self._display, layer)
+        self._dock.record("use_as_outline", f"viewer.layers[{layer.name!r}]")
+
+    def _take_mask(self, layer: Shapes) -> None:
+        outlining.use_as_mask(self._display.viewer, layer)
+        self._dock.record("use_as_mask", f"viewer.layers[{layer.name!r}]")
+
+    def _click(self, layer: Points, side: str) -> None:
+        self._session.outliner.click(outlining.points_in(self._display, layer), side == "inside")
+        self._dock.record("outline_lesion", f"{side}=viewer.layers[{layer.name!r}]")
+
+
+class Tools(QWidget):
+    """What the mouse does, how the Outline tool finds a lesion, and undo."""
+
+    def __init__(self, dock: LesionsDock) -> None:
+        super().__init__()
+        self._dock, self._display, self._session = dock, dock.display, dock.session
+        self._outliner = dock.outliner
+        self.buttons = {x: button(x, partial(self._take, x), tip) for x, tip in _TOOLS.items()}
+        for made in self.buttons.values():
+            made.setCheckable(True)
+            made.setMinimumWidth(30)
+        self.by = combo("How the Outline tool finds the lesion's edge")
+        self.channel = combo("The images that it looks at")
+        self.classes = combo("The class of what you draw next")
+        self.by.activated.connect(lambda: self._outliner.choose(by=self.by.currentText()))
+        self.channel.activated.connect(self._on_channel)
+        self.classes.activated.connect(reported(self._on_class))
+        for box in (self.by, self.channel, self.classes):
+            box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.undo = button("Undo", self._display.undo)
+        self.redo = button("Redo", self._session.redo)
+        self.fill = button(
+            "Fill between slices", self._fill, "Join the slices on which the lesion is drawn"
+        )
+        choices, steps = (
+            row(self.by, self.channel, self.classes),
+            row(self.undo, self.redo, self.fill),
+        )
+        stack(self, row(*self.buttons.values()), choices, steps)
+
+    @property
+    def held(self) -> str:
+        mouse, active = self._display.mouse, self._display.viewer.layers.selection.active
+        brush = {"paint": "Brush", "erase": "Erase"}.get(mouse.mode)
+        if brush and active is self._display.latest("outline"):
+            return brush
+        return mouse.tool.capitalize() or "Move"
+
+    def refresh(self) -> None:
+        session, outliner, held = self._session, self._outliner, self.held
+        for name, made in self.buttons.items():
+            made.setChecked(
+                name == held and (name != "Move" or self._display.mouse.mode == "pan_zoom")
+            )
+        has_pet = any(item.is_pet for item in session.case.default_channels)
+        set_items(
+            self.by, [*outline_engines().offers, *(PET_STANDARDS if has_pet else ())], outliner.by
+        )
+        set_items(self.channel, [_ALL_CHANNELS, *session.channels], outliner.channel)
+        self.channel.setEnabled(outliner.by not in PET_STANDARDS)
+        set_items(self.classes, [*self.class_names, _NEW_CLASS], outliner.class_name)
+        last, undone = session.case.history.last, session.case.history.undone
+        self.undo.setToolTip(f"Undo the {last.name} (Ctrl + Z)" if last else "Nothing to undo")
+        self.redo.setToolTip(
+            f"Redo the {undone[-1].name} (Ctrl + Y)" if undone else "Nothing to redo"
+        )
+
+    @property
+    def class_names(self) -> list[str]:
+        shown = self._session.lesions_shown or self._session.case.latest("outline")
+        names = (*(shown.classes if shown else OUTLINE_CLASSES)[1:], self._outliner.class_name)
+        return [name for name in dict.fromkeys(names) if name and not is_normal(name)]
+
+    def _take(self, name: str) -> None:
+        try:
+            if name in ("Brush", "Erase"):
+                layer = outlining.paint_outline(self._display.viewer, self._outliner.class_name)
+                layer.mode = "paint" if name == "Brush" else "erase"
+                self._dock.record("paint_outline")
+            elif name == "Move":
+                self._display.mouse.take("")
+            else:
+                self._session.start_outline()  # Its layer is then ready for the first lesion.
+                self._display.mouse.take("outline" if name == "Outline" else "trace")
+                self._outliner.warm_up()
+        finally:
+            self.refresh()
+
+    def _on_channel(self, at: int) -> None:
+        self._outliner.choose(channel=self.channel.currentText() if at else None)
+
+    def _on_class(self) -> None:
+        name = self.classes.currentText()
+        try:
+            name = ask_class(self, self.class_names) if name == _NEW_CLASS else name
+            if name:
+                self._outliner.choose(class_name=name)
+                if self.held == "Brush":
+                    self._take("Brush")
+        finally:
+            self.refresh()
+
+    def _fill(self) -> None:
+        outlining.fill_between_slices(self._display, self._dock.lesions.table.chosen)
+        self._dock.record("edit_outline", "mrs.filled_between_slices")
+
+
+def ask_class(parent: QWidget, known: list[str]) -> str:
+    name, is_given = QInputDialog.getItem(parent, "Class", "The class of lesion:", known)
+    if is_given and is_normal(class_name(name)):
+        raise InputError(f"{name} is no class of lesion. To take a lesion away, delete it")
+    return class_name(name) if is_given else ""
+
+
+class Lesions(QWidget):
+    """The table, its totals, and what can be done to the lesions that are chosen in it."""
+
+    def __init__(self, dock: LesionsDock) -> None:
+        super().__init__()
+        self._dock, self._display, self._outliner = dock, dock.display, dock.outliner
+        self._filled: object = None
+        self.table, self.totals = LesionTable(), text_label()
+        self.table.clicked.connect(self._go_to)
+        self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.table.customContextMenuRequested.connect(self._offer_all)
+        self.mm = QDoubleSpinBox()
+        self.mm.setRange(0.5, 50)
+        self.mm.setDecimals(1)
+        self.mm.setValue(2)
+        self.mm.setSuffix(" mm")
+        self.mm.setToolTip("How far to smooth, grow or shrink")
+        self.mm.editingFinished.connect(self.mm.clearFocus)  # or it would keep Ctrl + Z
+        self._actions: dict[str, Callable[[], object]] = {
+            "Delete": partial(self._edit, "deletion", without_lesions),
+            "Keep only": partial(self._edit, "deletion of the others", only_lesions),
+            "Class…": self._rename,
+            "Smooth": lambda: self._edit("smoothing", smoothed, True, mm=self.mm.value()),
+            "Grow": lambda: self._edit("growing", grown, True, mm=self.mm.value()),
+            "Shrink": lambda: self._edit("shrinking", grown, True, mm=-self.mm.value()),
+        }
+        self.buttons = {text: button(text, action) for text, action in self._actions.items()}
+        self.pet = menu_button(
+            "PET", self._standards, "Keep the part of it that reaches a threshold"
+        )
+        made = [*self.buttons.values()]
+        rows = row(*made[:3], self.pet), row(*made[3:], self.mm)
+        stack(self, self.table, self.totals, *rows).setStretchFactor(self.table, 1)
+        dock.listen(dock.display.mouse.pointed, self._choose_at)
+
+    def refresh(self) -> None:
+        table, session = self._outliner.table, self._dock.session
+        self.pet.setVisible(any(item.is_pet for item in session.case.default_channels))
+        if table is not self._filled:
+            self._filled = table
+            self.table.fill(table.rows if table else [])
+            if table and len(table.rows) == 1:
+                self.table.choose(1)
+            elif table:
+                self._choose_at(self._display.plane[0])
+        self.table.mark_stale(not self._outliner.is_measured)
+        self.totals.setText(self._summary() if self._outliner.is_measured else "Measuring…")
+
+    def _summary(self) -> str:
+        if (table := self._outliner.table) is None:
+            return ""
+        count, pet = len(table.rows), pet_in(table.totals)
+        if not count:
+            return "No lesion."
+        text = f"{count} lesion{'s' * (count > 1)}, {number(table.totals['volume_ml'])} mL"
+        if pet:
+            text += f", TLG {number(table.totals[f'{pet}_tlg'])}"
+            text += "" if table.case.channels[pet].unit else ". PET is taken as SUV"
+        return f"{text}."
+
+    def _choose_at(self, point: Array) -> None:
+        if table := self._outliner.table:
+            voxel = np.floor(table.lesions.grid.to_indices(point) + 0.5).astype(int)
+            self.table.choose(table.lesions.number_at(tuple(voxel)))
+
+    def _go_to(self, index: Any) -> None:
+        if table := self._outliner.table:
+            grid, point = (
+                table.lesions.grid,
+                table.point_in(self.table.rows.rows[index.row()]["lesion"]),
+            )
+            go = (
+                self._display.go_to if self._display.mouse.has_crosshair else self._display.point_at
+            )
+            go(grid, grid.to_indices(point))
+
+    def _chosen(self) -> list[int]:
+        outlining.lesions_shown(self._dock.session)  # It says so if there are none.
+        if not (chosen := self.table.chosen):
+            raise InputError("no lesion is chosen; click its row first")
+        return chosen
+
+    def _edit(
+        self, name: str, function: Callable[..., Any], fine: bool = False, **keywords: Any
+    ) -> None:
+        chosen = self._chosen()
+        self._outliner.edit(name, partial(function, **keywords), chosen, fine)
+        self._dock.record("edit_outline", f"mrs.{function.__name__}", **keywords, lesions=chosen)
+
+    def _rename(self) -> None:
+        self._chosen()
+        if name := ask_class(self, self._dock.tools.class_names):
+            self._outliner.edit(
+                "change of class", partial(reclassified, name=name), self.table.chosen
+            )
+            self._dock.record(
+                "edit_outline", "mrs.reclassified", name=name, lesions=self.table.chosen
+            )
+
+    def _standards(self) -> dict[str, Callable[[], object]]:
+        return {name: partial(self._threshold, name) for name in PET_STANDARDS}
+
+    def _threshold(self, name: str) -> None:
+        chosen, pet = self._chosen(), pet_of(self._dock.session.images_to_outline())
+        self._outliner.edit(
+            name, partial(pet_thresholded, pet=pet, **PET_STANDARDS[name]), chosen, True
+        )
+        channel = next(key for key, image in self._dock.session.channels.items() if image is pet)
+        code = f"mrs.viewer.case_of(viewer).channels[{channel!r}]"
+        self._dock.record(
+            "edit_outline", "mrs.pet_thresholded", code, lesions=chosen, **PET_STANDARDS[name]
+        )
+
+    def _offer_all(self) -> None:
+        menu = QMenu(self)
+        for text, action in (
+            self._actions | ({} if self.pet.isHidden() else self._standards())
+        ).items():
+            menu.addAction(text).triggered.connect(reported(action))
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.popup(QCursor.pos())
