@@ -176,7 +176,7 @@ def whole_body():
     return mrs.Case("whole body", channels=channels), centre, 18
 
 
-def outlining(viewer, case, centre, radius):
+def outlining(viewer, case, centre, radius, clock=time.perf_counter):
     """Seconds to the outline of a rectangle, and the medians for a click: to its outline, to its
     table, and of the longest time for which the window was held up.
     """
@@ -188,27 +188,22 @@ def outlining(viewer, case, centre, radius):
     settle(viewer)
 
     def timed(*points, button=LEFT):
-        before = lesions.session.outline
-        pulse = Pulse()
+        before, pulse, start = lesions.session.outline, Pulse(), clock()
         draw(viewer, *points, button=button)
         wait_for(lambda: lesions.session.outline is not before or not lesions.outliner.worker.busy)
         QApplication.processEvents()
-        shown = time.perf_counter() - started[-1]
+        shown = clock() - start
         wait_for(lambda: lesions.outliner.is_measured)
-        measured = time.perf_counter() - started[-1]
+        measured = clock() - start
         settle(viewer)
         flush()
         return shown, measured, pulse.longest
 
-    started = []  # A sketch is wiped at the moment that the button is let go.
-    mouse = lesions.display.mouse
-    mouse.changed.connect(note := lambda: started.append(time.perf_counter()), priority=1)
     rectangle = timed(*centre + np.outer((-1, 1), (radius, radius, 0)))[0]
     clicks = [
         timed(centre + share * radius * np.array([np.cos(turn), np.sin(turn), 0]), button=button)
         for turn, (share, button) in enumerate([(1.25, LEFT), (0.75, RIGHT)] * 3)
     ]
-    mouse.changed.disconnect(note)
     return rectangle, *np.median(clicks, axis=0)
 
 

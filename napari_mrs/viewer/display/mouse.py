@@ -80,7 +80,7 @@ class Mouse:
         end, (rows, columns) = start, np.eye(3)[np.arange(3) != across]
         while (at := (yield)) is not None:
             end = at
-            if is_inside:
+            if is_inside and (self.sketch or np.abs(end - start).max() > _CLICK_PIXELS * pixel_mm):
                 corners = [
                     start,
                     start + rows * (end - start),
@@ -96,7 +96,9 @@ class Mouse:
             self._display.move_crosshair((start + end) / 2)
         elif sides.max() <= 2 * _CLICK_PIXELS:
             outliner.click(to_ras(start), is_inside)
-            self._display.move_crosshair(start)
+            # The other planes go to a new lesion, and hold still while one is corrected.
+            if is_inside and not outliner.is_near_last(to_ras(start)):
+                self._display.move_crosshair(start)
 
     def _trace(self, start: Array, across: int) -> Gesture:
         points = [start]
@@ -119,8 +121,9 @@ class Mouse:
                 start, at = at, (yield)
 
     def _set_sketch(self, sketch: tuple[int, Array] | None) -> None:
-        self.sketch = sketch
-        self.changed.emit()
+        if sketch or self.sketch:
+            self.sketch = sketch
+            self.changed.emit()
 
     # napari's canvas
 

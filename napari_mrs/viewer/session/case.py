@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -240,7 +241,7 @@ def _most_anatomical(channels: Mapping[str, Volume]) -> Volume | None:
     """Not PET, then T2 or T1 before the rest, then the finest."""
 
     def rank(name: str) -> tuple[bool, bool, float]:
-        kind = Channel.named(name, channels[name].unit).kind
+        kind = kind_of(name, channels[name].unit)
         structural = kind in ("t1", "t2", "flair", "contrast-t1")
         return kind == "pet", not structural, round(channels[name].grid.spacing.prod(), 3)
 
@@ -350,7 +351,13 @@ def _full_name(name: str, value: Spectra | Volume) -> str:
 
 
 def _is_pet(name: str, volume: Volume) -> bool:
-    return Channel.named(name, volume.unit).kind == "pet"
+    return kind_of(name, volume.unit) == "pet"
+
+
+@lru_cache(256)
+def kind_of(name: str, unit: str | None = None) -> str | None:
+    """The docks ask this some hundred times after each click."""
+    return Channel.named(name, unit).kind
 
 
 def _window(array: Array, top_centile: float, most_medians: float | None = None) -> Window:

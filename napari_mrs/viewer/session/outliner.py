@@ -126,6 +126,16 @@ class Outliner:
         else:
             self._enqueue("click", partial(_by_clicks, points, is_inside, self._prompts()))
 
+    def is_near_last(self, point: Array) -> bool:
+        """Whether a click here would correct the lesion that the last step began or corrected."""
+        in_hand = self._in_hand
+        return bool(in_hand and in_hand.extent and in_hand.extent.reaches(point))
+
+    @property
+    def _in_hand(self) -> _InHand | None:
+        last = self.session.case.history.last
+        return last.note if last and self.session.outline else None
+
     def trace(self, points: ArrayLike) -> None:
         """Add what a closed contour on one slice holds."""
         self.edit("contour", partial(with_contour, points=points, name=self.class_name), fine=True)
@@ -193,9 +203,8 @@ class Outliner:
         if not self._waiting:
             return
         session, (_, change) = self.session, self._waiting[0]
-        shown, last = session.lesions_shown, session.case.history.last
-        in_hand = last.note if last and session.outline else None
-        work = partial(_changed, change, shown, session.images_to_outline(), in_hand)
+        shown = session.lesions_shown
+        work = partial(_changed, change, shown, session.images_to_outline(), self._in_hand)
         self.worker.run(work, partial(self._land, shown), self._fail)
 
     def _land(self, shown: object, outcome: tuple[Volume, _InHand | None] | None) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from threading import get_ident
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from psygnal import Signal
@@ -28,7 +29,6 @@ from napari_mrs.data import (
     OUTLINE_CLASSES,
     Array,
     Case,
-    Channel,
     Model,
     Result,
     Spectra,
@@ -48,6 +48,7 @@ from .case import (
     ItemRole,
     OpenCase,
     items_of,
+    kind_of,
     labels_item,
 )
 from .classifier import Classifier, MethodChoice
@@ -85,6 +86,7 @@ class Session:
         self.plane: tuple[Array, Array] | None = None  # a point on the slice, and its normal
         self._is_changing, self._thread = False, get_ident()
         self._settled: dict[int, Volume] = {}  # each drawn item as of its last finished edit
+        self._is_drawn: WeakKeyDictionary[Volume, bool] = WeakKeyDictionary()  # of those
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -273,7 +275,7 @@ class Session:
     def channel_name(self, item: Item) -> str:
         """The name that it came with, unless only its layer's new name says what kind it is."""
         name, renamed = item.name.removesuffix(NO_POSITION), self.layer_name(item)
-        is_clearer = Channel.named(renamed).kind and not Channel.named(name, item.volume.unit).kind
+        is_clearer = kind_of(renamed) and not kind_of(name, item.volume.unit)
         return plain_name(renamed if is_clearer else name)
 
     # What the user draws: the outline, the strokes and the mask
@@ -415,7 +417,9 @@ class Session:
 
     def _unless_blank(self, role: ItemRole) -> Volume | None:
         labels = self._settled.get(item.id) if (item := self.case.latest(role)) else None
-        return labels if labels and labels.array.max() else None
+        if labels and labels not in self._is_drawn:
+            self._is_drawn[labels] = bool(labels.array.max())
+        return labels if labels and self._is_drawn[labels] else None
 
     def _replace_labels(self, item: Item) -> Item:
         return self.attach([item], replacing=self.case.items(item.role)[-1:])[0]
