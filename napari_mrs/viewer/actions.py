@@ -105,7 +105,7 @@ def join_cases(viewer: ViewerModel) -> None:
 def case_of(
     viewer: ViewerModel, channels: Sequence[str] | None = None, mask: str | bool = True
 ) -> Case:
-    """The open layers as a case, whose truth is the outline or, if there is none, the strokes.
+    """The open layers as a case, whose truth is the outline or the strokes, whichever is newer.
 
     `channels` and `mask` name layers. By default they are every 3-D image and the mask layer. The
     mask may be a layer of shapes.
@@ -117,7 +117,8 @@ def case_of(
     case = display.session.to_case(channels, shapes is None and mask)
     if shapes is not None:
         case = replace(case, mask=mask_of_shapes(display, shapes))
-    if outline := display.session.outline:
+    if display.session.learns_from_outline:  # A script may write into its copy.
+        outline = case.truth["truth"]
         case = replace(case, truth={"truth": replace(outline, array=outline.array.copy("K"))})
     return case
 

@@ -291,7 +291,8 @@ class Classifier:
 
     def follow_strokes(self) -> None:
         """Map the strokes again. What is still lacking becomes `problem`, and is not reported."""
-        has_strokes = self.session.case.latest("strokes") is not None
+        session = self.session
+        has_strokes = session.case.latest("strokes") and not session.learns_from_outline
         if not (self.after_each_stroke and has_strokes and self.learns_from_strokes):
             return
         if self._is_extracting and self.worker.busy:

@@ -231,15 +231,24 @@ class Session:
         if not (case.spectra or images):
             raise InputError("open spectra or images first, and tick at least one channel")
         outline = self.item_named(mask) if isinstance(mask, str) else mask and case.latest("mask")
-        strokes = case.strokes
+        drawn = self.outline if self.learns_from_outline else case.strokes
         return Case(
             name=case.name or (case.spectra.name if case.spectra else "+".join(images)),
             spectra=case.spectra,
             channels=images,
             anatomy=case.anatomy,
             mask=outline.volume if outline else None,
-            truth={"truth": strokes} if strokes else {},
+            truth={"truth": drawn} if drawn else {},
         )
+
+    @property
+    def learns_from_outline(self) -> bool:
+        """Whether the case's truth is its outline: there is one, and no stroke has come since."""
+        drawn = {item.id: item.role for item in self.case.items("outline", "strokes")}
+        roles = (
+            drawn[step.item] for step in reversed(self.case.history.done) if step.item in drawn
+        )
+        return self.outline is not None and next(roles, "outline") == "outline"
 
     @property
     def channels(self) -> dict[str, Volume]:

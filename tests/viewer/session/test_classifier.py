@@ -49,6 +49,26 @@ def test_a_script_picks_inputs_paints_and_thresholds(prostate):
     assert session.result is None, "no normal stroke lies inside that mask"
 
 
+def test_a_method_learns_from_the_outline_or_the_strokes_whichever_is_newer(prostate):
+    session, classifier = started(prostate)
+    tumour = prostate.truth["truth"].array > 0
+    session.outliner.adopt("acceptance", prostate.truth["truth"])
+    session.wait()
+    classifier.choose_method("svm", spacing_mm=2)
+    session.wait()
+    assert session.result is None, "an outline starts no fit by itself"
+    classifier.classify()
+    session.wait()
+    assert dice(session.result.labels == 2, tumour) > 0.7
+
+    strokes = session.start_strokes("normal, tumour")
+    strokes.array[0, 0, 0] = 1
+    session.edited(strokes)
+    assert np.count_nonzero(classifier.case().truth["truth"].array) == 1
+    session.undo()
+    assert classifier.case().truth["truth"] is session.outline
+
+
 def test_a_script_gets_the_error_and_can_take_its_remedy(brain):
     session, classifier = started(brain)
     classifier.use_model("1.5 T", mrs.train("smm", phantoms.single_voxels(1.5, counts=(6, 6, 6))))
