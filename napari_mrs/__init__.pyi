@@ -40,6 +40,7 @@ from .data import Spectra as Spectra
 from .data import Table as Table
 from .data import Volume as Volume
 from .data import Voxels as Voxels
+from .data import finding_of as finding_of
 from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .evaluation import Variant as Variant

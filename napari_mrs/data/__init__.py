@@ -32,11 +32,12 @@ from .classes import (
 )
 from .findings import Evaluation, Findings, Plot, Series, Table
 from .model import Model, Prediction, Samples, Signature, Voxels
-from .palette import class_colours, heatmap, lesion_colours, unfamiliar_colour
+from .palette import class_colours, heatmap, left_out_colour, lesion_colours, unfamiliar_colour
 from .preparation import Preparation
 from .result import RESULT_OF, ROLES, UNDETERMINED, LeftOut, Result
 from .spectra import WATER_PPM, Corrections, Spectra
 from .volume import LESION_A_VALUE, Array, Grid, Identity, Volume
+from .wording import Finding, finding_of
 
 __all__ = [
     "GRADE_CLASSES",
@@ -56,6 +57,7 @@ __all__ = [
     "Direction",
     "Entry",
     "Evaluation",
+    "Finding",
     "Findings",
     "Grid",
     "Identity",
@@ -79,6 +81,7 @@ __all__ = [
     "class_colours",
     "class_name",
     "class_roles",
+    "finding_of",
     "given_order",
     "given_roles",
     "has_spectra",
@@ -89,6 +92,7 @@ __all__ = [
     "kind_label",
     "kind_of_unit",
     "kinds_named",
+    "left_out_colour",
     "lesion_colours",
     "meaning",
     "means_patient",

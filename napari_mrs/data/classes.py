@@ -45,6 +45,11 @@ def is_normal(name: str) -> bool:
     return meaning(name) == "normal"
 
 
+def is_cluster(name: str) -> bool:
+    """Whether it is the name of a cluster that no label has named."""
+    return bool(re.fullmatch(r"cluster \d+", name))
+
+
 def ordered_classes(found: Collection[str], order: Names = None) -> tuple[tuple[str, ...], bool]:
     """The classes in order, and whether that order runs from least to most severe."""
     if len(found) > MAX_CLASSES:
