@@ -59,7 +59,8 @@ def encoded(state: Mapping[str, Any]) -> dict[str, bytes]:
             return {"$dict": [plain(list(pair), where) for pair in value.items()]}
         raise InputError(
             f"{where} holds a {type(value).__name__}; a model file takes only numbers, text, "
-            "arrays, and lists, tuples and dicts of those"
+            "arrays, and lists, tuples and dicts of those. For a scikit-learn classifier, "
+            "subclass what mrs.from_sklearn gives and write its `features`"
         )
 
     index = {"format_version": FORMAT_VERSION, **plain(state, "model")}

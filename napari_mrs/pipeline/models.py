@@ -40,11 +40,12 @@ def recipe_of(method: Method) -> str:
 
 def _code_of(cls: type) -> list[Any]:
     """What a method is made of, since its author changes that without changing its version."""
-    parts: list[Any] = [cls.__doc__]  # A wrapped estimator is spelt out there.
+    parts: list[Any] = []
     for base in cls.__mro__:
         top = sys.modules.get(base.__module__.partition(".")[0])
         if top and top.__name__ in ("napari_mrs", *sys.stdlib_module_names):
             continue
+        parts.append(base.__doc__)  # A wrapped estimator is spelt out there.
         sources = [
             file for folder in getattr(top, "__path__", ()) for file in Path(folder).rglob("*.py")
         ]
@@ -81,7 +82,13 @@ def model_state(model: Model) -> dict[str, Any]:
 
 
 def load_model(path: str | PathLike[str]) -> Model:
-    """Read a model file. It can name an installed method, and never brings code of its own."""
+    """Read a model file. It can name an installed method, and never brings code of its own.
+
+    Parameters
+    ----------
+    path
+        A file that `save` or ``napari-mrs train`` wrote.
+    """
     path = Path(path).expanduser()
     with about(path):
         state = read_state(path)

@@ -16,6 +16,7 @@ from sklearn.svm import LinearSVC
 import napari_mrs as mrs
 from napari_mrs import phantoms
 from napari_mrs.io.model_file import read_state, write_state
+from napari_mrs.pipeline.models import recipe_of
 
 
 @pytest.fixture(scope="module")
@@ -74,3 +75,42 @@ def test_a_model_file_cannot_bring_a_function(cases, logistic, tmp_path):
 def test_a_registered_method_runs_on_workers(cases, logistic):
     one, two = (mrs.evaluate("logistic", cases, folds=2, jobs=jobs) for jobs in (1, 2))
     assert one.cases == two.cases
+
+
+def with_own_features(estimator):
+    class Choline(mrs.from_sklearn("choline", estimator, "spectra", C=100.0)):
+        """Classifies by the heights of choline, NAA and lipid."""
+
+        def features(self, voxels):
+            return voxels.values[:, np.searchsorted(voxels.ppm, [3.21, 2.01, 1.3])]
+
+    return Choline
+
+
+def test_a_subclass_classifies_its_own_features_and_is_stored(cases, registry, tmp_path):
+    cls = mrs.register_method(with_own_features(LogisticRegression()))
+    mrs.check_method(cls, cases)
+    model = mrs.load_model(mrs.save(mrs.train("choline", cases, C=30), tmp_path / "m.mrsmodel"))
+    rows = mrs.samples("choline", cases)
+    assert rows.features.shape == (len(cases), 3)
+    expected = LogisticRegression(C=30).fit(rows.features, rows.labels).predict_proba(rows.features)
+    assert np.allclose(mrs.apply(model, cases[0]).probabilities.ravel(), expected[0], atol=1e-3)
+
+
+def test_results_are_not_resumed_once_a_subclass_has_another_estimator():
+    one, same, other = (with_own_features(LogisticRegression(tol=tol))() for tol in (1, 1, 2))
+    assert recipe_of(one) == recipe_of(same) != recipe_of(other)
+
+
+def test_an_estimator_kept_as_an_attribute_points_to_from_sklearn(cases, tmp_path):
+    class Own(mrs.Method):
+        name, takes = "own", "spectra"
+
+        def fit(self, samples):
+            self.classifier_ = LogisticRegression().fit(samples.features, samples.labels)
+
+        def predict(self, features):
+            return self.classifier_.predict_proba(features)
+
+    with pytest.raises(mrs.InputError, match=r"classifier_ holds a Logistic.*mrs\.from_sklearn"):
+        mrs.save(mrs.train(Own, cases), tmp_path / "m.mrsmodel")
