@@ -10,14 +10,29 @@ _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
 def checkpoint(task: str, done: int = 0, total: int = 0) -> None:
-    """Report that `done` of `total` steps are finished. Raises `Cancelled` if the user stopped."""
+    """Report progress from a long loop. Raises `Cancelled` if the user has stopped the work.
+
+    Parameters
+    ----------
+    task
+        What is being done, in words for the progress bar.
+    done, total
+        How many steps are finished, and of how many.
+    """
     if watcher := _watcher.get():
         watcher(task, done, total)
 
 
 @contextmanager
 def watching(watcher: Watcher | None) -> Iterator[None]:
-    """Call `watcher(task, done, total)` at this thread's checkpoints. It may raise `Cancelled`."""
+    """Follow the progress of the work that this thread does inside the ``with`` block.
+
+    Parameters
+    ----------
+    watcher
+        Called with the task, the steps done and their total. It may raise `Cancelled` to stop the
+        work.
+    """
     token = _watcher.set(watcher)
     try:
         yield

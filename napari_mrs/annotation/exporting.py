@@ -21,9 +21,21 @@ def save_lesions(
     on: str | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write lesions as a table (.csv), as an outline (.nii.gz), or else as a result's folder.
+    """Write lesions as a table, an outline or a result's folder, and return the path.
 
-    An outline is written on its own grid, or else on that of the channel that `on` names.
+    Parameters
+    ----------
+    labels
+        A result, an annotation or an outline.
+    case
+        The case whose channels are measured.
+    path
+        A name that ends in ``.csv`` for the table, or in ``.nii.gz`` for the outline. Any other is
+        a folder.
+    on
+        The channel on whose grid to write the outline. By default it keeps its own.
+    overwrite
+        Whether to replace what is already there.
     """
     path = Path(path).expanduser()
     if path.suffix.lower() == ".csv":

@@ -84,7 +84,15 @@ def fit_to_paint(case: Case, extracted: Extracted, method: Method) -> Model:
 
 
 def with_b_values(cohort: Cohort, series: Mapping[str, Sequence[float]]) -> Cohort:
-    """The cohort with channels such as ``b800`` in place of each series, by its column."""
+    """The cohort with single b-values, such as ``b800``, as channels in place of diffusion series.
+
+    Parameters
+    ----------
+    cohort
+        A cohort with a column of diffusion series.
+    series
+        The b-values to take from each such column, as in ``{"dwi": [800]}``.
+    """
 
     def changed(entry: Entry) -> Entry:
         files, select = dict(entry.files), dict(entry.stated.get("select", {}))

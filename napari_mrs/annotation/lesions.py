@@ -29,14 +29,30 @@ Numbers = int | Sequence[int]
 
 
 def without_lesions(labels: Labels, lesions: Numbers) -> Volume:
-    """The outline with these lesions deleted."""
+    """The outline with these lesions deleted.
+
+    Parameters
+    ----------
+    labels
+        A result, an annotation or an outline.
+    lesions
+        The lesions' numbers in the table of `measure`.
+    """
     outline, found = _copy(labels)
     outline.array[_voxels(found, _checked(lesions, found))] = 0
     return outline
 
 
 def only_lesions(labels: Labels, lesions: Numbers) -> Volume:
-    """The outline with all but these lesions deleted."""
+    """The outline with all but these lesions deleted.
+
+    Parameters
+    ----------
+    labels
+        A result, an annotation or an outline.
+    lesions
+        The lesions' numbers in the table of `measure`.
+    """
     outline, found = _copy(labels)
     others = np.setdiff1d(np.arange(1, len(found) + 1), _checked(lesions, found))
     outline.array[_voxels(found, others)] = 0
@@ -44,7 +60,17 @@ def only_lesions(labels: Labels, lesions: Numbers) -> Volume:
 
 
 def reclassified(labels: Labels, name: str, lesions: Numbers | None = None) -> Volume:
-    """The outline with these lesions in the class `name`, which may be a new one."""
+    """The outline with these lesions in another class.
+
+    Parameters
+    ----------
+    labels
+        A result, an annotation or an outline.
+    name
+        The class, which may be a new one.
+    lesions
+        The lesions' numbers in the table of `measure`. By default, all.
+    """
     outline, found = _copy(labels)
     outline, value = with_class(outline, name)
     outline.array[_voxels(found, _checked(lesions, found))] = value
@@ -52,7 +78,17 @@ def reclassified(labels: Labels, name: str, lesions: Numbers | None = None) -> V
 
 
 def smoothed(labels: Labels, mm: float = 2.0, lesions: Numbers | None = None) -> Volume:
-    """The outline with each lesion rounded by a Gaussian of SD `mm`. Each keeps its volume."""
+    """The outline with each lesion smoothed. Each keeps its volume.
+
+    Parameters
+    ----------
+    labels
+        A result, an annotation or an outline.
+    mm
+        The standard deviation of the Gaussian.
+    lesions
+        The lesions' numbers in the table of `measure`. By default, all.
+    """
     if not 0 < mm <= 100:
         raise InputError(f"mm must be above 0 and at most 100; got {mm}")
 
@@ -65,9 +101,17 @@ def smoothed(labels: Labels, mm: float = 2.0, lesions: Numbers | None = None) ->
 
 
 def grown(labels: Labels, mm: float, lesions: Numbers | None = None) -> Volume:
-    """The outline with each lesion grown by `mm` all round, or shrunk if that is negative.
+    """The outline with each lesion grown or shrunk.
 
-    Distances are between voxel centres, so nothing moves along an axis whose voxels are larger.
+    Parameters
+    ----------
+    labels
+        A result, an annotation or an outline.
+    mm
+        How far to grow it all round; a negative distance shrinks it. Distances are between voxel
+        centres, so nothing moves along an axis whose voxels are larger.
+    lesions
+        The lesions' numbers in the table of `measure`. By default, all.
     """
     if not abs(mm) <= 100:
         raise InputError(f"mm must lie between -100 and 100; got {mm}")
@@ -115,9 +159,18 @@ def _reshaped(
 
 
 def with_lesion(labels: Labels, lesion: Labels, name: str | None = None) -> Volume:
-    """The outline with another's lesions added, in the class `name` or else in its first.
+    """The outline with another's lesions added.
 
     Its grid is extended to hold them. An empty outline takes their grid, and so their very voxels.
+
+    Parameters
+    ----------
+    labels
+        A result, an annotation or an outline.
+    lesion
+        What to add, on any grid, such as what `outline` gave.
+    name
+        Their class. By default, the outline's first.
     """
     (outline, value), added = with_class(as_outline(labels), name), as_outline(lesion)
     if not (mask := added.array > 0).any():
@@ -135,7 +188,17 @@ def with_lesion(labels: Labels, lesion: Labels, name: str | None = None) -> Volu
 
 
 def with_contour(labels: Labels, points: ArrayLike, name: str | None = None) -> Volume:
-    """The outline with a closed contour on one slice filled in. Its `points` are in RAS mm."""
+    """The outline with a closed contour on one slice filled in.
+
+    Parameters
+    ----------
+    labels
+        A result, an annotation or an outline.
+    points
+        The contour's corners in RAS mm.
+    name
+        Its class. By default, the outline's first.
+    """
     outline, value = with_class(as_outline(labels), name)
     array = outline.array.copy("K")
     array[contour_voxels(points, outline.grid)] = value
@@ -176,8 +239,16 @@ def mask_of_contours(contours: Sequence[ArrayLike], grid: Grid, through: bool = 
 def filled_between_slices(labels: Labels, axis: int = 2, lesions: Numbers | None = None) -> Volume:
     """The outline with the gaps filled between the slices on which a lesion was drawn.
 
-    A piece that is one slice thick along `axis` is joined to the nearest piece that it faces, on
-    either side. With `lesions`, only those are joined that lead to one of them.
+    A piece that is one slice thick is joined to the nearest piece that it faces, on either side.
+
+    Parameters
+    ----------
+    labels
+        A result, an annotation or an outline.
+    axis
+        The axis of the array across which the slices were drawn.
+    lesions
+        Join only the pieces that lead to these rows of `measure`. By default, all.
     """
     outline, found = _copy(labels)
     chosen, gaps = set(_checked(lesions, found).tolist()), _gaps(found, axis)

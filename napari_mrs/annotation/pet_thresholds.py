@@ -33,10 +33,19 @@ _HIGHEST_SUV = 500  # No tissue reaches it, and any image in Bq/mL does.
 def pet_outline(
     pet: Volume, within: Labels | ArrayLike, *, share: float = 0.41, suv: float | None = None
 ) -> Volume:
-    """The PET's own voxels in a region that reach `share` of its SUVmax, or else `suv`.
+    """A lesion by a standard PET threshold, on the PET's own grid.
 
-    `within` is a label image, two opposite corners of a box, or a point, all in RAS mm. From a
-    point or a rectangle on one slice, the uptake that is connected to it is followed in 3-D.
+    Parameters
+    ----------
+    pet
+        The PET, in SUV if `suv` is given.
+    within
+        A label image, or two opposite corners of a box or a point in RAS mm. From a point, or a
+        rectangle on one slice, the uptake that is connected to it is followed in 3-D.
+    share
+        The threshold, as a share of the region's SUVmax.
+    suv
+        A fixed threshold in place of `share`, such as 2.5 or 4.
     """
     _check(pet, share, suv)
     voxels, region, seeds = _region(within, pet.grid)
@@ -66,7 +75,17 @@ def pet_thresholded(
     share: float = 0.41,
     suv: float | None = None,
 ) -> Volume:
-    """The outline with each of these lesions as the region of `pet_outline`, by its own SUVmax."""
+    """The outline with lesions redrawn by a PET threshold, each by its own SUVmax.
+
+    Parameters
+    ----------
+    labels
+        A result, an annotation or an outline.
+    pet, share, suv
+        As for `pet_outline`.
+    lesions
+        The lesions' numbers in the table of `measure`. By default, all.
+    """
     found = find_lesions(labels)
     numbers = range(1, len(found) + 1) if lesions is None else np.atleast_1d(lesions).tolist()
     outline = without_lesions(labels, numbers)

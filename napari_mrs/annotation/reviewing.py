@@ -17,10 +17,17 @@ log = logging.getLogger("napari_mrs")
 
 
 def thresholded(result: Result, probability: float, case: Case | None = None) -> Result:
-    """The result with a voxel called abnormal only from this probability on; 0.5 is the usual.
+    """The result with another threshold, and its lesion table made anew.
 
-    With more than two classes it is the best of the others against the first. The lesion table
-    is made anew. A result that was read from its folder needs its `case` for the channels' values.
+    Parameters
+    ----------
+    result
+        The map to change.
+    probability
+        From this probability on, a voxel is abnormal; 0.5 is the usual. With more than two classes
+        it is that of the likeliest abnormal class against the first.
+    case
+        The case whose channels to measure, if the result was read from its folder.
     """
     if not 0 < probability < 1:
         raise InputError(f"the threshold must lie between 0 and 1; got {probability}")
@@ -56,7 +63,13 @@ def thresholded(result: Result, probability: float, case: Case | None = None) ->
 
 
 def class_volumes(result: Result) -> Table:
-    """A row a class: its voxels, and their volume if the scan has a position."""
+    """A row for each class, with its voxels, and their volume if the scan has a position.
+
+    Parameters
+    ----------
+    result
+        The map to count.
+    """
     voxel_ml = np.nan if result.affine is None else result.grid.voxel_ml
     counts = [np.count_nonzero(result.labels == k + 1) for k in range(len(result.classes))]
     return [

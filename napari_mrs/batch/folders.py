@@ -25,10 +25,15 @@ def cohort_in(folder: Path) -> Cohort:
 
 
 def find_cohort(folder: str | PathLike[str]) -> Cohort:
-    """The cases in a folder: one a subfolder, or else one a file of spectra.
+    """Make a cohort of a folder, with a case for each subfolder, or else for each file of spectra.
 
     A file's name, less that of its case, is its column: ``p01/p01_t2.nii.gz`` is ``t2``. A label
     image is taken only if it is named mask, truth or histology, as it could be any of them.
+
+    Parameters
+    ----------
+    folder
+        The folder to look in.
     """
     folder = Path(folder).expanduser().absolute()
     if not folder.is_dir():

@@ -30,7 +30,7 @@ class Corrections:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Spectra:
-    """Spectra laid out as (x, y, z, *dims, points). Missing spatial axes are added.
+    """Spectra laid out as ``(x, y, z, *dims, points)``. Missing spatial axes are added.
 
     `fid` turns so that ``fftshift(fft(fid))`` runs from low to high ppm: it is the conjugate of
     what NIfTI-MRS stores. Spectra that come processed have no `fid`; see `from_spectrum`.

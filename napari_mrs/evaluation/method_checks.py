@@ -195,9 +195,16 @@ _REST = (
 
 
 def check_method(method: type[Method] | Method, cases: Cases | None = None) -> None:
-    """Test a method against the contract, on phantoms or on `cases`.
+    """Test that a method does all that napari-mrs expects of one.
 
-    Raises `AssertionError` with a line for each check that fails, saying how to mend it.
+    Raises ``AssertionError`` with a line for each check that fails, saying how to mend it.
+
+    Parameters
+    ----------
+    method
+        Its class, or an instance.
+    cases
+        A cohort to test it on. By default, phantoms.
     """
     cls = method if isinstance(method, type) else type(method)
     if fault := methods().fault(getattr(cls, "name", "my-method"), cls):

@@ -70,6 +70,13 @@ def mean(weights: Array, values: Sequence[float | None]) -> Array:
 
 
 def bonferroni(p_values: Sequence[float]) -> list[float]:
+    """The p-values corrected for their number.
+
+    Parameters
+    ----------
+    p_values
+        One for each test of a family.
+    """
     return [min(1.0, p * len(p_values)) for p in p_values]
 
 
@@ -77,6 +84,11 @@ def paired_test(first: ArrayLike, second: ArrayLike) -> tuple[str, float]:
     """The name and two-sided p-value of the test that suits scores on the same patients.
 
     That is Wilcoxon's signed-rank test or, for scores of right or wrong, McNemar's exact test.
+
+    Parameters
+    ----------
+    first, second
+        A score for each patient, in the same order.
     """
     differences = np.subtract(first, second, dtype=float)
     differences = differences[differences != 0]
@@ -90,7 +102,13 @@ def paired_test(first: ArrayLike, second: ArrayLike) -> tuple[str, float]:
 
 
 def rank_sum(groups: Groups) -> Table:
-    """Wilcoxon's rank-sum test for each pair of independent groups."""
+    """Wilcoxon's rank-sum test for each pair of independent groups.
+
+    Parameters
+    ----------
+    groups
+        For each name, its values.
+    """
     pairs = list(combinations(groups, 2))
     return _corrected(
         pairs, [scipy.stats.mannwhitneyu(groups[a], groups[b]).pvalue for a, b in pairs]
@@ -98,7 +116,13 @@ def rank_sum(groups: Groups) -> Table:
 
 
 def friedman(groups: Groups) -> tuple[float, Table]:
-    """Friedman's p-value for groups scored on the same patients, and a test for each pair."""
+    """Friedman's p-value for groups scored on the same patients, and a test for each pair.
+
+    Parameters
+    ----------
+    groups
+        For each name, a score for each patient, in the same order.
+    """
     pairs = list(combinations(groups, 2))
     table = _corrected(pairs, [paired_test(groups[a], groups[b])[1] for a, b in pairs])
     if len(groups) == 2:  # Friedman's test needs three.
@@ -108,7 +132,13 @@ def friedman(groups: Groups) -> tuple[float, Table]:
 
 
 def kruskal_dunn(groups: Groups) -> tuple[float, Table]:
-    """The Kruskal-Wallis p-value for independent groups, and Dunn's test for each pair."""
+    """The Kruskal-Wallis p-value for independent groups, and Dunn's test for each pair.
+
+    Parameters
+    ----------
+    groups
+        For each name, its values.
+    """
     samples = {name: np.ravel(values) for name, values in groups.items()}
     ranks = scipy.stats.rankdata(np.concatenate(list(samples.values())))
     pairs = list(combinations(groups, 2))

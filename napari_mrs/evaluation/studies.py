@@ -46,9 +46,22 @@ def run_study(
     command: str = "",
     **options: Any,
 ) -> Findings:
-    """Run an installed study, and write its report and tables into `output` if that is given.
+    """Run an installed study, such as a paper's experiment.
 
-    Keywords are the study's own parameters, or channels, order, seed, jobs and scheduler.
+    Parameters
+    ----------
+    name
+        The study, as ``napari-mrs methods`` lists it.
+    cohort
+        A cohort, the path of its table, or cases in memory.
+    output
+        A folder for its report and tables.
+    overwrite
+        Whether to replace what is already there.
+    command
+        A command line for the report to quote.
+    **options
+        The study's own parameters, or `train`'s channels, order, seed, jobs and scheduler.
     """
     study = studies().load(name)
     offer = studies().offers[studies().spelt(name)]

@@ -65,11 +65,31 @@ def evaluate(
 ) -> Evaluation:
     """Score a method out of sample, split by patient.
 
-    `method` may map names to several methods or `Variant`s, which are scored on the same folds,
-    as are those `against`. `sweep` gives values of parameters to choose among within each fold;
-    so does a name that maps to a dict of methods. `folds` is "patient" or a number, unless
-    `test` gives an outside cohort. With `output`, the report, tables and out-of-sample results
-    are written there, and the report quotes `command`. Other keywords are those of `train`.
+    Parameters
+    ----------
+    method
+        A method, or a dict of names to methods or `Variant` objects, which are scored on the same
+        folds. A name that maps to a dict of methods is a sweep over them.
+    cohort
+        A cohort, the path of its table, or cases in memory.
+    folds
+        ``"patient"`` to leave one patient out, or a number of folds.
+    repeats
+        How many times to draw the folds anew.
+    test
+        Another cohort to score in place of folds, after training on all of `cohort`.
+    against
+        Other methods to score on the same folds, each with a paired test.
+    sweep
+        Values of parameters to choose among within each fold, as in ``{"level": [4, 6]}``.
+    output
+        A folder for the report, the tables and the out-of-sample results.
+    overwrite
+        Whether to replace what is already there.
+    published, channels, order, allow_mismatch, seed, jobs, scheduler, **settings
+        As for `train`.
+    command
+        A command line for the report to quote.
     """
     sources = as_sources(cohort)
     training_cases = len(sources)

@@ -99,10 +99,15 @@ class _Row:
 
 
 def read_cohort(path: str | PathLike[str], classes: Mapping[int, str] | None = None) -> Cohort:
-    """Read a CSV, TSV or xlsx table of cases, and check that all its files exist.
+    """Read a table of cases, and check that all its files exist.
 
-    A table of processed spectra is a cohort too, with a case for each spectrum.
-    `classes` names the values of truth outlines, as in ``{1: "necrosis", 2: "oedema"}``.
+    Parameters
+    ----------
+    path
+        A CSV, TSV or xlsx table with a row for each case. A table of processed spectra is a cohort
+        too, with a case for each spectrum.
+    classes
+        Names for the values of truth outlines, as in ``{1: "necrosis", 2: "oedema"}``.
     """
     path = Path(path).expanduser()
     if not path.is_file():

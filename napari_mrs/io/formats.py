@@ -102,10 +102,25 @@ def read(
     water: str | PathLike[str] | None = None,
     select: Select | None = None,
 ) -> Spectra | Volume:
-    """Read spectra or an image, telling the format from the content.
+    """Read spectra or an image. The format is told from the content.
 
-    The keywords state what a file does not: the frequency in MHz, dwell and echo time in s, the
-    file of the water reference, and a choice along a dimension, as in ``select={"edit": 0}``.
+    The keywords state what a file does not.
+
+    Parameters
+    ----------
+    path
+        A file, a folder or a zip.
+    mhz
+        The spectrometer frequency in MHz.
+    dwell
+        The time between two points of the FID, in s.
+    echo_time
+        The echo time in s.
+    water
+        The file of the unsuppressed water reference.
+    select
+        Which part to read, where the file holds several, as in ``{"edit": "OFF"}`` or ``{"series":
+        4}``.
     """
     path = Path(path).expanduser()
     with reading(path):
@@ -115,7 +130,15 @@ def read(
 
 
 def from_nibabel(image: Any, **stated: Any) -> Spectra | Volume:
-    """What `read` would give for the image's file. It takes the same keywords."""
+    """What `read` would give for the file of a nibabel image.
+
+    Parameters
+    ----------
+    image
+        A NIfTI or NIfTI-MRS image in memory.
+    **stated
+        The keywords of `read`.
+    """
     import nibabel as nib
 
     array, is_nifti = np.asanyarray(image.dataobj), isinstance(image, nib.Nifti1Image)

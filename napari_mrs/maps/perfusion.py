@@ -187,7 +187,19 @@ def tofts_plot(
     *,
     t1_map: Image | None = None,
 ) -> Plot:
-    """One voxel's signal and, from the `maps` that `tofts_maps` made of the series, its fit."""
+    """One voxel's signal over time, with the fitted Tofts model.
+
+    Parameters
+    ----------
+    series
+        The dynamic series.
+    maps
+        What `tofts_maps` made of it.
+    voxel
+        The voxel's indices.
+    t1_map
+        The T1 map, if the fit used one.
+    """
     voxel, used = tuple(voxel), maps["ktrans"].header
     ktrans, kep, ve = (float(maps[name].array[voxel]) for name in ("ktrans", "kep", "ve"))
     times, signal = np.array(used["times_s"]), series.array[voxel]

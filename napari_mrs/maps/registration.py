@@ -117,7 +117,13 @@ def carry_outline(
 
 
 def unregistered(image: Volume) -> Volume:
-    """The image back where it lay before any `register`."""
+    """The image back where it lay before any `register`.
+
+    Parameters
+    ----------
+    image
+        What `register` gave.
+    """
     header = dict(image.header)
     motion = header.pop("motion", np.eye(4))
     return replace(image, affine=np.linalg.solve(motion, image.grid.voxel_to_ras), header=header)

@@ -162,13 +162,24 @@ def register_method(cls: M) -> M:
     """Offer a method by its name in this process, with no package. It works as a decorator.
 
     Registering a name again, as when a notebook's cell is run again, replaces the class.
+
+    Parameters
+    ----------
+    cls
+        A subclass of `Method`.
     """
     methods().register(cls)
     return cls
 
 
 def register_outline_engine(cls: E) -> E:
-    """Offer an outlining engine by its name in this process, as `register_method` does a method."""
+    """Offer an outlining engine by its name in this process, as `register_method` does a method.
+
+    Parameters
+    ----------
+    cls
+        A subclass of `OutlineEngine`.
+    """
     outline_engines().register(cls)
     return cls
 
@@ -176,7 +187,18 @@ def register_outline_engine(cls: E) -> E:
 def get_method(
     method: str | Method | type[Method], published: bool = False, **settings: Any
 ) -> Method:
-    """An unfitted method, by name or as given. "smm:published" means the paper's settings."""
+    """An unfitted method with its settings.
+
+    Parameters
+    ----------
+    method
+        A method's name, such as ``"smm"``, or its class, or an instance.
+    published
+        Whether to use the settings of the method's paper. The name ``"smm:published"`` says the
+        same.
+    **settings
+        Parameters of the method, or fields of its `Preparation`.
+    """
     if isinstance(method, str):
         name, _, suffix = method.partition(":")
         if suffix not in ("", "published"):

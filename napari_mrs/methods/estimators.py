@@ -82,10 +82,21 @@ class WrappedEstimator(Method):
 def from_sklearn(
     name: str, estimator: Any, takes: Literal["spectra", "volumes"], **defaults: Any
 ) -> type[Method]:
-    """Make a method's class from a classifier or pipeline.
+    """Make a method's class from a scikit-learn classifier or pipeline.
 
-    Each keyword is a parameter of the estimator, as `set_params` names it, that users may set.
-    Its value is the default and gives the type.
+    To classify features of your own, subclass it and write `Method.features`.
+
+    Parameters
+    ----------
+    name
+        The name that users type.
+    estimator
+        The unfitted classifier or pipeline.
+    takes
+        What it classifies.
+    **defaults
+        Parameters of the estimator that users may set, as ``set_params`` names them. Each value is
+        the default and gives the type.
     """
     if not all(hasattr(estimator, step) for step in ("fit", "predict", "get_params")):
         raise InputError(f"{name} needs a scikit-learn classifier; got {estimator!r}")

@@ -32,8 +32,15 @@ _PEAKS = {
 def biopsies(seed: int = 0, counts: tuple[int, int] = (12, 16)) -> list[Case]:
     """Samples with no position: `counts` of `muscle` and of `scca`, which overlap.
 
-    `spectra.maps` holds `planted_height_3.2` and the like: each peak's own height over that at
-    1.3 ppm, after 5 Hz of broadening. Beneath the peaks lie broad humps and residual water.
+    `spectra.maps` holds `planted_height_3.2` and the like: each peak's own height over that at 1.3
+    ppm, after 5 Hz of broadening. Beneath the peaks lie broad humps and residual water.
+
+    Parameters
+    ----------
+    seed
+        Seeds every random draw.
+    counts
+        How many samples of muscle, and how many of squamous cell carcinoma.
     """
     return [
         _biopsy(np.random.default_rng([seed, k, n]), k, label, f"{label}{n + 1:02}")

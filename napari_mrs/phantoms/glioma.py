@@ -36,6 +36,17 @@ def single_voxels(
 
     Each has its own concentrations, shim, lineshape, baseline, residual water and noise.
     `spectra.maps` holds `planted_phase_deg` and `planted_shift_ppm`.
+
+    Parameters
+    ----------
+    tesla
+        The field strength.
+    counts
+        How many patients are normal, low grade and high grade.
+    echo_time
+        The echo time in s.
+    seed
+        Seeds every random draw.
     """
     if len(counts) != len(CLASSES) or min(counts) < 0:
         raise InputError(f"counts must be three numbers, for {', '.join(CLASSES)}; got {counts}")
@@ -75,6 +86,17 @@ def brain(tesla: float = 3.0, grade: str = "high", echo_time: float = 0.03, seed
     A high-grade tumour has a necrotic core and a low-grade margin that fades into the brain.
     `spectra.maps` holds `planted_normal`, `planted_low` and `planted_high`, which are shares of
     unit-norm signal, with the planted phase and shift. `truth` is the largest share.
+
+    Parameters
+    ----------
+    tesla
+        The field strength.
+    grade
+        ``"low"``, ``"high"``, or ``"normal"`` for no tumour.
+    echo_time
+        The echo time in s.
+    seed
+        Seeds every random draw.
     """
     if grade not in CLASSES:
         raise InputError(f"grade must be one of {', '.join(CLASSES)}; got {grade!r}")

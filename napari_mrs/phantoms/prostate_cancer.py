@@ -61,6 +61,13 @@ def prostate(seed: int = 0, lesions_ml: Sequence[float] = (2.5, 0.3)) -> Case:
 
     The gland has zones and benign nodules, some of which enhance like cancer, and the bladder is
     hotter than most cancers. `mask` is the gland and `truth` outlines the cancers.
+
+    Parameters
+    ----------
+    seed
+        Seeds every random draw.
+    lesions_ml
+        The volume of each cancer.
     """
     return _patient(np.random.default_rng([seed, 0]), lesions_ml, "prostate")
 
@@ -69,6 +76,13 @@ def prostate_cohort(count: int = 8, seed: int = 0) -> list[Case]:
     """Patients like `prostate`. Every fourth has no cancer; the rest have one or two.
 
     The largest cancer measures 1 to 5 mL, and a second one 0.3 to 1 mL.
+
+    Parameters
+    ----------
+    count
+        How many patients.
+    seed
+        Seeds every random draw.
     """
     cases = []
     for number in range(1, count + 1):

@@ -44,10 +44,18 @@ def apply(
     seed: int = 0,
     **settings: Any,
 ) -> Result:
-    """Map one scan or case with a model, or with a method, which is first fitted to that case.
+    """Map one case.
 
-    A model refuses a scan unlike its training data unless `allow_mismatch` is set. The other
-    keywords are those of `train`, and go only with a method.
+    Parameters
+    ----------
+    model
+        A trained model, or a method, which is first fitted to this case.
+    scan
+        Spectra, an image, a case, or a row of a cohort.
+    allow_mismatch
+        Whether to map a scan that differs from the training data in field, echo time or units.
+    published, channels, order, seed, **settings
+        As for `train`. They go only with a method.
     """
     source = as_source(scan)
     if isinstance(model, Model):

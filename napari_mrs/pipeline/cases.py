@@ -47,7 +47,15 @@ def check_distinct(sources: Sequence[Source]) -> None:
 
 
 def load_case(source: Source, columns: Collection[str] | None = None) -> Case:
-    """Read a cohort's entry: all of it, or just some columns, where "truth" is every reader's."""
+    """Read the files of one case of a cohort.
+
+    Parameters
+    ----------
+    source
+        A row of a cohort, as in ``cohort[0]`` or ``cohort["p01"]``.
+    columns
+        The columns to read, where ``"truth"`` stands for every reader's. By default, all.
+    """
     if isinstance(source, Case):
         return source
 

@@ -28,8 +28,20 @@ def correct(
 ) -> Spectra:
     """The spectra with a correction by hand, which every method applies after the automatic steps.
 
-    With no `voxel` it is the whole grid's, and a voxel that was set apart keeps its difference.
-    `keep` is "no" to reject, "yes" to overrule quality control, and "auto" to leave it to that.
+    Parameters
+    ----------
+    spectra
+        The spectra as they were read.
+    voxel
+        The indices of one voxel. By default the whole grid is corrected, and a voxel with a
+        correction of its own keeps its difference from the rest.
+    phase_deg
+        A zero-order phase to add.
+    shift_ppm
+        A shift to add.
+    keep
+        ``"no"`` to reject the voxel, ``"yes"`` to overrule quality control, or ``"auto"`` to leave
+        it to that.
     """
     at = ... if voxel is None else checked_voxel(voxel, spectra.grid)
     arrays = {name: array.copy() for name, array in vars(corrections_of(spectra)).items()}

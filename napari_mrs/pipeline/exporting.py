@@ -86,7 +86,10 @@ def export_rtstruct(
 ) -> None:
     """Write labels as an RT Structure Set, with a GTV for each lesion and class.
 
-    The parameters are those of `export_seg`.
+    Parameters
+    ----------
+    labels, source, path, normal, order, select
+        As for `export_seg`.
     """
     series = _series_for(labels, source, select)
     if not (segments := _segments(labels, series.grid, normal, order)).numbered.any():

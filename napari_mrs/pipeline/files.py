@@ -47,10 +47,18 @@ def save(
     *,
     overwrite: bool = False,
 ) -> Path:
-    """Write a value whole or not at all. Replacing what is there needs `overwrite`.
+    """Write a value, whole or not at all, and return its path.
 
-    A result goes into the folder `path`, a model into a model file, spectra into NIfTI-MRS, an
-    image into NIfTI and a cohort into a CSV table. Cases go into files beside their table.
+    Parameters
+    ----------
+    value
+        A result goes into a folder, a model into a model file, spectra into NIfTI-MRS, an image
+        into NIfTI and a cohort into a CSV table. A list of cases goes into files beside their
+        table.
+    path
+        The file or folder to write.
+    overwrite
+        Whether to replace what is already there.
     """
     path = Path(path).expanduser()
     if isinstance(value, Result):
@@ -77,7 +85,13 @@ def save(
 
 
 def load_result(folder: str | PathLike[str]) -> Result:
-    """Read a result back from the folder that `save` or ``napari-mrs apply`` wrote."""
+    """Read a result back.
+
+    Parameters
+    ----------
+    folder
+        One case's folder, as `save` or ``napari-mrs apply`` wrote it.
+    """
     return read_result(Path(folder).expanduser())
 
 

@@ -95,9 +95,14 @@ def measure(
 
 
 def totals(table: Table, case: Scan | None = None) -> dict[str, Any]:
-    """What the rows of `measure` come to: ``lesions``, ``volume_ml``, ``pet_max``, ``pet_tlg``...
+    """The case's totals: ``lesions``, ``volume_ml``, ``pet_max``, ``pet_tlg`` and the like.
 
-    With the `case`, a table of no rows still gives the totals of its channels.
+    Parameters
+    ----------
+    table
+        The rows of `measure`.
+    case
+        With it, a table of no rows still gives the totals of the case's channels.
     """
     nothing = find_lesions(Volume(np.zeros((1, 1, 1), bool), np.eye(4)))
     columns = table[0] if table else _columns(nothing, _channels(_loaded(case)))
@@ -123,12 +128,14 @@ def find_lesions(
 
     Parameters
     ----------
+    labels
+        A result, an annotation or an outline.
     order
-        The classes from least to most severe, or their roles, where the names do not tell which
-        are normal. Every other class is lesion.
+        The classes from least to most severe, or their roles, where the names do not tell which are
+        normal. Every other class is lesion.
     by_value
-        Whether different values are different lesions even where they touch. By default they are
-        if a file's structures say so, and otherwise they are the tissues of one lesion.
+        Whether different values are different lesions even where they touch. By default they are if
+        a file's structures say so, and otherwise they are the tissues of one lesion.
     """
     if not isinstance(labels, Result | Volume):
         raise InputError(f"expected a result or a label image; got {type(labels).__name__}")

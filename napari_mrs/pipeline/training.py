@@ -80,11 +80,30 @@ def train(
     scheduler: str | None = None,
     **settings: Any,
 ) -> Model:
-    """Fit a method to a cohort, or to cases in memory. Other keywords set its parameters.
+    """Fit a method to a cohort.
 
-    `channels` defaults to those that every case has. `order` lists the classes from least to
-    most severe. Cases that differ in field, echo time or units are refused unless
-    `allow_mismatch` is set. `jobs` cases are read at once, or on the Dask `scheduler`.
+    Parameters
+    ----------
+    method
+        A method's name, such as ``"smm"``, or its class, or an instance.
+    cohort
+        A cohort, the path of its table, or cases in memory.
+    published
+        Whether to use the settings of the method's paper.
+    channels
+        The image channels to use. By default, those that every case has.
+    order
+        The classes from least to most severe, or their roles, as in ``"a=normal,b=high"``.
+    allow_mismatch
+        Whether to go on with scans that differ in field, echo time or units.
+    seed
+        Seeds every random draw.
+    jobs
+        How many cases to work on at once, or -1 for one on each core.
+    scheduler
+        The address of a Dask scheduler, to work on its cluster.
+    **settings
+        Parameters of the method, or fields of its `Preparation`.
     """
     method = get_method(method, published, **settings)
     with start_workers(jobs, scheduler) as workers:
@@ -108,7 +127,13 @@ def samples(
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Samples:
-    """The rows that `train` would draw, with their labels, for a study to examine."""
+    """The rows that `train` would learn from, with their labels, for a study to examine.
+
+    Parameters
+    ----------
+    method, cohort, channels, order, seed, jobs, scheduler
+        As for `train`.
+    """
     method = get_method(method)
     with start_workers(jobs, scheduler) as workers:
         draws = _draw_all(method, as_sources(cohort), channels, seed, workers)

@@ -23,7 +23,17 @@ _STYLE: Any = {
 
 
 def save_plot(plot: Plot, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
-    """Write a plot as SVG or PNG, or its numbers as CSV, by the name's ending."""
+    """Write a plot as a picture, or its numbers as a table, and return the path.
+
+    Parameters
+    ----------
+    plot
+        What a study, a method or `tofts_plot` gave.
+    path
+        A name that ends in ``.svg``, ``.png`` or ``.csv``.
+    overwrite
+        Whether to replace what is already there.
+    """
     path = Path(path).expanduser()
     kind = path.suffix.lower()
     if kind not in (".svg", ".png", ".csv"):
