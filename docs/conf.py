@@ -1,0 +1,16 @@
+"""Sphinx's settings for the manual. `scripts/docs` builds it."""
+
+project = "napari-mrs"
+copyright = "The napari-mrs developers"
+
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+html_theme = "furo"
+html_title = project
+myst_heading_anchors = 3
+
+default_role = "py:obj"  # `name` in a docstring links to that name.
+autodoc_typehints = "none"  # The docstrings say in words what the long unions of types mean.
+autodoc_member_order = "bysource"
+autodoc_default_options = {"members": True, "undoc-members": True}
+napoleon_use_param = False  # It would split "inside, outside" into two entries with one text.
+templates_path = ["templates"]
