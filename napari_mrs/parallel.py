@@ -81,7 +81,7 @@ class Workers:
 
 @contextmanager
 def start_workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[Workers]:
-    """Set up `jobs` workers (-1 for one a core), or join a Dask scheduler.
+    """Set up `jobs` workers (-1 for one on each core), or join a Dask scheduler.
 
     Each job gets one thread, so that sums round alike and any number of jobs gives one result.
     """

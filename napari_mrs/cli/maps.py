@@ -23,7 +23,7 @@ Inputs = Annotated[
     list[Path], Argument(metavar="INPUT...", help="A series, or its images in order.")
 ]
 File = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The NIfTI file to write.")]
-Mask = Annotated[Path | None, Option(metavar="FILE", help="Where to work.")]
+Mask = Annotated[Path | None, Option(metavar="FILE", help="The region to analyse.")]
 
 
 @app.command()
@@ -33,7 +33,7 @@ def adc(
     output: File,
     *,
     b_values: Annotated[
-        str | None, Option(metavar="B1,B2", help="In s/mm², if not stated.")
+        str | None, Option(metavar="B1,B2", help="The b-values in s/mm², if the files lack them.")
     ] = None,
     selected: o.Selected,
     overwrite: o.Overwrite = False,
@@ -51,21 +51,31 @@ def tofts(
     output: o.Folder,
     *,
     t1_ms: Annotated[float | None, Option(help="The tissue's T1 before contrast.")] = None,
-    t1_map: Annotated[Path | None, Option(metavar="FILE", help="Or a map of it.")] = None,
-    tr_ms: Annotated[float | None, Option(help="By default, the header's.")] = None,
-    flip_deg: Annotated[float | None, Option(help="By default, the header's.")] = None,
+    t1_map: Annotated[
+        Path | None, Option(metavar="FILE", help="A map of T1, in place of --t1-ms.")
+    ] = None,
+    tr_ms: Annotated[float | None, Option(help="The repetition time, if not the header's.")] = None,
+    flip_deg: Annotated[float | None, Option(help="The flip angle, if not the header's.")] = None,
     frame_s: Annotated[float | None, Option(help="The time from frame to frame.")] = None,
-    times_s: Annotated[str | None, Option(metavar="T1,T2", help="Or each frame's time.")] = None,
-    relaxivity: Annotated[float | None, Option(help="The agent's r1 in 1/(mM s).")] = None,
-    haematocrit: Annotated[float | None, Option(help="As a fraction.")] = None,
-    aif: Annotated[Path | None, Option(metavar="FILE", help="A table of the input curve.")] = None,
+    times_s: Annotated[
+        str | None, Option(metavar="T1,T2", help="Each frame's time, if they are uneven.")
+    ] = None,
+    relaxivity: Annotated[float | None, Option(help="The contrast agent's r1 in 1/(mM s).")] = None,
+    haematocrit: Annotated[float | None, Option(help="As a fraction, such as 0.42.")] = None,
+    aif: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of the arterial input function.")
+    ] = None,
     aif_kind: Annotated[
         Literal["blood", "plasma"] | None,
-        Option(case_sensitive=False, help="What that curve is of, if its heading does not say."),
+        Option(case_sensitive=False, help="Where its concentration was measured, if not headed."),
     ] = None,
-    artery: Annotated[Path | None, Option(metavar="FILE", help="Or a painted artery.")] = None,
-    blood_t1_ms: Annotated[float | None, Option(help="The T1 in that artery.")] = None,
-    arrival_s: Annotated[float | None, Option(help="The bolus's arrival; else estimated.")] = None,
+    artery: Annotated[
+        Path | None, Option(metavar="FILE", help="A label image of an artery, in place of --aif.")
+    ] = None,
+    blood_t1_ms: Annotated[float | None, Option(help="The T1 of blood in that artery.")] = None,
+    arrival_s: Annotated[
+        float | None, Option(help="When the bolus arrives; fitted by default.")
+    ] = None,
     mask: Mask = None,
     selected: o.Selected,
     overwrite: o.Overwrite = False,
@@ -102,13 +112,15 @@ def suv(
     *,
     weight_kg: Annotated[float | None, Option(help="The patient's weight.")] = None,
     dose_mbq: Annotated[float | None, Option(help="The activity at injection.")] = None,
-    injection_time: Annotated[str | None, Option(metavar="HH:MM[:SS]")] = None,
+    injection_time: Annotated[
+        str | None, Option(metavar="HH:MM[:SS]", help="On the scanner's clock.")
+    ] = None,
     uptake_min: Annotated[float | None, Option(help="From injection to the scan's start.")] = None,
     half_life_s: Annotated[float | None, Option(help="The nuclide's half-life.")] = None,
     selected: o.Selected,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Body-weight SUV from PET. A value that is given wins over the headers."""
+    """Body-weight SUV from PET. A value that you give overrides the headers."""
     _check([output], [pet], overwrite)
     volume = mrs.suv_map(
         pet,

@@ -28,7 +28,7 @@ Order = Annotated[
     str | None,
     Option(metavar="A,B", help="The classes, least severe first; A=ROLE states a role."),
 ]
-Jobs = Annotated[int, Option(help="Cases to work on at once; -1 for one a core.")]
+Jobs = Annotated[int, Option(help="Cases to work on at once; -1 uses every core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler.")]
 AllowMismatch = Annotated[
     bool, Option("--allow-mismatch", help="Go on with scans unlike the training data.")
@@ -45,7 +45,8 @@ def _settings(
 
 def _run(
     channels: Annotated[
-        str | None, Option(metavar="A,B", help="The channels; by default those of every case.")
+        str | None,
+        Option(metavar="A,B", help="The images to use; by default those that all cases have."),
     ] = None,
     order: Order = None,
     seed: Annotated[int, Option(min=0, max=2**31, help="Seeds every random draw.")] = 0,
@@ -73,8 +74,12 @@ Selected = Annotated[Keywords, _selected]  # of `read`, for an image
 def _stated(
     selected: Selected,
     mhz: Annotated[float | None, Option(help="The frequency in MHz, if the file lacks it.")] = None,
-    dwell: Annotated[float | None, Option(help="The dwell time in s, likewise.")] = None,
-    echo_time: Annotated[float | None, Option(help="The echo time in s, likewise.")] = None,
+    dwell: Annotated[
+        float | None, Option(help="The dwell time in s, if the file lacks it.")
+    ] = None,
+    echo_time: Annotated[
+        float | None, Option(help="The echo time in s, if the file lacks it.")
+    ] = None,
 ) -> Keywords:
     return selected | given(mhz=mhz, dwell=dwell, echo_time=echo_time)
 

@@ -74,7 +74,9 @@ def export(
     labels: Annotated[
         Path, Argument(metavar="RESULT|IMAGE", help="A result's folder, labels, or a map.")
     ],
-    series: Annotated[Path, Argument(metavar="SERIES", help="The DICOM series that it is of.")],
+    series: Annotated[
+        Path, Argument(metavar="SERIES", help="The DICOM series that it belongs to.")
+    ],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
     *,
     kind: Annotated[

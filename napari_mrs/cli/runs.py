@@ -44,7 +44,7 @@ def apply(
     output: o.Folder,
     *,
     mask: Annotated[
-        Path | None, Option(metavar="FILE", help="For one scan: where to work.")
+        Path | None, Option(metavar="FILE", help="For one scan: the region to analyse.")
     ] = None,
     anatomy: Annotated[
         Path | None, Option(metavar="FILE", help="For one scan: the image to draw the map on.")

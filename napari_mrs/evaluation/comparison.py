@@ -128,7 +128,7 @@ def _choices(
     done = dict(zip(trials, experiment.run(list(trials.values()), " the sweep"), strict=True))
     headline = _headline(list(done.values()))
     if headline == "silhouette":
-        raise InputError("a sweep needs labels or truth to choose by")
+        raise InputError("a sweep needs a label or truth column to score its values")
     for name, candidates in sweeps.items():
         for at, own in enumerate(inner):
             merits = {c: _merit([done[v, s] for s in own], headline) for c, v in candidates.items()}

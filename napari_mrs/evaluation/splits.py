@@ -48,9 +48,7 @@ def with_patients_joined(sources: Sequence[Source], scans: Scans) -> list[Source
     if joined := [
         f"{patient} as {root(patient)}" for patient in parent if root(patient) != patient
     ]:
-        log.warning(
-            "So that no scan or patient is on both sides of a split, counting %s.", _some(joined)
-        )
+        log.warning("To keep each patient in one fold, counting %s.", _some(joined))
     codes = {source.patient: source.patient_code for source in sources}
     roots = (root(source.patient) for source in sources)
     return [
@@ -80,7 +78,7 @@ def cross_validation(
         )
     if folds == "patient":
         if repeats > 1:
-            raise InputError("repeats needs a number of folds: leaving one out has one split")
+            raise InputError("repeats needs a number of folds, as leaving one out never varies")
         return _folds(sources, cases, count, seed), f"leaving one patient out, {every}"
     splits = [
         split

@@ -117,7 +117,7 @@ def evaluate(
         methods = [(recipe_of(v.method), v.channels) for v in variants]
         recipe = fingerprint(list(rivals), methods, sources, design, order, seed, allow_mismatch)
         if not overwrite and (finished := _finished(folder, recipe)):
-            log.warning("%s holds this very evaluation, so it is kept.", folder)
+            log.warning("%s already holds this evaluation, so it was not run again.", folder)
             return finished
         old = _evaluation_files(folder)
         check_not_inputs(old, input_files(cohort, test, sources))

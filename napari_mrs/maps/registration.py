@@ -112,7 +112,7 @@ def carry_outline(
     with _advising("place the image closer by hand", mask):
         carried[box] = volumes.carry(labels, grid, *images, detail_mm)
     if labels.any() and not carried.any():
-        raise InputError(f"{outline.name} lies outside what was matched in {fixed.name}")
+        raise InputError(f"{outline.name} lies outside the registered part of {fixed.name}")
     return replace(outline, array=carried, affine=fixed.affine)
 
 

@@ -237,7 +237,8 @@ def fit(
     if method.labels == "required" and len(classes) < 2:
         raise InputError(
             f"{method.name} learns from usable voxels of at least two classes; found "
-            f"{', '.join(classes) or 'none'}. A single voxel needs a label, a grid or image a truth"
+            f"{', '.join(classes) or 'none'}. Give single voxels a label column, "
+            "and grids or images a truth column"
         )
     if not draws:
         raise InputError("no voxel is usable, so there is nothing to fit")

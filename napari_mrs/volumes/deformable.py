@@ -37,7 +37,7 @@ def carry(
     except InputError:
         chance = 0
     if information < _LEAST_GAIN * chance:
-        raise InputError("the images share too little: they match about as well upside down")
+        raise InputError("the images have too few features in common to be registered")
     return pair.carried(labels, grid, transform)
 
 

@@ -72,7 +72,7 @@ def rigid_motion(
 
 
 def _undetermined(reason: str) -> InputError:
-    return InputError(f"the images share too little to fix the motion: {reason}")
+    return InputError(f"the images have too few features in common to be registered: {reason}")
 
 
 def extent_of(grid: Grid) -> tuple[int, float]:

@@ -80,7 +80,7 @@ def test_images_that_do_not_fix_the_motion_are_refused():
     limb = replace(FIXED, array=np.repeat(TEXTURE[..., :1], SHAPE[2], axis=2))
     unrelated = replace(FIXED, array=np.random.default_rng(1).normal(size=SHAPE))
     for moving, fixed in ((limb, limb), (unrelated, FIXED)):
-        with pytest.raises(mrs.InputError, match="share too little"):
+        with pytest.raises(mrs.InputError, match="too few features in common"):
             register(moving, fixed)
 
 
@@ -123,7 +123,7 @@ def test_pet_is_aligned_by_a_tumour_that_looks_like_muscle():
 @pytest.mark.parametrize("case", ["STS_001", "STS_006", "STS_014"])
 def test_a_limb_that_lay_otherwise_in_each_scanner_is_refused(data, case):
     folder = data / "imaging/sarcoma" / case
-    with pytest.raises(mrs.InputError, match="share too little"):
+    with pytest.raises(mrs.InputError, match="too few features in common"):
         register(folder / "pet.nii.gz", folder / "t1.nii.gz")
 
 

@@ -97,7 +97,9 @@ def plane_axes(frame: Frame) -> Array:
             raise InputError(f"{tag_name(key)} must hold {count} numbers; found {found or 'none'}")
     across, down = np.reshape(cosines, (2, 3))
     if (length := np.linalg.norm(normal := np.cross(across, down))) < 0.9:
-        raise InputError(f"{tag_name('ImageOrientationPatient')} gives no plane: {cosines}")
+        raise InputError(
+            f"{tag_name('ImageOrientationPatient')} is not a valid orientation: {cosines}"
+        )
     return np.array([across * spacing[1], down * spacing[0], normal / length])
 
 
