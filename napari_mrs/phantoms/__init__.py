@@ -2,6 +2,15 @@
 
 from .ex_vivo import biopsies
 from .glioma import brain, single_voxels
+from .pet import pet_sphere, whole_body
 from .prostate_cancer import prostate, prostate_cohort
 
-__all__ = ["biopsies", "brain", "prostate", "prostate_cohort", "single_voxels"]
+__all__ = [
+    "biopsies",
+    "brain",
+    "pet_sphere",
+    "prostate",
+    "prostate_cohort",
+    "single_voxels",
+    "whole_body",
+]
