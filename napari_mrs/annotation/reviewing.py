@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from napari_mrs.data import UNDETERMINED, Array, Case, Result, Table, Volume, ordered_classes
 from napari_mrs.errors import InputError
-from napari_mrs.pipeline import measure, verdict_on
+from napari_mrs.pipeline import lesion_table, verdict_on
 from napari_mrs.volumes import majority_labels
 
 from .editing import class_names, with_classes
@@ -59,7 +59,7 @@ def thresholded(result: Result, probability: float, case: Case | None = None) ->
         result = replace(result, images=case.channels)
     if not result.images and (channels := result.provenance.get("channels")):
         log.warning("The lesion table lacks %s: give thresholded the case.", ", ".join(channels))
-    return replace(result, lesions=measure(result))
+    return replace(result, lesions=lesion_table(result))
 
 
 def class_volumes(result: Result) -> Table:

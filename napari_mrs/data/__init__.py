@@ -34,12 +34,13 @@ from .findings import Evaluation, Findings, Plot, Series, Table
 from .model import Model, Prediction, Samples, Signature, Voxels
 from .palette import class_colours, heatmap, left_out_colour, lesion_colours, unfamiliar_colour
 from .preparation import Preparation
-from .result import RESULT_OF, ROLES, UNDETERMINED, LeftOut, Result
+from .result import CANDIDATE, RESULT_OF, ROLES, UNDETERMINED, LeftOut, Result
 from .spectra import WATER_PPM, Corrections, Spectra
 from .volume import LESION_A_VALUE, Array, Grid, Identity, Volume
 from .wording import Finding, finding_of
 
 __all__ = [
+    "CANDIDATE",
     "GRADE_CLASSES",
     "KNOWN_ORDERS",
     "LESION_A_VALUE",

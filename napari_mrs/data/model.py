@@ -15,7 +15,9 @@ from .volume import Array
 class Voxels:
     """The usable voxels of one prepared case, with no labels and no position in the patient."""
 
-    values: Array  # (rows, ppm points or channels), finite float32, in the order of `grid[mask]`
+    # (rows, ppm points or channels), in the order of `grid[mask]`. It is finite float32, but for
+    # the method's optional channels.
+    values: Array
     mask: Array  # (x, y, z): which voxels the rows are
     spacing: Array  # mm along each axis of `mask`
     ppm: Array | None = None  # for spectra
@@ -49,6 +51,7 @@ class Samples:
     ppm: Array | None = None
     channels: tuple[Channel, ...] = ()
     seed: int = 0  # the only source of randomness that a method may use
+    roles: Roles = ()  # of `classes`, as far as their names and order tell
 
     def __repr__(self) -> str:
         return f"<Samples: {len(self.features)} rows of {self.features.shape[1]}, {self.classes}>"
@@ -63,6 +66,8 @@ class Prediction:
     unfamiliar: Array | None = None  # (rows,): True where unlike anything in training
     # Why, to follow "12 voxels" in the verdict's grounds: "stand out too little to be a lesion".
     doubt: str = ""
+    # (rows,): from 1 in each possible lesion, likeliest first. These never decide the verdict.
+    candidates: Array | None = None
 
 
 @dataclass(frozen=True)

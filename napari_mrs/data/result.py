@@ -12,6 +12,7 @@ from .findings import Table
 from .volume import Array, Grid, Volume
 
 UNDETERMINED = "undetermined"
+CANDIDATE = "candidate"  # the map of their ranks, and their class in the table of lesions
 RESULT_OF = "result_of"  # in an image's header: the classes of the result that it is part of
 ROLES = "roles"  # in its header too: the role of each class whose name does not imply it
 

@@ -87,6 +87,13 @@ class Grid:
         start = (np.array(self.shape) - 1 - step * (shape - 1)) / 2
         return self._rescaled(tuple(shape.tolist()), step, start)
 
+    def binned(self, steps: tuple[int, ...]) -> Self:
+        """The grid of blocks of that many voxels. The last along an axis may reach beyond."""
+        shape = tuple(-(-size // step) for size, step in zip(self.shape, steps, strict=True))
+        if self.affine is None:
+            return type(self)(shape)
+        return self._rescaled(shape, steps, (np.array(steps) - 1) / 2)
+
     def _rescaled(self, shape: tuple[int, ...], step: ArrayLike, start: ArrayLike) -> Self:
         new_to_old = np.diag(np.append(step, 1.0))
         new_to_old[:3, 3] = start

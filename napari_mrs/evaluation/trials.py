@@ -17,6 +17,7 @@ from napari_mrs.pipeline import (
     classify,
     fit,
     load_case,
+    preparation_key,
     prepare_case,
     sample_rows,
     scan_columns,
@@ -185,7 +186,7 @@ def _read_case(
     """A variant that fails on the case fails alone, or its rivals' scores would suffer too."""
     alike: dict[object, list[Variant]] = {}
     for v in variants:
-        alike.setdefault((v.method.takes, v.method.preparation, v.channels), []).append(v)
+        alike.setdefault(preparation_key(v.method, v.channels), []).append(v)
 
     def loaded(users: Sequence[Variant]) -> Case:
         columns = {column for v in users for column in scan_columns(v.method, v.channels)}

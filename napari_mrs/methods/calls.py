@@ -70,6 +70,16 @@ def predict_rows(method: Method, features: Array) -> Prediction:
         {name: np.concatenate([part.maps[name] for part in parts]) for name in parts[0].maps},
         np.concatenate([part.unfamiliar for part in parts if part.unfamiliar is not None]),
         max(part.doubt for part in parts),
+        _joined_ranks(parts),
+    )
+
+
+def _joined_ranks(parts: list[Prediction]) -> Array | None:
+    if all(part.candidates is None for part in parts):
+        return None
+    none = (np.zeros(len(part.probabilities), np.uint16) for part in parts)
+    return np.concatenate(
+        [z if p.candidates is None else p.candidates for p, z in zip(parts, none, strict=True)]
     )
 
 
@@ -82,7 +92,8 @@ def refined(method: Method, prediction: Prediction, voxels: Voxels) -> Predictio
     # What `refine` does not hand on still holds.
     flags = [p.unfamiliar for p in (prediction, answer) if p.unfamiliar is not None]
     maps, doubt = {**prediction.maps, **answer.maps}, answer.doubt or prediction.doubt
-    return Prediction(answer.probabilities, maps, np.any(flags, axis=0), doubt)
+    ranks = prediction.candidates if answer.candidates is None else answer.candidates
+    return Prediction(answer.probabilities, maps, np.any(flags, axis=0), doubt, ranks)
 
 
 def _checked(answer: Prediction | Array, rows: int) -> Prediction:
@@ -93,9 +104,12 @@ def _checked(answer: Prediction | Array, rows: int) -> Prediction:
     sums = probabilities @ np.ones(probabilities.shape[1], dtype=np.float32)
     if not (probabilities.min() >= -1e-5 and np.abs(sums - 1).max() < 1e-3):
         raise ValueError("probabilities must be finite, not negative, and sum to 1 in each row")
-    flags = np.zeros(rows) if prediction.unfamiliar is None else prediction.unfamiliar
+    flags = np.zeros(rows, bool) if prediction.unfamiliar is None else prediction.unfamiliar
     maps = {name: np.asarray(values, dtype=np.float32) for name, values in prediction.maps.items()}
-    for name, values in {**maps, "unfamiliar": flags}.items():
-        if np.shape(values) != (rows,):
+    ranks = None if prediction.candidates is None else np.asarray(prediction.candidates, np.uint16)
+    for name, values in {**maps, "unfamiliar": flags, "candidates": ranks}.items():
+        if values is not None and np.shape(values) != (rows,):
             raise ValueError(f"expected {name} of ({rows},); got {np.shape(values)}")
-    return Prediction(probabilities, maps, np.asarray(flags, dtype=bool), str(prediction.doubt))
+    return Prediction(
+        probabilities, maps, np.asarray(flags, dtype=bool), str(prediction.doubt), ranks
+    )

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
-from napari_mrs.data import Array, Plot, Prediction, Preparation, Samples, Voxels
+from napari_mrs.data import Array, Channel, Plot, Prediction, Preparation, Samples, Voxels
 
 from .parameters import configured, parameter_values
 
@@ -27,6 +27,8 @@ class Method(ABC):
     labels: ClassVar[Literal["required", "naming", "unused"]] = "required"
     classes: ClassVar[tuple[str, ...]] = ()
     uses_unlabelled: ClassVar[bool] = False  # whether "required" `fit` also gets rows labelled -1
+    # A case with more usable voxels is classified on a coarser grid, unless a spacing is set.
+    most_voxels: ClassVar[int | None] = None
     state_version: ClassVar[int] = 1  # raise it when the fitted attributes change their meaning
     contract_version: ClassVar[int] = CONTRACT_VERSION
 
@@ -37,9 +39,20 @@ class Method(ABC):
         """The method with its paper's settings."""
         return cls()
 
+    def optional_channels(self, channels: Sequence[Channel]) -> Sequence[str]:
+        """The names of channels that `features` can do without, and gets as NaN where they end.
+
+        A voxel that any other channel does not cover is left out.
+        """
+        return ()
+
     def features(self, voxels: Voxels) -> Array:
         """Turn one whole case into (rows, features). Nothing fitted may be used: it is cached."""
         return voxels.values
+
+    def rare_rows(self, features: Array) -> Array | None:
+        """Flag the rows of a case that matter more than their number, for `fit` to get enough."""
+        return None
 
     @abstractmethod
     def fit(self, samples: Samples) -> Self | None:

@@ -22,10 +22,18 @@ from .corrections import (
     write_choices,
 )
 from .exporting import export_map, export_rtstruct, export_seg
-from .features import Extracted, Prepare, extract, prepare_case
+from .features import Extracted, Prepare, extract, preparation_key, prepare_case
 from .files import Opened, check_nifti_name, load_result, opened, save
 from .labels import VALUE_NAMES, holds_labels, labels_on, mask_zones, whole_numbers
-from .measuring import classes_of, contour_grids, find_lesions, grids_of, measure, totals
+from .measuring import (
+    classes_of,
+    contour_grids,
+    find_lesions,
+    grids_of,
+    lesion_table,
+    measure,
+    totals,
+)
 from .models import (
     core_versions,
     describe_method,
@@ -75,6 +83,7 @@ __all__ = [
     "grids_of",
     "holds_labels",
     "labels_on",
+    "lesion_table",
     "load_case",
     "load_model",
     "load_outline",
@@ -86,6 +95,7 @@ __all__ = [
     "open_dimensions",
     "opened",
     "pooled",
+    "preparation_key",
     "prepare_case",
     "projected",
     "read_choices",

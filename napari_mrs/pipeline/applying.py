@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_mrs.data import (
+    CANDIDATE,
     UNDETERMINED,
     Array,
     Case,
@@ -26,11 +27,11 @@ from napari_mrs.progress import checkpoint
 from .cases import Scan, as_source, load_case
 from .channels import channel_name, scan_columns, training_columns, used_channels
 from .features import Extracted, Prepared, extract
-from .measuring import measure
+from .measuring import lesion_table
 from .models import provenance
 from .out_of_distribution import compare_signatures, flag_unseen_tissue, unverified_acquisition
 from .training import fit, sample_rows
-from .verdict import verdict_on
+from .verdict import only_candidates, verdict_on
 
 
 def apply(
@@ -97,16 +98,22 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
 
     checkpoint("Mapping")
     image = prepared.image(labels)
+    facts, maps = provenance(model), dict(prepared.maps)
     decision, grounds = verdict_on(
         image, left_out, model.classes, model.graded, prediction.doubt, model.roles
     )
-    facts = provenance(model)
+    if (ranks := prediction.candidates) is not None and ranks.any():
+        maps[CANDIDATE] = prepared.image(ranks.astype(np.min_scalar_type(ranks.max())))
+        if listed := only_candidates(labels, ranks, prediction.doubt):
+            decision, grounds, facts["no_verdict"] = UNDETERMINED, listed, listed
+    if prepared.unread and decision == model.classes[0]:
+        decision, grounds = UNDETERMINED, prepared.unread
     if channels := prepared.signature.channels:
         facts["read_as"] = {channel.name: channel.summary for channel in channels}
     if why := not allow_mismatch and unverified_acquisition(model.trained_on, prepared.signature):
         decision, grounds, facts["no_verdict"] = UNDETERMINED, why, why
     checkpoint("Mapping")
-    maps = {name: prepared.image(rows, np.nan) for name, rows in prediction.maps.items()}
+    maps |= {name: prepared.image(rows, np.nan) for name, rows in prediction.maps.items()}
     return Result(
         name=prepared.name,
         classes=model.classes,
@@ -116,7 +123,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
         affine=prepared.grid.affine,
         verdict=decision,
         grounds=grounds,
-        maps={**prepared.maps, **maps},
+        maps=maps,
         simulated=model.trained_on.simulated,
         mismatches=tuple(mismatches),
         unchecked=tuple(unchecked),
@@ -142,7 +149,7 @@ def with_tables(result: Result, prepared: Prepared) -> Result:
     if result.affine is None or "normal" not in result.roles or result.labels.size == 1:
         return result
     result = replace(result, images=prepared.images)
-    return replace(result, lesions=measure(result))
+    return replace(result, lesions=lesion_table(result))
 
 
 def _voxel_table(result: Result) -> Table:

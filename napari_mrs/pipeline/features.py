@@ -1,8 +1,9 @@
 """From a case to the rows that a method sees, remembering where each row lies."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import compress, product
 
 import numpy as np
 
@@ -20,17 +21,27 @@ from napari_mrs.data import (
     standard_unit,
 )
 from napari_mrs.errors import InputError, about
-from napari_mrs.methods import Method, features_of
+from napari_mrs.methods import Method, features_of, plugin_errors
 from napari_mrs.progress import checkpoint
 from napari_mrs.spectra import prepare as prepare_anew
-from napari_mrs.volumes import PEAK_RADIUS_MM, bounding_box, resample, resample_labels
+from napari_mrs.volumes import PEAK_RADIUS_MM, block_means, bounding_box, resample, resample_labels
 
 from .channels import as_channel, check_informative
-from .labels import check_placed, is_default, mask_zones
+from .labels import check_placed, is_default, mask_zones, share_within
 
 _MAX_WORKING_VOXELS = 2**28
+_ALL = (slice(None),) * 3
+_LEAST_READ = 0.5  # of a channel's field of view, for a case to be called normal
 
 Prepare = Callable[[Spectra, Preparation, Array | None], Spectra]
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """How a part of the result's grid was averaged in blocks."""
+
+    box: tuple[slice, ...]
+    steps: tuple[int, ...]  # the voxels of a block along each axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +56,22 @@ class Prepared:
     signature: Signature
     maps: Mapping[str, Array] = field(default_factory=dict)  # on `grid`
     rows: Array | slice = field(default_factory=lambda: slice(None))  # the row of each usable voxel
+    binning: Binning | None = None  # in place of `rows`, for a case with too many voxels
+    unread: str = ""  # says so if `grid` takes in little of a channel that the method relies on
     # The channels in their own voxels, for measuring lesions.
     images: Mapping[str, Volume] = field(default_factory=dict, kw_only=True)
 
     def image(self, rows: Array, fill: float = 0) -> Array:
         """Put one value or vector a row on the grid of the result."""
         image = np.full(self.grid.shape + rows.shape[1:], fill, dtype=rows.dtype)
-        image[self.left_out == 0] = rows[self.rows]
+        if self.binning is None:
+            image[self.left_out == 0] = rows[self.rows]
+            return image
+        coarse, (box, steps) = self.voxels.image(rows, fill), (self.binning.box, self.binning.steps)
+        for offset in product(*map(range, steps)):
+            part = image[box][*(slice(at, None, n) for at, n in zip(offset, steps, strict=True))]
+            part[:] = coarse[*map(slice, part.shape[:3])]
+        image[self.left_out > 0] = fill
         return image
 
     def row_at(self, voxel: Sequence[int]) -> int:
@@ -83,6 +103,13 @@ def extract(
     return Extracted(prepared, features_of(method, prepared.voxels))
 
 
+def preparation_key(method: Method, channels: Sequence[str]) -> Hashable:
+    """Equal for methods that can share a `Prepared`."""
+    optional = tuple(method.optional_channels([*map(Channel.named, channels)]))
+    rule = type(method).optional_channels  # Stated directions may change its answer.
+    return method.takes, method.preparation, tuple(channels), method.most_voxels, rule, optional
+
+
 def prepare_case(
     case: Case, method: Method, channels: Sequence[str], prepare: Prepare | None = None
 ) -> Prepared:
@@ -91,7 +118,7 @@ def prepare_case(
             found = ", ".join(case.channels) or "none"
             raise InputError(f"the channel {', '.join(missing)} is missing; found {found}")
         volumes = {name: as_channel(name, case.channels[name]) for name in channels}
-        prepared = _prepare_volumes(case.name, volumes, case.mask, method.preparation.spacing_mm)
+        prepared = _prepare_volumes(case.name, volumes, case.mask, method)
         images = {name: _about(prepared.working, volume) for name, volume in volumes.items()}
         return replace(prepared, images=images)
     if case.spectra is None:
@@ -127,18 +154,22 @@ def _prepare_spectra(
 
 
 def _prepare_volumes(
-    name: str, volumes: Mapping[str, Volume], mask: Volume | None, spacing_mm: float | None
+    name: str, volumes: Mapping[str, Volume], mask: Volume | None, method: Method
 ) -> Prepared:
-    grid = next(iter(volumes.values())).grid
+    grid, spacing_mm = next(iter(volumes.values())).grid, method.preparation.spacing_mm
+    channels = tuple(Channel.named(n, v.unit, v.direction) for n, v in volumes.items())
+    with plugin_errors(method, "optional_channels"):
+        optional = method.optional_channels(channels)
+    needed = [name not in optional for name in volumes]
     left_out = np.zeros(grid.shape, dtype=np.uint8)
-    zones, box = None, tuple(slice(size) for size in grid.shape)
+    zones, box = None, tuple(slice(0, size) for size in grid.shape)
     if mask is not None:
         zones = mask_zones(mask, grid, vote=False)
         left_out[zones == 0] = LeftOut.OUTSIDE_MASK
         box = bounding_box(zones > 0)
     images = _images_on(volumes, grid, box)
-    left_out[box][(left_out[box] == 0) & ~_covered(images)] = LeftOut.NO_DATA
-    if left_out.all():
+    left_out[box][(left_out[box] == 0) & ~_covered(images, needed)] = LeftOut.NO_DATA
+    if left_out.all() or (optional and not _covered(images)[left_out[box] == 0].any()):
         raise InputError(f"no voxel has data in all of {', '.join(volumes)}; do they overlap?")
 
     inner = bounding_box(left_out[box] == 0)
@@ -146,17 +177,27 @@ def _prepare_volumes(
     usable = left_out[box][inner] == 0
     images = [image[inner] for image in images]
     rows: Array | slice = slice(None)
+    binning = None
     if spacing_mm:
         working = own.with_spacing(spacing_mm)
         if np.prod(working.shape, dtype=float) > _MAX_WORKING_VOXELS:
             raise InputError(f"spacing_mm={spacing_mm:g} gives {working}; the limit is 2^28 voxels")
-        images = _images_on(volumes, working, (slice(None),) * 3)
-        usable, rows = _matched_rows(usable, own, working, _covered(images))
+        images = _images_on(volumes, working, _ALL)
+        usable, rows = _matched_rows(usable, own, working, _covered(images, needed))
         left_out[left_out == 0] = np.where(rows < 0, LeftOut.NO_DATA, LeftOut.NO)
         rows = rows[rows >= 0]
+    elif method.most_voxels and np.count_nonzero(usable) > method.most_voxels:
+        steps = _block(own.spacing, np.count_nonzero(usable) / method.most_voxels)
+        part = tuple(
+            slice(b.start + i.start, b.start + i.stop) for b, i in zip(box, inner, strict=True)
+        )
+        binning = Binning(part, steps)
+        images = [block_means(image, steps, usable) for image in images]
+        working, usable = own.binned(steps), _covered(images, needed)
 
     values = np.column_stack([image[usable] for image in images])
-    channels = tuple(Channel.named(n, v.unit, v.direction) for n, v in volumes.items())
+    if optional:
+        values[np.isinf(values)] = np.nan
     check_informative(values, channels)
     row_zones = None
     if zones is not None:
@@ -170,7 +211,32 @@ def _prepare_volumes(
         tracers={n: v.header["tracer"] for n, v in volumes.items() if v.header.get("tracer")},
         simulated=any(volume.simulated for volume in volumes.values()),
     )
-    return Prepared(name, voxels, working, grid, left_out, signature, rows=rows)
+    unread = (
+        ""
+        if needed[0] or mask is not None or not any(needed)
+        else _unread(volumes, needed.index(True))
+    )
+    return Prepared(name, voxels, working, grid, left_out, signature, {}, rows, binning, unread)
+
+
+def _block(spacing: Array, least_voxels: float) -> tuple[int, ...]:
+    """The voxels along each axis of a block that holds that many, and is nearest to a cube."""
+    steps = np.ones(3, dtype=int)
+    while steps.prod() < least_voxels:
+        steps[np.argmin((steps + 1) * spacing)] += 1
+    return tuple(steps.tolist())
+
+
+def _unread(volumes: Mapping[str, Volume], index: int) -> str:
+    """A sentence if the first channel, whose grid the map takes, covers little of that one."""
+    first, name = next(iter(volumes)), list(volumes)[index]
+    own, grid = volumes[name].grid, volumes[first].grid
+    if own.matches(grid) or (share := share_within(own, grid)) >= _LEAST_READ:
+        return ""
+    return (
+        f"Only {share:.0%} of {name} lies within {first}, whose grid the map takes, and the rest "
+        f"could hide a lesion. Make {name} the first channel to read all of it."
+    )
 
 
 def _images_on(volumes: Mapping[str, Volume], grid: Grid, box: tuple[slice, ...]) -> list[Array]:
@@ -211,8 +277,10 @@ def _matched_rows(usable: Array, own: Grid, working: Grid, covered: Array) -> tu
     return mask, np.where(mask.flat[nearest], np.cumsum(mask)[nearest] - 1, -1)
 
 
-def _covered(images: Sequence[Array]) -> Array:
-    return np.logical_and.reduce([np.isfinite(image) for image in images])
+def _covered(images: Sequence[Array], needed: Sequence[bool] = ()) -> Array:
+    """Where all the images have data, or all those that are `needed`."""
+    chosen = compress(images, needed) if any(needed) else images
+    return reduce(np.logical_and, map(np.isfinite, chosen))
 
 
 def _typical(values: Array) -> float:

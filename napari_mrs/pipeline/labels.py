@@ -140,15 +140,15 @@ def is_default(grid: Grid) -> bool:
     return grid.affine is not None and np.array_equal(np.abs(grid.affine), np.eye(4))
 
 
+def share_within(inner: Grid, outer: Grid) -> float:
+    at = outer.to_indices(inner.to_ras(_LATTICE * inner.shape - 0.5)) + 0.5
+    return float(((at >= 0) & (at <= outer.shape)).all(axis=1).mean())
+
+
 def check_placed(own: Grid, scan: Grid) -> None:
     """Refuse what has the scan's shape and yet lies mostly elsewhere: it has lost its header."""
-
-    def share(inner: Grid, outer: Grid) -> float:
-        at = outer.to_indices(inner.to_ras(_LATTICE * inner.shape - 0.5)) + 0.5
-        return float(((at >= 0) & (at <= outer.shape)).all(axis=1).mean())
-
     suspect = own.shape == scan.shape and max(own.shape) > 1 and not own.matches(scan)
-    if suspect and min(share(own, scan), share(scan, own)) < 0.5:
+    if suspect and min(share_within(own, scan), share_within(scan, own)) < 0.5:
         raise InputError(
             "has the scan's shape, but the two hardly overlap; is it of another scan, or was one "
             "of them saved without its affine?"

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from napari_mrs.data import (
+    CANDIDATE,
     LESION_A_VALUE,
     OUTLINE_CLASSES,
     RESULT_OF,
@@ -94,18 +95,32 @@ def measure(
     return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
 
 
+def lesion_table(result: Result) -> Table:
+    """A result's own table: its lesions or, where it has only candidates, those by rank."""
+    ranks = result.maps.get(CANDIDATE)
+    if ranks is None or "no_verdict" not in result.provenance:
+        return measure(result)
+    indices, numbers = voxels_above(ranks, 0)
+    present, sizes = np.unique(numbers, return_counts=True)
+    voxels, bounds = indices[np.argsort(numbers, kind="stable")], np.append(0, sizes.cumsum())
+    candidates = Lesions(result.grid, voxels, bounds, (CANDIDATE,), np.zeros(len(voxels), int))
+    table = measure(candidates, Case(channels=result.images))
+    return [row | {"lesion": rank} for row, rank in zip(table, present.tolist(), strict=True)]
+
+
 def totals(table: Table, case: Scan | None = None) -> dict[str, Any]:
     """The case's totals: ``lesions``, ``volume_ml``, ``pet_max``, ``pet_tlg`` and the like.
 
     Parameters
     ----------
     table
-        The rows of `measure`.
+        The rows of `measure`. Those of candidates are not counted.
     case
         With it, a table of no rows still gives the totals of the case's channels.
     """
     nothing = find_lesions(Volume(np.zeros((1, 1, 1), bool), np.eye(4)))
     columns = table[0] if table else _columns(nothing, _channels(_loaded(case)))
+    table = [row for row in table if row.get("class") != CANDIDATE]
     found: dict[str, Any] = {"lesions": len(table)}
     for column in columns:
         name, _, what = column.rpartition("_")

@@ -176,6 +176,9 @@ def sample_rows(
     if method.labels == "required":
         lowest = -1 if method.uses_unlabelled else 0
         groups = [np.flatnonzero(labels == value) for value in range(lowest, len(classes))]
+    with plugin_errors(method, "rare_rows"):
+        if len(features) and (rare := method.rare_rows(read_only(features))) is not None:
+            groups = [group[rare[group] == flag] for group in groups for flag in (True, False)]
     groups = sorted((group for group in groups if len(group)), key=len)
 
     share = min(_ROWS_IN_ALL[method.takes], _VALUES_IN_ALL // features.shape[1]) // cases
@@ -251,8 +254,9 @@ def fit(
             )
 
     method = method.with_settings()
-    rows = replace(pooled(draws, classes, method, seed), channels=signature.channels)
-    withheld = replace(rows, labels=np.full_like(rows.labels, -1), classes=())
+    known = class_roles(classes, graded, given_roles(order))
+    rows = replace(pooled(draws, classes, method, seed), channels=signature.channels, roles=known)
+    withheld = replace(rows, labels=np.full_like(rows.labels, -1), classes=(), roles=())
     with plugin_errors(method, "fit"):
         method.fit(rows if method.labels == "required" else withheld)
     if method.labels == "unused" and method.classes:
@@ -289,6 +293,7 @@ def pooled(draws: Sequence[Draw], classes: tuple[str, ...], method: Method, seed
         ppm=method.preparation.ppm if method.takes == "spectra" else None,
         channels=draws[0].signature.channels,
         seed=seed,
+        roles=class_roles(classes, graded=False),
     )
 
 
@@ -346,7 +351,8 @@ def _scatter(rows: Samples) -> dict[str, Array]:
 
 
 def projected(scatter: Mapping[str, Array], features: Array) -> Array:
-    return (features - scatter["centre"]) @ scatter["axes"]
+    # A later version of a method may have added features after those that the model knew.
+    return (features[:, : len(scatter["centre"])] - scatter["centre"]) @ scatter["axes"]
 
 
 def _main_axis(rows: Array) -> Array:

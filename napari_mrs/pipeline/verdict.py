@@ -77,6 +77,17 @@ def verdict_on(
     return name, f"{grounds}.{doubted}"
 
 
+def only_candidates(labels: Array, ranks: Array, doubt: str) -> str:
+    """The grounds for `undetermined` if nothing but candidates is marked in these rows, else ""."""
+    if (labels[ranks == 0] > 1).any():
+        return ""
+    count, is_marked = len(np.unique(ranks[ranks > 0])), (labels > 1).any()
+    found = "one candidate is listed" if count == 1 else f"{count} candidates are listed by rank"
+    found += (", and outlined" if count == 1 else ", and the first is outlined") * int(is_marked)
+    voxels = f" {np.count_nonzero(ranks | (labels == 0))} voxels {doubt}." if doubt else ""
+    return f"No lesion is certain, but {found}.{voxels}"
+
+
 def _may_hide_in_missing_data(left_out: Array, counts: Array) -> bool:
     """Whether data are missing in much of a masked organ, or in a hole amid classified voxels."""
     if not counts[LeftOut.NO_DATA]:

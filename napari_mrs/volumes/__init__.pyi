@@ -24,6 +24,7 @@ from .measures import volumes_by_class as volumes_by_class
 from .overlap import agreement as agreement
 from .projection import Projection as Projection
 from .resampling import LPS_TO_RAS as LPS_TO_RAS
+from .resampling import block_means as block_means
 from .resampling import majority_labels as majority_labels
 from .resampling import resample as resample
 from .resampling import resample_labels as resample_labels

@@ -55,6 +55,19 @@ def resample(image: Array, source: Grid, target: Grid) -> Array:
     return values.T if np.isfortran(image) else values
 
 
+def block_means(image: Array, steps: tuple[int, ...], counted: Array) -> Array:
+    """The mean of the finite, `counted` voxels in each block of `Grid.binned`; NaN with none."""
+    sums = np.zeros_like(image[*(slice(None, None, step) for step in steps)], dtype=np.float32)
+    counts = np.zeros_like(sums)
+    for offset in product(*map(range, steps)):
+        every = tuple(slice(at, None, step) for at, step in zip(offset, steps, strict=True))
+        known = np.isfinite(image[every]) & counted[every]
+        reached = tuple(map(slice, known.shape))
+        sums[reached] += np.where(known, image[every], 0)
+        counts[reached] += known
+    return np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
+
+
 def _spread_over_voxel(steps: Array, most: int) -> Array:
     """Points about one source voxel apart that fill a target voxel, relative to its centre."""
     counts = np.clip(np.floor(np.linalg.norm(steps, axis=0) + 0.4), 1, most)
