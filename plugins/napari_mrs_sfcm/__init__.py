@@ -9,6 +9,7 @@ def mrs_methods() -> dict[str, str]:
         "sfcm-svm": "napari_mrs_sfcm.svm:SfcmSvm",
         "sfcm": "napari_mrs_sfcm.sfcm:Sfcm",
         "svm": "napari_mrs_sfcm.svm:Svm",
+        "trees": "napari_mrs_sfcm.trees:Trees",
     }
 
 

@@ -4,19 +4,44 @@ The measure is relative, so a channel whose unit is not stated still gives a sou
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 
-from napari_mrs import Array, Channel, InputError, Voxels
+from napari_mrs import Array, Channel, InputError, Voxels, checkpoint
 
+from .morphology import averaged, box_about
 from .tissues import Tissue
 
-# Scores are clipped to these, so that a very hot lesion does not raise its own threshold.
-_LOWEST, _HIGHEST = -3.0, 14.0
-_OUTLIER = 2.5
-# If a quarter of the tissue is at rest, avid voxels are left out of the normal range.
-_RESTING_SUV, _AVID_SUV = 1.25, 2.5
+_COARSE_MM = 3.0
+_MOST_SHIFT_SD = 0.3  # from the median to the mean of skewed noise
+
+_MR_SIGNALS = ("t1", "t2", "flair", "contrast-t1", "high-b")  # these have the coil's bias field
+_ZERO_IS_MISSING = (*_MR_SIGNALS, "adc")  # padding, or what scanners write for a failed fit
+_MOST_VALUES = 200_000  # are enough for a quantile
 _Z_75, _Z_90 = 0.6745, 1.2816  # quantiles of the normal distribution
+_OUTLIER_SD = 2.5
+_NOISELESS_SD = 14  # the score of the highest value in an image that has no noise
+_LOWEST_SD = -3.0  # Fluid or fat lies far out on one channel, and must not outvote the others.
+_MOST_PET_SPREAD = 0.55  # of its level. Beyond that, what passed for normal tissue holds tumour.
+
+_BIAS_STEP_MM = 4.0
+_BIAS_SPAN_MM = 60.0  # of tissue, for each degree of the polynomial along an axis
+_BIAS_DEGREES = (1, 2, 2, 2, 2, 2)  # one a round
+_BIAS_LIMIT_SD, _BIAS_MARGIN_MM, _BIAS_RAISED_SHARE = 2.0, 5.0, 0.2
+
+_ENHANCING_SD, _ENHANCING_GAIN, _MOST_ENHANCEMENT_SD = 2.0, 2.0, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """What each channel is for. Each field has a flag a channel."""
+
+    finding: Array  # has a tumour direction, and can find a lesion
+    enhancing: Array  # contrast T1 beside those: vessels enhance, and much of a tumour does not
+    anatomical: Array  # has no direction, and only sharpens outlines
 
 
 def directions(channels: Sequence[Channel]) -> Array:
@@ -33,15 +58,17 @@ def require_direction(channels: Sequence[Channel]) -> None:
         )
 
 
-def roles(voxels: Voxels) -> tuple[Array, Array]:
-    """Which channels can find a lesion, and which only add to one that those find.
-
-    The latter is contrast T1, since vessels enhance and much of a tumour does not.
-    """
-    directed = directions(voxels.channels) != 0
-    enhancing = directed & [channel.kind == "contrast-t1" for channel in voxels.channels]
+def roles(channels: Sequence[Channel]) -> Roles:
+    directed = directions(channels) != 0
+    enhancing = directed & [channel.kind == "contrast-t1" for channel in channels]
     enhancing &= (directed & ~enhancing).any()
-    return directed & ~enhancing, enhancing
+    return Roles(directed & ~enhancing, enhancing, ~directed)
+
+
+def optional_channels(channels: Sequence[Channel]) -> list[str]:
+    """The names of those that find no lesion, if others do."""
+    finding = roles(channels).finding
+    return [c.name for c, finds in zip(channels, finding, strict=True) if finding.any() > finds]
 
 
 def zones(voxels: Voxels) -> list[Array | slice]:
@@ -51,72 +78,153 @@ def zones(voxels: Voxels) -> list[Array | slice]:
     return [voxels.zones == zone for zone in np.unique(voxels.zones)]
 
 
-def in_body(voxels: Voxels) -> Array:
-    """Which rows are tissue, not air or padding. Inside a mask all are."""
+def measured(voxels: Voxels, channel: int) -> Array:
+    """The rows in which a channel has data."""
+    values = voxels.values[:, channel]
+    known = np.isfinite(values)
+    return known & (values != 0) if voxels.channels[channel].kind in _ZERO_IS_MISSING else known
+
+
+def field_of_view(voxels: Voxels) -> tuple[Array, Array]:
+    """Which rows were scanned and are not padding, and which of those are tissue and not air."""
     everything = np.ones(len(voxels.values), dtype=bool)
     if voxels.zones is not None:
-        return everything
+        return everything, everything
     # Fitted maps are noise in air, so a measured signal is preferred.
-    ranks = [(channel.kind != "pet", channel.quantitative) for channel in voxels.channels]
+    optional = optional_channels(voxels.channels)
+    ranks = [(c.name in optional, c.kind != "pet", c.quantitative) for c in voxels.channels]
     signal = voxels.values[:, ranks.index(min(ranks))]
-    rising = np.sort(signal)
-    rising = rising[len(rising) // 1000 : len(rising) - len(rising) // 1000]  # less any fill values
-    zero = min(rising[0], 0)
-    rising -= zero
+    lowest = np.quantile(_some(signal), 0.001, method="lower")
+    filled = (signal == 0) | (signal <= lowest) & (lowest < 0)
+    if filled.all():
+        return everything, everything
+    scanned = np.zeros_like(voxels.mask)
+    scanned[box_about(voxels.image(~filled), voxels.spacing)] = True
+    scanned &= voxels.mask
+    zero = min(np.quantile(_some(signal[scanned[voxels.mask]]), 0.001), 0)
+    signal = averaged(voxels.image(signal - zero), scanned, voxels.spacing, _COARSE_MM)[voxels.mask]
+    rising = np.sort(np.maximum(_some(signal[~filled]), 0))
     floor = np.sqrt(rising).mean() ** 2 / 8  # the roots keep a hot lesion from raising it
     for _ in range(6):
         floor = rising[(np.searchsorted(rising, floor, "right") + len(rising) - 1) // 2] / 4
-    return signal > zero + floor if floor > 0 else everything
+    return scanned[voxels.mask], ~filled & (signal >= floor)
 
 
-def normal_range(values: Array, suv: bool = False) -> tuple[float, float]:
+def _some(values: Array) -> Array:
+    return values[:: 1 + len(values) // _MOST_VALUES]
+
+
+def normal_range(values: Array, most_spread: float | None = None) -> tuple[float, float]:
     """The median of normal tissue and its spread upwards, where up to half may be tumour.
 
     It starts from the lower values and takes in all that they make plausible. Only the upper
-    side counts towards the spread, since fluid or fat may lie far out on the other.
+    side counts towards the spread, since fluid or fat may lie far out on the other. `most_spread`
+    is a share of the median.
     """
-    rising = np.sort(values)
-    count = max(int(0.6 * len(rising)), 1)
+    if not len(values):
+        return 0.0, 1.0
+    rising = np.sort(_some(values))
+    count, widest = max(int(0.6 * len(rising)), 1), np.inf
     for _ in range(12):
         level = rising[count // 2]
-        spread = (rising[int(0.75 * count)] - level) / _Z_75
-        limit = level + _OUTLIER * spread
-        if suv and rising[len(rising) // 4] < _RESTING_SUV:
-            limit = min(limit, _AVID_SUV)
-        count = int(np.searchsorted(rising, limit, "right"))
-    spread = (rising[int(0.9 * count)] - level) / _Z_90
+        if most_spread:
+            widest = most_spread * (level - min(rising[0], 0))
+        spread = min((rising[int(0.75 * count)] - level) / _Z_75, widest)
+        count = int(np.searchsorted(rising, level + _OUTLIER_SD * spread, "right"))
+    spread = min((rising[int(0.9 * count)] - level) / _Z_90, widest)
     # A map of probabilities, or a drawing, has no noise to measure by. Its range stands in.
-    reach = rising[int(0.999 * len(rising))] - level or rising[-1] - level or 1
-    return float(level), float(spread if spread > reach / 1000 else reach / _HIGHEST)
+    reach = float(values.max() - level) or 1.0
+    return float(level), float(spread if spread > reach / 1e4 else reach / _NOISELESS_SD)
 
 
-def z_scores(voxels: Voxels, body: Array, tissue: Tissue) -> Array:
-    """(channels, rows): each channel against normal tissue of the same zone, tumour positive."""
-    signs = directions(voxels.channels)
-    scores = np.ascontiguousarray(voxels.values.T) * np.where(signs, signs, 1)[:, None]
+def bias_field(image: Array, tissue: Array, spacing: Array) -> Array:
+    """The quadratic that normal tissue follows, which leaves out what is raised and its margin.
+
+    A field that can bend more takes large, faint lesions with it. A small organ gets none.
+    """
+    steps = np.maximum(np.round(_BIAS_STEP_MM / spacing), 1).astype(int)
+    box = box_about(tissue, spacing)
+    sparse = tuple(slice(s.start, s.stop, step) for s, step in zip(box, steps, strict=True))
+    chosen = tissue[sparse]
+    values, top = image[sparse][chosen], max(_BIAS_DEGREES)
+    spans = np.array([s.stop - s.start for s in box])
+    bases = [
+        legvander(np.clip(2 * (np.arange(size) + 0.5 - s.start) / span - 1, -1, 1), top)
+        for size, s, span in zip(image.shape, box, spans, strict=True)
+    ]
+    terms = np.array(list(product(range(top + 1), repeat=3)))
+    terms = terms[
+        (terms <= spans * spacing / _BIAS_SPAN_MM).all(axis=1) & (terms.sum(axis=1) <= top)
+    ]
+    design = np.ones((len(values), len(terms)), dtype=np.float32)
+    for axis, indices in enumerate(np.nonzero(chosen)):
+        design *= bases[axis][sparse[axis]][:, terms[:, axis]].astype(np.float32)[indices]
+
+    weights, raised = np.zeros(len(terms)), np.zeros_like(chosen)
+    for degree in _BIAS_DEGREES:
+        residuals = values - design @ weights.astype(np.float32)
+        level, spread = normal_range(residuals)
+        raised[chosen] = residuals > level + _BIAS_LIMIT_SD * spread
+        shares = averaged(raised, chosen, spacing * steps, _BIAS_MARGIN_MM)[chosen]
+        normal = np.abs(residuals - level) <= _BIAS_LIMIT_SD * spread
+        normal &= shares < _BIAS_RAISED_SHARE
+        rows = (design[normal] * (terms.sum(axis=1) <= degree)).astype(float)
+        weights = np.linalg.lstsq(rows.T @ rows, rows.T @ values[normal])[0]
+    cube = np.zeros((top + 1,) * 3, dtype=np.float32)
+    cube[*terms[1:].T] = weights[1:]
+    return np.einsum("abc,ia,jb,kc->ijk", cube, *map(np.float32, bases), optimize=True)
+
+
+def z_scores(voxels: Voxels, body: Array, tissue: Tissue, smoothing_mm: float) -> Array:
+    """(channels, rows): each channel against normal tissue of the same zone, tumour positive.
+
+    A channel is NaN where it has no data.
+    """
+    scores = np.full(voxels.values.shape[::-1], np.nan, dtype=np.float32)
     references = tissue.in_place_of_mask(voxels)
-    for score, sign, channel in zip(scores, signs, voxels.channels, strict=True):
-        failed = score == 0 if channel.kind == "adc" else False  # what scanners write for no fit
-        suv = channel.kind == "pet" and channel.unit == "SUV" and sign > 0
+    signs = directions(voxels.channels)
+    for at, (score, sign, channel) in enumerate(zip(scores, signs, voxels.channels, strict=True)):
+        checkpoint("Measuring normal tissue", at, len(scores))
+        known = measured(voxels, at)
+        if not (known & body).any():
+            continue
+        values = np.where(known, voxels.values[:, at], 0) * (sign or 1)
+        where = voxels.image(known & body)
+        if channel.kind in _MR_SIGNALS:
+            values -= bias_field(voxels.image(values), where, voxels.spacing)[voxels.mask]
+        most_spread = _MOST_PET_SPREAD if channel.kind == "pet" and sign > 0 else None
         for zone in zones(voxels):
-            level, spread = normal_range(score[zone][body[zone]], suv)
+            level, spread = normal_range(values[zone][(known & body)[zone]], most_spread)
             if channel in references:
                 level, spread = sign * references[channel].mean, abs(references[channel].sd)
-            lowest = _LOWEST if sign else -_HIGHEST
-            score[zone] = np.clip(score[zone] - level, lowest * spread, _HIGHEST * spread) / spread
-        score[~body & (sign != 0) | failed] = 0
+            values[zone] = (values[zone] - level) / spread
+        if sign:
+            np.maximum(values, _LOWEST_SD, out=values)
+        smooth = averaged(voxels.image(values), where, voxels.spacing, smoothing_mm)[voxels.mask]
+        score[known] = np.where(body, smooth, 0 if sign else values)[known]
     return scores
 
 
-def combined(scores: Array, body: Array) -> Array:
-    """The sum of several channels' scores, itself in standard deviations of normal tissue."""
-    total = scores.sum(axis=0)
-    if len(scores) == 1:
-        return total
-    level, spread = normal_range(total[body])
-    total = (total - max(level, 0)) / max(spread, len(scores) ** 0.5)
-    if (
-        len(scores) > 2
-    ):  # Urine is hot, and fat has a low ADC, but on most channels neither is raised.
-        total[(2 * (scores > 0).sum(axis=0) <= len(scores)) & (total > 0)] = 0
+def combined(scores: Array, channels: Roles, body: Array) -> Array:
+    """The evidence of tumour in each row, itself in standard deviations of normal tissue."""
+    finding = np.nan_to_num(scores[channels.finding], copy=False)
+    total = finding.sum(axis=0)
+    if len(finding) > 1:
+        level, spread = normal_range(total[body])
+        total = (total - max(level, 0)) / max(spread, len(finding) ** 0.5)
+    if len(finding) > 2:
+        # Urine is hot, and fat has a low ADC, but on most channels neither is raised.
+        total[(2 * (finding > 0).sum(axis=0) <= len(finding)) & (total > 0)] = 0
+    for enhancement in np.nan_to_num(scores[channels.enhancing], copy=False):
+        # Vessels enhance too, but the other channels do not raise them.
+        added = np.minimum(enhancement - _ENHANCING_SD, _ENHANCING_GAIN * total)
+        total += np.clip(added, 0, _MOST_ENHANCEMENT_SD)
     return total
+
+
+def blurred_range(image: Array, body: Array, spacing: Array) -> tuple[Array, float, float]:
+    """A blur that lifts large, faint lesions out of the noise, and the normal range under it."""
+    blurred = averaged(image, body, spacing, _COARSE_MM)
+    level, spread = normal_range(blurred[body])
+    # A blur cannot raise or widen the normal range: if it seems to, tumour has been taken in.
+    return blurred, min(level, _MOST_SHIFT_SD), min(spread, 1)

@@ -1,151 +1,193 @@
-"""Outlining lesions in an image of evidence: first their cores, then out to half their level."""
+"""Candidate lesions in an image of evidence: first their cores, then out to half their level."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from napari_mrs import Array, checkpoint
 
-from .morphology import (
-    MAX_TRUNCATED_SHARE,
-    SPILL_MM,
-    blurred,
-    box_about,
-    dilated,
-    seeded_components,
-    truncated_shares,
-    width_mm,
-)
+from .morphology import averaged, box_about, dilated, enclosed, seeded_components, width_mm
 
-EDGE = 0.55  # of a lesion's median level
-# The highest edge, in SD, times the lesions' width in mm. Spill is a rim of fixed thickness, so the
-# larger a lesion, the less a high edge saves and the more of its fainter parts it would cost.
-_HIGHEST_EDGE = 300
-_MAX_STEPS, _TOLERANCE = 5, 0.02
-_RAISED = 0.5  # of the level of a core
-_GRAIN_MM = 2.0  # the blur that keeps noise from stringing raised voxels together
-_BEYOND_MM = 6.0
-_MOST_RATIO = 3  # of the volumes of a plateau and its hot spot, either way
-_FALL = 6  # how many times lower the evidence is just beyond a plateau than on it
+MAX_CONTRAST = 2.0  # where a lesion's edge has 1
+
+_MARGIN_MM = (12.0, 30.0)  # about a small core and a large one, in which its outline is sought
+_VALLEY = 2.0  # how many times higher two peaks must be than the pass between them, to be two
+_LEVEL_STEP = 1.3
+_SEED_SHARE = 0.23  # of a core's peak: what is lower is as likely a raised neighbour
+
+_ROUNDS = 3
+_EDGE_SD, _EDGE_SHARE = 0.8, 0.38  # the edge lies at the first, plus that share of the median
+# Blur lowers the median of a small lesion, so its edge takes more: a share, a length to divide
+# by the lesion's width, and the most.
+_SMALL_EDGE = (0.3, 5.5, 0.62)
+_GRAIN, _NECK = 0.03, 0.14  # blurs, as shares of a lesion's width
+_BULK = 0.6  # of the voxels within the second blur that are raised, in the body of a lesion
+_UNLIKE_WEIGHT = 0.6
+
+_SPILL_MM = 6.0
+_PLATEAU_LEVEL = 0.25  # of the hot part's edge
+_PLATEAU_SHARE = 0.25  # of the hot part's volume
+_PLATEAU_FALL = 0.2  # of its level, which the tissue beyond it must be under
+
+Box = tuple[slice, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Lesions:
-    """Images of a case's lesions."""
+class Scene:
+    """The images in which candidates are outlined."""
 
-    cores: Array
+    evidence: Array
+    anatomy: list[Array]  # the channels with no tumour direction; NaN where they have no data
+    body: Array
+    spacing: Array
+    enclosure: float
+
+    def within(self, box: Box) -> "Scene":
+        anatomy = [image[box] for image in self.anatomy]
+        return Scene(self.evidence[box], anatomy, self.body[box], self.spacing, self.enclosure)
+
+
+@dataclass(frozen=True, eq=False)
+class Core:
+    """A region that stands out. Its images cover `box`."""
+
+    box: Box
+    region: Array
+    seed: Array  # the part that its outline starts from
+    territory: Array  # what lies nearer to it than to any core that it touches
+    strength_ml: float
+
+    def without(self, taken: Array) -> "Core":
+        """With a territory that leaves out what is `taken` on the whole grid, but for its seed."""
+        return replace(self, territory=self.territory & (self.seed | ~taken[self.box]))
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A core grown to its edge. Its images cover the core's box."""
+
     inside: Array
-    edges: Array  # the evidence at which a voxel would join them
-    halos: Array  # raised tissue that fades out about a lesion, and outweighs it
+    edge: float  # the evidence at which a voxel joins it
+    contrast: Array  # from 0 to `MAX_CONTRAST`
+    unlike: list[Array]  # for each image of anatomy, from 0 to 1
 
 
-def cores(image: Array, spacing: Array, least: float, needed_ml: float) -> tuple[Array, Array]:
-    """Number the regions above `least` that are large enough, and give their sizes.
+def cores(image: Array, spacing: Array, least_sd: float, least_ml: float) -> Iterator[Core]:
+    """The regions above `least_sd` that are strong enough, divided at deep valleys.
 
-    A voxel counts by the square of its level, so that a small, intense lesion qualifies.
+    A voxel adds its volume times the square of its level, so that a small, intense lesion counts
+    as much as a large, faint one.
     """
-    above = image > least
-    numbered = ndimage.label(above)[0]
-    components = numbered[above] - 1
-    sizes_ml = np.bincount(components, (image[above] / least) ** 2) * spacing.prod() / 1000
-    kept = sizes_ml >= needed_ml
-    numbered[above] = (np.cumsum(kept) * kept)[components]
-    return numbered, sizes_ml[kept]
+    above = image > least_sd
+    numbered, count = ndimage.label(above)
+
+    def strengths_ml(values: Array) -> Array:
+        return np.square(values / least_sd) * spacing.prod() / 1000
+
+    totals = np.bincount(numbered[above], strengths_ml(image[above]), count + 1)[1:]
+    boxes = ndimage.find_objects(numbered)
+    for index in np.flatnonzero(totals >= least_ml):
+        checkpoint("Finding lesions")
+        margins = np.ceil(np.clip(20 * np.cbrt(totals[index]), *_MARGIN_MM) / spacing).astype(int)
+        box = tuple(
+            slice(max(s.start - margin, 0), s.stop + margin)
+            for s, margin in zip(boxes[index], margins, strict=True)
+        )
+        values, region = image[box], numbered[box] == index + 1
+        for territory in _territories(values, region, spacing, least_sd):
+            own = region & territory
+            if (strength_ml := strengths_ml(values[own]).sum()) >= least_ml:
+                seed = own & (values > _SEED_SHARE * values[own].max())
+                yield Core(box, own, seed, territory, float(strength_ml))
 
 
-def outline(
-    image: Array, seen: Array, spacing: Array, core_sd: float, needed_ml: float, corroborated: bool
-) -> Lesions:
-    """The lesions in an image that is 0 where it is not `seen`."""
-    numbered, sizes_ml = cores(image, spacing, core_sd, needed_ml)
-    seeds = numbered > 0
-    if not len(sizes_ml):
-        return Lesions(seeds, seeds, image, seeds)
-    raised = _RAISED * core_sd
-    if len(sizes_ml) == 1:
-        owner = np.zeros_like(numbered)
-    elif corroborated:
-        owner = _nearest(numbered, spacing)
-    else:
-        owner = _joined(seeds, image > raised)
-    largest_ml = np.zeros(owner.max() + 1)
-    np.maximum.at(largest_ml, owner[seeds], sizes_ml[numbered[seeds] - 1])
-    # The larger a region is, the fainter it can be and still be told from normal tissue.
-    lowest = np.clip(2.5 - 0.6 * np.log10(largest_ml), 1, core_sd)
-    inside, edges = _grown(image, spacing, seeds, owner, lowest)
-    found = Lesions(seeds & inside, inside, edges, np.zeros_like(inside))
-    # Where channels agree on a plateau beside a lesion, it is more often a benign nodule.
-    return found if corroborated else _with_surroundings(image, seen, spacing, raised, found)
-
-
-def _nearest(numbered: Array, spacing: Array) -> Array:
-    """For each voxel, the number from 0 of the nearest core."""
+def _territories(image: Array, region: Array, spacing: Array, level: float) -> list[Array]:
+    """For each peak of a region, the voxels that are nearer to it than to the others."""
+    tight = box_about(region, spacing)
+    peaks = _peaks(image[tight], region[tight], level)
+    if len(peaks) == 1:
+        return [np.ones_like(region)]
+    numbered = np.zeros(region.shape, dtype=np.int32)
+    for number, peak in enumerate(peaks, 1):
+        numbered[tight][peak] = number
     nearest = ndimage.distance_transform_edt(
         numbered == 0, spacing, return_distances=False, return_indices=True
     )
-    return numbered[*nearest] - 1
+    owner = numbered[*nearest]
+    return [owner == number for number in range(1, len(peaks) + 1)]
 
 
-def _joined(seeds: Array, raised: Array) -> Array:
-    """For each voxel, the number from 0 of its group of cores, the greatest where it has none.
-
-    On one channel, a lesser core that raised tissue joins to a greater is mostly its halo.
-    """
-    components, count = ndimage.label(raised)
-    held = np.bincount(components[seeds])
-    ranks = np.zeros(count + 1, dtype=components.dtype)
-    ranked = np.argsort(-held)[: np.count_nonzero(held)]
-    ranks[ranked] = np.arange(len(ranked))
-    return ranks[components]
+def _peaks(image: Array, region: Array, level: float) -> list[Array]:
+    """The parts into which a region falls as `level` rises, if each then rises far higher."""
+    while True:
+        level *= _LEVEL_STEP
+        if not (high := region & (image > _VALLEY * level)).any():
+            return [region]
+        parts = ndimage.label(region & (image > level))[0]
+        if len(numbers := np.unique(parts[high])) > 1:
+            return [peak for n in numbers for peak in _peaks(image, parts == n, level)]
 
 
-def _grown(
-    image: Array, spacing: Array, seeds: Array, owner: Array, lowest: Array
-) -> tuple[Array, Array]:
-    """The outline of each owner at about half the level of what it holds, and that threshold."""
-    inside, edges = seeds, np.zeros_like(lowest)
-    for _ in range(_MAX_STEPS):
-        checkpoint("Finding lesions")
-        levels = ndimage.median(image[inside], owner[inside], np.arange(len(lowest)))
-        highest = _HIGHEST_EDGE / width_mm(inside, spacing)
-        edges, previous = np.maximum(np.minimum(EDGE * levels, highest), lowest), edges
-        thresholds = edges.astype(np.float32)[owner]
-        inside = seeded_components(image > thresholds, seeds)
-        if np.allclose(edges, previous, rtol=_TOLERANCE):
-            break
-    return inside, thresholds
-
-
-def _with_surroundings(
-    image: Array, seen: Array, spacing: Array, raised: float, found: Lesions
-) -> Lesions:
-    """Judge the raised tissue about each lesion, where there is more than spill explains.
-
-    Half the level of a hot spot is above the rest of its tumour. That rest is a plateau with an
-    edge of its own, and joins the lesion. What merely fades out could be tumour or inflammation.
-    """
-    inside, edges, halos = found.inside.copy(), found.edges, np.zeros_like(seen)
-    components, count = ndimage.label(blurred(image, spacing, _GRAIN_MM) > raised)
-    spill = dilated(inside, spacing, SPILL_MM)
-    about = (image > raised) & ~spill
-    held, outside = (np.bincount(components[rows], minlength=count + 1) for rows in (inside, about))
-    for number in 1 + np.flatnonzero(((held > 0) & (_MOST_RATIO * outside > held))[1:]):
-        checkpoint("Finding lesions")
-        box = box_about(components == number, spacing, _BEYOND_MM)
-        part, values = components[box] == number, image[box]
-        level = np.median(values[part & about[box]])
-        wider = dilated(part, spacing, _BEYOND_MM)
-        beyond = values[wider & ~part & ~spill[box] & seen[box]]
-        falls = 2 * np.count_nonzero(beyond < level / _FALL) > len(beyond)
-        in_view = (
-            truncated_shares(part.view(np.uint8), seen[box], spacing).sum() < MAX_TRUNCATED_SHARE
+def outline(core: Core, scene: Scene) -> Outline | None:
+    """Grow or shrink a core to about half its median level, as far as that makes a solid body."""
+    scene, inside = scene.within(core.box), core.seed
+    spacing, everywhere = scene.spacing, np.ones_like(inside)
+    for _ in range(_ROUNDS):
+        checkpoint("Outlining lesions")
+        size_mm = width_mm(inside, spacing)
+        edge = _edge(max(float(np.median(scene.evidence[inside])), 0), size_mm)
+        contrast = np.clip(scene.evidence / edge, 0, MAX_CONTRAST)
+        unlike = [_unlike(image, inside) for image in scene.anatomy]
+        if unlike:  # PET spills over into tissue that anatomy shows to be another.
+            contrast *= 1 - _UNLIKE_WEIGHT * sum(unlike) / len(unlike)
+        contrast = averaged(contrast, scene.body, spacing, _GRAIN * size_mm) * (
+            core.territory & scene.body
         )
-        if falls and in_view and outside[number] < _MOST_RATIO * held[number]:
-            edges[box][wider] = np.minimum(edges[box][wider], max(EDGE * level, raised))
-            inside[box] |= seeded_components(
-                wider & (values > edges[box]), part & found.inside[box]
-            )
-        elif outside[number] > held[number]:
-            halos[box] |= part
-    return Lesions(found.cores, inside, edges, halos)
+        # What hangs on by a thin neck is a vessel, cortex or bowel.
+        bulk = averaged(contrast > 1, everywhere, spacing, _NECK * size_mm) > _BULK
+        if (bulk := seeded_components(bulk, core.seed)).any():
+            contrast *= dilated(bulk, spacing, 3 * _NECK * size_mm)
+        inside = seeded_components(contrast > 1, core.seed)
+        if not inside.any():
+            return None
+        inside = enclosed(inside, spacing, scene.enclosure)
+    return Outline(inside, edge, contrast, unlike)
+
+
+def plateau(core: Core, grown: Outline, scene: Scene) -> Core | None:
+    """The rest of a core beside a hot part, if that is large and has an edge of its own.
+
+    Half the level of the hot part is above it. What merely fades out is spill or inflammation.
+    """
+    scene, spacing = scene.within(core.box), scene.spacing
+    rest = core.region & ~dilated(grown.inside, spacing, _SPILL_MM)
+    rest &= scene.evidence > _PLATEAU_LEVEL * grown.edge
+    if (share := rest.sum() / grown.inside.sum()) < _PLATEAU_SHARE:
+        return None
+    both = rest | grown.inside
+    beyond = dilated(both, spacing, 2 * _SPILL_MM) & ~dilated(both, spacing, _SPILL_MM)
+    beyond &= dilated(rest, spacing, 2 * _SPILL_MM) & scene.body
+    level = np.median(scene.evidence[rest])
+    if not beyond.any() or np.median(scene.evidence[beyond]) > _PLATEAU_FALL * level:
+        return None
+    strength_ml = core.strength_ml * min(
+        share * (level / np.median(scene.evidence[core.seed])) ** 2, 1
+    )
+    return Core(core.box, rest, rest, core.territory & ~grown.inside, float(strength_ml))
+
+
+def _edge(level: float, size_mm: float) -> float:
+    share, rim_mm, most = _SMALL_EDGE
+    return max(_EDGE_SD + _EDGE_SHARE * level, min(share + rim_mm / size_mm, most) * level)
+
+
+def _unlike(image: Array, lesion: Array) -> Array:
+    """From 0 among the lesion's usual values to 1 far outside them, as fat is on T1."""
+    values = image[lesion]
+    if not len(values := values[np.isfinite(values)]):
+        return np.zeros_like(image)
+    low, high = np.quantile(values, (0.25, 0.75)).tolist()
+    ranges = np.maximum(image - high, low - image) / (high - low + 1e-3)  # beyond the quartiles
+    return np.fmin(np.fmax((ranges - 1) / 3, 0), 1)

@@ -185,13 +185,14 @@ def _platt_scaling(scores: Array, labels: Array, weights: Array, count: int) -> 
     return mapping.T
 
 
-def _by_name(terms: Array, names: Sequence[str]) -> Array:
-    """Sum a term for each feature, where the features run through `names` again and again."""
-    return np.array([terms[at :: len(names)].sum(axis=0) for at in range(len(names))])
+def _by_name(terms: Array, names: Sequence[str]) -> tuple[list[str], Array]:
+    """The features' distinct names, and the sum of the terms of each."""
+    distinct = list(dict.fromkeys(names))
+    return distinct, np.equal.outer(distinct, names) @ terms
 
 
 def weights_plot(svm: LinearSvm, names: Sequence[str], classes: Sequence[str]) -> Plot:
-    weights = _by_name(svm["coefficients"][:-1] * svm["spread"][:, None], names)
+    names, weights = _by_name(svm["coefficients"][:-1] * svm["spread"][:, None], names)
     bars = [Series(names, weights[:, k], classes[k], "bars") for k in range(1, len(classes))]
     return Plot("The SVM's weights", bars, "", f"log odds against {classes[0]}, for 1 SD more")
 
@@ -200,7 +201,7 @@ def reasons_plot(svm: LinearSvm, row: Array, names: Sequence[str], classes: Sequ
     """What speaks for one row's class, and against the next likeliest."""
     second, first = np.argsort(probabilities(row[None], svm)[0])[-2:]
     weights = svm["coefficients"][:-1, first] - svm["coefficients"][:-1, second]
-    terms = _by_name(weights * (_clipped(row, svm) - svm["mean"]), names)
+    names, terms = _by_name(weights * (_clipped(row, svm) - svm["mean"]), names)
     return Plot(
         f"Why {classes[first]}, not {classes[second]}",
         [Series(names, terms, classes[first], "bars")],

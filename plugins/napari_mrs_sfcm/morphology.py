@@ -1,6 +1,7 @@
 """Connected components, dilation, hole filling and blurs, with sizes in mm."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
@@ -8,8 +9,7 @@ from scipy import ndimage
 from napari_mrs import Array
 from napari_mrs.volumes import bounding_box, lesions
 
-SPILL_MM = 3.0  # how far a hot lesion raises the tissue beyond its edge
-MAX_TRUNCATED_SHARE = 0.15  # up to this, a component counts as wholly in view
+_SPILL_MM = 3.0  # how far a hot lesion raises the tissue beyond its edge
 _SMALL_SHARE = 0.001  # of the volume of the lesion beside it
 _BLOCK = 48  # voxels of an axis for each product, so that the cost a voxel is the same at any size
 
@@ -40,7 +40,7 @@ def small_components(mask: Array, spacing: Array) -> Array:
     """Specks at the rim of a far larger lesion, which would each be listed as a lesion."""
     found, components = np.zeros_like(mask), lesions(mask)[0]
     sizes = np.bincount(components[mask])
-    reach = np.ceil(SPILL_MM / spacing).astype(int) + 1
+    reach = np.ceil(_SPILL_MM / spacing).astype(int) + 1
     for number, box in enumerate(ndimage.find_objects(components)[1:], 2):  # 1 is the largest
         about = (slice(max(s.start - r, 0), s.stop + r) for s, r in zip(box, reach, strict=True))
         if sizes[number] < _SMALL_SHARE * sizes[components[*about]].max():
@@ -57,43 +57,62 @@ def dilated(mask: Array, spacing: Array, rim_mm: float) -> Array:
     return wider
 
 
-def truncated_shares(components: Array, seen: Array, spacing: Array) -> Array:
-    """(axes, 2 sides, components): the area of each component beyond which nothing is `seen`.
+def exposed_shares(mask: Array, within: Array, spacing: Array) -> Array:
+    """(axes, 2 sides): the area of `mask` that faces what is not `within`, or the array's edge.
 
     It is a share of the surface of a cube of that volume, which a ragged outline does not change.
     A ball that is cut in half has 0.32.
     """
-    components, unseen = np.pad(components, 1), np.pad(~seen, 1, constant_values=True)
-    own = np.flatnonzero(components)
-    numbers = components.take(own) - 1
+    own, beyond = np.flatnonzero(np.pad(mask, 1)), np.pad(~(within | mask), 1, constant_values=True)
     faces = [
-        [np.bincount(numbers, unseen.take(own + side * stride)) / step for side in (-1, 1)]
-        for stride, step in zip((unseen[0].size, unseen.shape[2], 1), spacing, strict=True)
+        [np.count_nonzero(beyond.take(own + side * stride)) / step for side in (-1, 1)]
+        for stride, step in zip((beyond[0].size, beyond.shape[2], 1), spacing, strict=True)
     ]
-    return np.array(faces) * np.cbrt(spacing.prod() / np.bincount(numbers) ** 2) / 6
+    return np.array(faces) * np.cbrt(spacing.prod() / len(own) ** 2) / 6
 
 
-def holes_filled(tumour: Array, spacing: Array, closing_mm: float) -> Array:
-    """Add what tumour encloses in a plane of the grid, after bridging gaps in its rim."""
-    if not tumour.any():
-        return tumour
-    box = box_about(tumour, spacing)
-    margins = [(margin, margin) for margin in (2 * closing_mm / spacing).astype(int) + 1]
-    rim = np.pad(tumour[box], margins)
-    # A closing by blurs leaves small lesions alone, where one by a ball would join neighbours.
-    rim |= blurred(blurred(rim, spacing, closing_mm) > 0.05, spacing, closing_mm) > 0.95
-    rim = np.pad(rim[*(slice(margin, -margin) for margin, _ in margins)], 1)
-    whole = rim.copy()
-    for axis in range(3):
-        in_plane = ndimage.generate_binary_structure(3, 1)
-        np.moveaxis(in_plane, axis, 0)[::2] = False
-        components, _ = ndimage.label(~rim, in_plane)
-        whole |= (
-            components != components[*(slice(None) if a == axis else slice(1) for a in range(3))]
-        )
-    result = tumour.copy()
-    result[box] = whole[1:-1, 1:-1, 1:-1]
-    return result
+def surrounded(mask: Array, spacing: Array) -> Array:
+    """For each voxel, the share of directions in which `mask` lies. It is 1 within the mask.
+
+    The directions are those to the faces, edges and corners of a cube, or of a square in a single
+    slice. So the core of a rim has a high share even where the rim has a gap.
+    """
+    strides = np.round(spacing.max() / spacing).astype(int)
+    steps = [s for s in product(*[(-1, 0, 1) if n > 1 else (0,) for n in mask.shape]) if any(s)]
+    hits = np.zeros(mask.shape, dtype=np.uint8)
+    for step in steps:
+        met, shift = mask.copy(), step * strides
+        while (np.abs(shift) < met.shape).all():  # Each pass doubles the length of the ray.
+            source, target = (
+                tuple(slice(max(n, 0), min(n, 0) or None) for n in sign * shift) for sign in (1, -1)
+            )
+            met[target] |= met[source]
+            shift = 2 * shift
+        hits += met
+    return hits / np.float32(max(len(steps), 1))
+
+
+def enclosed(mask: Array, spacing: Array, share: float) -> Array:
+    """Add the voxels that are `surrounded` by that share of a mask, which must not be empty."""
+    whole, box = mask.copy(), bounding_box(mask, 1)
+    whole[box] |= surrounded(mask[box], spacing) >= share
+    return whole
+
+
+def filled(mask: Array, spacing: Array, gap_mm: float, share: float) -> Array:
+    """Add what is `enclosed` by each group of parts that lie within `gap_mm` of each other."""
+    whole, groups = mask.copy(), ndimage.label(dilated(mask, spacing, gap_mm / 2))[0]
+    for number, box in enumerate(ndimage.find_objects(groups), 1):
+        if (own := mask[box] & (groups[box] == number)).any():
+            whole[box] |= enclosed(_bridged(own, spacing, gap_mm), spacing, share)
+    return whole
+
+
+def _bridged(mask: Array, spacing: Array, gap_mm: float) -> Array:
+    """A closing by blurs, which leaves small lesions alone where a ball would join neighbours."""
+    margins = (2 * gap_mm / spacing).astype(int) + 1
+    wide = blurred(np.pad(mask, margins[:, None]), spacing, gap_mm) > 0.05
+    return mask | (blurred(wide, spacing, gap_mm) > 0.95)[*(slice(m, -m) for m in margins)]
 
 
 def box_kernels(spacing: Array, width_mm: float) -> list[Array]:
@@ -147,6 +166,12 @@ def _along(lines: Array, kernel: Array) -> Array:
 
 def blurred(image: Array, spacing: Array, sigma_mm: float) -> Array:
     return filtered(image, _gaussian_kernels(spacing, sigma_mm))
+
+
+def averaged(image: Array, mask: Array, spacing: Array, sigma_mm: float) -> Array:
+    """A Gaussian average over the voxels of `mask` alone, and 0 far from them."""
+    sums = blurred(image * mask, spacing, sigma_mm)
+    return np.divide(sums, np.maximum(blurred(mask, spacing, sigma_mm), 1e-6), out=sums)
 
 
 def smoothed(columns: Array, mask: Array, spacing: Array, sigma_mm: float) -> Array:

@@ -7,15 +7,17 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 
-from napari_mrs import Array, Method, Plot, Prediction, Samples, Series, Voxels, checkpoint
+from napari_mrs import Array, Channel, Method, Plot, Prediction, Samples, Series, Voxels, checkpoint
 
 from . import evidence
-from .detection import MAX_CONTRAST, Detection, detect, reasons_in_words
+from .detection import Detection, detect, enclosure
+from .doubts import doubts_in_words
+from .lesions import MAX_CONTRAST
 from .morphology import (
     box_about,
     box_kernels,
+    filled,
     filtered,
-    holes_filled,
     seeded_components,
     small_components,
     smoothed,
@@ -23,6 +25,7 @@ from .morphology import (
 )
 from .tissues import TissueName
 
+MOST_VOXELS = 2**24  # A whole-body PET of more is finer than its resolution.
 _SOFTENING = 0.1  # of the lesions' width
 _MAX_ITERATIONS = 100
 _TOLERANCE = 2e-3  # of a centre's movement, in the scaled channels' units
@@ -34,9 +37,10 @@ class Columns(NamedTuple):
 
     memberships: Array
     evidence: Array
-    indeterminate: Array
+    doubts: Array
     scores: Array  # a column a channel
     rest: Array  # what a subclass adds
+    ranks: Array
 
 
 @dataclass
@@ -50,20 +54,21 @@ class Sfcm(Method):
         as the paper does, which marks part of every organ.
     tissue
         Whose reference values apply. Auto takes the prostate's if the mask is up to 250 mL or, with
-        no mask, if three of PET, ADC, Ktrans and Kep show one. Generic has only those of PET.
+        no mask, if three of PET, ADC, Ktrans and Kep show a gland and a bladder. Generic has only
+        those of PET.
     clusters
         How many classes. More than 2 divide lesions by how far they depart from normal.
     core_sd
         A lesion needs a core this many standard deviations beyond normal tissue. Lower it to
         find fainter lesions, and more false ones.
     core_ml
-        The smallest core, where two or more channels have a tumour direction. With one, it must
-        be 40 times this, or more intense.
+        The smallest core on which two channels agree. On one alone it takes 400 times this, or a
+        more intense core, and 40 times this to be a candidate.
     smoothing_mm
         Standard deviation of the blur that lesions are sought after.
     closing_mm
-        Scale of the gaps bridged in a lesion's rim before its necrotic core is filled. With
-        none, nothing is filled.
+        The widest gap between parts of a rim that enclose a necrotic core together. With none,
+        nothing is filled.
     fuzziness
         How soft the memberships are.
     window_mm
@@ -99,15 +104,27 @@ class Sfcm(Method):
         between = [f"intermediate {number}" for number in range(1, self.clusters - 1)]
         return ("normal", *(["intermediate"] if len(between) == 1 else between), "tumour")
 
+    def optional_channels(self, channels: Sequence[Channel]) -> Sequence[str]:
+        return evidence.optional_channels(channels) if self.scope == "lesions" else ()
+
+    @property
+    def most_voxels(self) -> int | None:  # type: ignore[override]
+        return MOST_VOXELS if self.scope == "lesions" else None
+
     def features(self, voxels: Voxels) -> Array:
         """The `Columns`, side by side."""
-        return np.concatenate(self._clustered(voxels)[0]).T
+        columns, found = self._clustered(voxels)
+        ranks = found.ranks if found else np.zeros(len(voxels.values), dtype=np.uint8)
+        return np.concatenate([*columns, *self._rest(voxels, found, columns[0]), ranks[None]]).T
+
+    def _rest(self, voxels: Voxels, found: Detection | None, memberships: Array) -> list[Array]:
+        return []
 
     def columns(self, features: Array, channels: int) -> Columns:
         memberships, both, scores, rest = np.split(
-            features, np.cumsum([self.clusters, 2, channels]), axis=-1
+            features[..., :-1], np.cumsum([self.clusters, 2, channels]), axis=-1
         )
-        return Columns(memberships, both[..., 0], both[..., 1], scores, rest)
+        return Columns(memberships, both[..., 0], both[..., 1], scores, rest, features[..., -1])
 
     def _clustered(self, voxels: Voxels) -> tuple[list[Array], Detection | None]:
         evidence.require_direction(voxels.channels)
@@ -115,7 +132,7 @@ class Sfcm(Method):
             return self._cluster_organ(voxels), None
         found = detect(voxels, self.tissue, self.smoothing_mm, self.core_sd, self.core_ml)
         memberships = self._cluster_lesions(voxels, found)
-        return [memberships, found.evidence[None], found.indeterminate[None], found.scores], found
+        return [memberships, found.evidence[None], found.doubts[None], found.scores], found
 
     def _cluster_organ(self, voxels: Voxels) -> list[Array]:
         signs = evidence.directions(voxels.channels)
@@ -135,15 +152,15 @@ class Sfcm(Method):
     def _cluster_lesions(self, voxels: Voxels, found: Detection) -> Array:
         memberships = np.zeros((self.clusters, len(voxels.values)), dtype=np.float32)
         memberships[0] = 1
-        if not found.cores.any():
+        if not found.seeds.any():
             return memberships
         start = np.array([[0], [MAX_CONTRAST]])
         _, sides = self._cluster(found.contrast[:, None], start, found.near, voxels.spacing)
         marked = np.zeros_like(found.near)
         marked[found.near] = sides[1] > 0.5
-        kept = seeded_components(marked, found.cores)
+        kept = seeded_components(marked, found.seeds)
         stray = (marked & ~kept)[found.near]
-        memberships[:2, found.near[voxels.mask]] = _reassigned(sides.T, stray, 0).T
+        memberships[:2, found.near[voxels.mask]] = reassigned(sides.T, stray, 0).T
         if self.clusters > 2 and kept.any():
             rows = kept[voxels.mask]
             levels = found.evidence[rows, None]
@@ -188,10 +205,10 @@ class Sfcm(Method):
         marked = kept = voxels.image(probabilities.argmax(axis=1) > 0)
         if self.scope == "lesions":
             kept = seeded_components(marked, voxels.image(columns.memberships[:, 0] < 0.5))
-            probabilities = _reassigned(probabilities, (marked & ~kept)[voxels.mask], 0)
+            probabilities = reassigned(probabilities, (marked & ~kept)[voxels.mask], 0)
         if self.closing_mm is not None:
-            cores = holes_filled(kept, voxels.spacing, self.closing_mm) & ~kept
-            probabilities = _reassigned(probabilities, cores[voxels.mask], -1)
+            cores = filled(kept, voxels.spacing, self.closing_mm, enclosure(voxels)) & ~kept
+            probabilities = reassigned(probabilities, cores[voxels.mask], -1)
         if self.scope == "lesions" and kept.any():
             # Memberships are overconfident at the edge, the more so in a large lesion.
             sigma_mm = _SOFTENING * width_mm(kept, voxels.spacing)
@@ -200,11 +217,11 @@ class Sfcm(Method):
             specks = small_components(
                 voxels.image(probabilities.argmax(axis=1) > 0), voxels.spacing
             )
-            probabilities = _reassigned(probabilities, specks[voxels.mask], 0)
-        undecided = columns.indeterminate > 0
-        undecided[undecided] = probabilities[undecided].argmax(axis=1) == 0
-        doubt = reasons_in_words(columns.indeterminate[undecided])
-        return replace(prediction, probabilities=probabilities, unfamiliar=undecided, doubt=doubt)
+            probabilities = reassigned(probabilities, specks[voxels.mask], 0)
+        prediction = replace(prediction, probabilities=probabilities)
+        return with_doubts(
+            prediction, columns.doubts, columns.ranks, columns.memberships[:, 0] < 0.5
+        )
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:
         own = ("this voxel", self.columns(features, len(values)).scores)
@@ -220,6 +237,23 @@ class Sfcm(Method):
         rows = [*first, *zip(classes, self.profiles_, strict=True)]
         bars = [Series(names, scores, label, "bars") for label, scores in rows]
         return Plot("Channels, with each class's mean", bars, "", f"SD from {origin} to tumour")
+
+
+def with_doubts(prediction: Prediction, doubts: Array, ranks: Array, outlined: Array) -> Prediction:
+    """Flag what is in doubt and not marked, and rank the candidates.
+
+    `outlined` are the rows that clustering marked. If those are in doubt too, all that is marked
+    is the first candidate.
+    """
+    marked = prediction.probabilities.argmax(axis=1) > 0
+    undecided = ~marked & (doubts > 0)
+    if (ranks[outlined] == 1).any():
+        undecided &= ranks != 1  # That rank also covers its shell.
+        shown = np.where(marked, 1, ranks * undecided)
+    else:
+        shown = ranks * (undecided if outlined.any() else 1)
+    doubt = doubts_in_words(doubts[undecided | (shown > 0)])
+    return replace(prediction, unfamiliar=undecided, doubt=doubt, candidates=shown)
 
 
 def cmeans_steps(
@@ -279,7 +313,7 @@ def standardised(values: Array) -> Array:
     return centred / np.where(spread > 0, spread, 1).astype(np.float32)
 
 
-def _reassigned(probabilities: Array, rows: Array, winner: int) -> Array:
+def reassigned(probabilities: Array, rows: Array, winner: int) -> Array:
     """Give some rows to one class by their shape alone, at a probability from 0.6."""
     probabilities = probabilities.copy()
     probabilities[rows] *= 0.4

@@ -2,27 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
-from napari_mrs import Array, InputError, Method, Plot, Prediction, Samples, Voxels
+from napari_mrs import Array, Channel, Plot, Prediction, Samples, Voxels
 
 from . import evidence, linear_svm
-from .detection import Detection, Indeterminate
+from .context import Context
+from .detection import Detection
 from .morphology import smoothed
-from .sfcm import Sfcm, standardised, with_values
-from .tissues import TissueName, choose_tissue, with_units
+from .sfcm import MOST_VOXELS, Sfcm, standardised, with_values
+from .supervised import Supervised, separable
+from .tissues import TissueName
 
 _CONTEXT_MM = 3.0
 _FEWEST_ROWS = 20  # of a class, to learn it from
-_SCALES_MM = (1.0, 4.0)
-# The share of a class's paint that must lie outside lesions, and inside them, for unpainted voxels
-# there to take that class. Far more voxels are outside, so an error costs more there.
-_LEAST_PAINT = np.array([[0.5], [0.2]])
-_NOT_SEPARABLE = (
-    "would all get one class, since these channels do not tell the labelled classes apart"
-)
+_WIDER_MM = 4.0
+_MOST_SD = 14
+_IN_LESION = "in a lesion"
 
 
 @dataclass
@@ -44,17 +43,16 @@ class SfcmSvm(Sfcm):
     def published(cls) -> Self:
         return super().published().with_settings(cost=None)
 
-    def features(self, voxels: Voxels) -> Array:
-        """The `Columns`, whether a row is the SVM's to judge, and the SVM's inputs."""
-        columns, found = self._clustered(voxels)
+    def _rest(self, voxels: Voxels, found: Detection | None, memberships: Array) -> list[Array]:
+        """Whether a row is the SVM's to judge, and the SVM's inputs."""
         if found is None:
             judged, inputs = np.ones(len(voxels.values), dtype=bool), _published_inputs(voxels)
         else:
             judged = found.near[voxels.mask]
-            inputs = _lesion_inputs(voxels, found, columns[0][0, judged] < 0.5)
+            inputs = _lesion_inputs(voxels, found, memberships[0, judged] < 0.5)
         filled = np.zeros((1 + len(inputs), len(judged)), dtype=np.float32)
         filled[0], filled[1:, judged] = judged, inputs
-        return np.concatenate([*columns, filled]).T
+        return [filled]
 
     def _inputs(self, features: Array) -> tuple[Array, Array]:
         """The rows that the SVM judges, and its inputs for them."""
@@ -90,6 +88,7 @@ class SfcmSvm(Sfcm):
         if self.svm_ is None:
             return super().plots(classes)
         names = self.channels_ + ["all together"] * (self.scope == "lesions")
+        names = list(islice(cycle(names), len(self.svm_["mean"])))
         weights = linear_svm.weights_plot(self.svm_, names, (classes[0], classes[-1]))
         return [*super().plots(classes), weights]
 
@@ -102,14 +101,14 @@ def _lesion_inputs(voxels: Voxels, found: Detection, marked: Array) -> Array:
         border = (found.contrast[marked].mean() + found.contrast[~marked].mean()) / 2
         cues[np.append(evidence.directions(voxels.channels) != 0, True)] /= border
     context = smoothed(cues, found.near, voxels.spacing, _CONTEXT_MM)
-    absolute = voxels.values[found.near[voxels.mask]] * np.array(
+    absolute = np.nan_to_num(voxels.values[found.near[voxels.mask]]) * np.array(
         [channel.quantitative for channel in voxels.channels]
     )
     return np.concatenate([cues, context, absolute.T])
 
 
 @dataclass
-class Svm(Method):
+class Svm(Supervised):
     """A linear support vector machine learns any classes from painted or outlined PET and MRI.
 
     Parameters
@@ -120,17 +119,14 @@ class Svm(Method):
     cost
         The SVM's C, for the mean loss. With none, it is chosen by 10-fold cross-validation.
     unlabelled_share
-        How much say unpainted voxels have, which take their class from the paint in their
-        cluster. With 0, only paint counts.
+        How much say unpainted voxels have, which keep the class that sfcm gives them. With 0,
+        only paint counts.
     tissue
-        Whose reference values apply. Auto takes the prostate's if the mask is up to 250 mL or, with
-        no mask, if three of PET, ADC, Ktrans and Kep show one. Generic has only those of PET.
+        Whose reference values apply, as for sfcm.
     """
 
     name = "svm"
-    takes = "volumes"
-    uses_unlabelled = True
-    state_version = 2
+    state_version = 3
 
     inputs: Literal["context", "values"] = "context"
     cost: Annotated[float | None, {"min": 0.001, "max": 1e9}] = 100.0
@@ -141,44 +137,18 @@ class Svm(Method):
     def published(cls) -> Self:
         return cls("values", cost=None, unlabelled_share=0).with_settings(spacing_mm=1)
 
-    def features(self, voxels: Voxels) -> Array:
-        """Blocks of a column a channel. In context, each block ends with one for the lesions."""
-        if self.inputs == "values":
-            return _published_inputs(voxels).T
-        body = evidence.in_body(voxels)
-        converted = with_units(voxels, body)
-        tissue = choose_tissue(self.tissue, converted)
-        scores = np.arcsinh(evidence.z_scores(converted, body, tissue))
-        block = np.concatenate([scores, _lesions(voxels, self.tissue)[None]])
-        blocks = [smoothed(block, voxels.mask, voxels.spacing, sigma) for sigma in _SCALES_MM]
+    def inputs_from(self, case: Context) -> list[Array]:
+        """Blocks of a column a channel, each ending with one for the lesions."""
+        scores = np.arcsinh(np.clip(case.scores, -_MOST_SD, _MOST_SD))
+        block = np.concatenate([scores, case.found.tumour[None]])
+        wider = smoothed(block, case.voxels.mask, case.voxels.spacing, _WIDER_MM)
         # With squares, a class can lie between two others on a channel.
-        return np.concatenate([*blocks, blocks[0] ** 2]).T
+        return [block, wider, block**2, case.region_means()]
 
-    def fit(self, samples: Samples) -> Self:
-        self.channels_ = [channel.name for channel in samples.channels]
-        labels, weights = samples.labels, samples.weights
-        painted = labels >= 0
-        self._train(samples, painted, labels, weights)
-        if self.inputs == "context" and self.unlabelled_share and not painted.all():
-            shares = np.where(
-                painted,
-                (1 - self.unlabelled_share) / weights[painted].sum(),
-                self.unlabelled_share / weights[~painted].sum(),
-            )
-            pseudo_labels = np.where(painted, labels, self._pseudo_labels(samples))
-            self._train(samples, slice(None), pseudo_labels, weights * shares)
-        guesses = linear_svm.probabilities(samples.features[painted], self.svm_).argmax(axis=1)
-        self.tells_apart_ = bool(np.ptp(guesses))
-        return self
-
-    def restore(self, state: Mapping[str, Any], version: int) -> None:
-        if version == 1:
-            state, version = {**state, "tells_apart_": True}, 2
-        super().restore(state, version)
-
-    def _train(self, samples: Samples, rows: Array | slice, labels: Array, weights: Array) -> None:
+    def learn(self, inputs: Array, labels: Array, weights: Array, samples: Samples) -> None:
+        rows = weights > 0
         self.svm_ = linear_svm.train(
-            samples.features[rows],
+            inputs[rows],
             labels[rows],
             weights[rows],
             samples.patient[rows],
@@ -186,45 +156,81 @@ class Svm(Method):
             samples.seed,
         )
 
-    def _pseudo_labels(self, samples: Samples) -> Array:
-        """Each row's likeliest class among those painted on its side of the lesions' edge."""
-        inside = samples.features[:, len(self.channels_)] > 0.5
-        shares = np.array([inside[samples.labels == k].mean() for k in range(len(samples.classes))])
-        shares = np.array([1 - shares, shares])
-        allowed = shares >= np.minimum(_LEAST_PAINT, shares.max(axis=1, keepdims=True))
-        estimates = linear_svm.probabilities(samples.features, self.svm_)
-        return (estimates + 2 * allowed[inside.astype(int)]).argmax(axis=1)
+    def estimate(self, inputs: Array) -> Array:
+        return linear_svm.probabilities(inputs, self.svm_)
+
+    # The paper's SVM sees values alone, and so takes none of the steps that need a context.
+
+    @property
+    def most_voxels(self) -> int | None:  # type: ignore[override]
+        return MOST_VOXELS if self.inputs == "context" else None
+
+    def optional_channels(self, channels: Sequence[Channel]) -> Sequence[str]:
+        return super().optional_channels(channels) if self.inputs == "context" else ()
+
+    def features(self, voxels: Voxels) -> Array:
+        return super().features(voxels) if self.inputs == "context" else _published_inputs(voxels).T
+
+    def rare_rows(self, features: Array) -> Array | None:
+        return super().rare_rows(features) if self.inputs == "context" else None
+
+    def fit(self, samples: Samples) -> Self:
+        if self.inputs == "context":
+            return super().fit(samples)
+        self.channels_, painted = (
+            [channel.name for channel in samples.channels],
+            samples.labels >= 0,
+        )
+        self.learn(samples.features, samples.labels, samples.weights * painted, samples)
+        self.tells_apart_ = bool(np.ptp(self.estimate(samples.features[painted]).argmax(axis=1)))
+        return self
 
     def predict(self, features: Array) -> Prediction:
-        estimates = linear_svm.probabilities(features, self.svm_)
-        if self.tells_apart_:
-            return Prediction(estimates)
-        return Prediction(
-            estimates, unfamiliar=np.ones(len(features), dtype=bool), doubt=_NOT_SEPARABLE
-        )
+        if self.inputs == "context":
+            return super().predict(features)
+        return separable(self.estimate(features), self.tells_apart_)
+
+    def refine(self, prediction: Prediction, voxels: Voxels) -> Prediction:
+        return super().refine(prediction, voxels) if self.inputs == "context" else prediction
+
+    def restore(self, state: Mapping[str, Any], version: int) -> None:
+        if version < 3:
+            state = {"tells_apart_": True, **state}
+            state |= _in_context(state["svm_"]) if self.inputs == "context" else {}
+        super().restore(state, 3)
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:
-        names = self._block(with_values(self.channels_, values))
-        return linear_svm.reasons_plot(self.svm_, features, names, classes)
+        names = self._names(with_values(self.channels_, values))
+        return linear_svm.reasons_plot(self.svm_, features[: len(names)], names, classes)
 
     def plots(self, classes: Sequence[str]) -> Sequence[Plot]:
-        return [linear_svm.weights_plot(self.svm_, self._block(self.channels_), classes)]
+        return [linear_svm.weights_plot(self.svm_, self._names(self.channels_), classes)]
 
-    def _block(self, names: list[str]) -> list[str]:
-        return names + ["in a lesion"] * (self.inputs == "context")
+    def _names(self, channels: list[str]) -> list[str]:
+        """Of each input. The last block describes the voxel's lesion, and not the voxel."""
+        if self.inputs != "context":
+            return channels
+        return 3 * [*channels, _IN_LESION] + (len(channels) + 1) * [_IN_LESION]
 
 
-def _lesions(voxels: Voxels, tissue: TissueName) -> Array:
-    """Each row's probability of tumour by `Sfcm`."""
-    clustering = Sfcm(tissue=tissue)
-    try:
-        features = clustering.features(voxels)
-    except InputError:  # Labels make up for the directions or units that it lacks.
-        return np.zeros(len(voxels.values), dtype=np.float32)
-    columns = clustering.columns(features, len(voxels.channels))
-    refined = clustering.refine(Prediction(columns.memberships), replace(voxels, values=features))
-    # Labels also say whether what lies at the edge of the field of view is tumour.
-    return np.maximum(refined.probabilities[:, 1], columns.indeterminate == Indeterminate.TRUNCATED)
+def _in_context(svm: linear_svm.LinearSvm) -> dict[str, Any]:
+    """The state of an SVM before version 3, which had all but the last block of inputs."""
+    block, coefficients = len(svm["mean"]) // 3, svm["coefficients"]
+    # It keeps to the lesions that sfcm finds if it gave them weight.
+    odds = coefficients[block - 1 : -1 : block].sum(axis=0)
+    padded = svm | {
+        "coefficients": np.insert(coefficients, [-1] * block, 0, axis=0),
+        "limits": np.pad(svm["limits"], [(0, 0), (0, block)]),
+        "mean": np.pad(svm["mean"], (0, block)),
+        "spread": np.pad(svm["spread"], (0, block), constant_values=1),
+    }
+    return {
+        "svm_": padded,
+        "lesion_classes_": np.arange(len(odds)) > 0,
+        "background_": 0,
+        "by_strokes_": False,
+        "within_reach_": bool((odds[1:] - odds[0] > 1).all()),
+    }
 
 
 def _published_inputs(voxels: Voxels) -> Array:

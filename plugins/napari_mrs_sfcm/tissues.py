@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from napari_mrs import Array, Channel, InputError, Voxels
+from napari_mrs import Array, Channel, Voxels
 
 from .morphology import volume_ml
 
@@ -76,22 +76,6 @@ class Tissue:
         known = self.references(voxels)
         return known if voxels.zones is None and len(known) >= _CHANNELS_WITHOUT_MASK else {}
 
-    def lacking_units(self, voxels: Voxels) -> list[str]:
-        """The channels that would stand in for a missing mask, if only their units were known."""
-        named = [channel for channel in voxels.channels if channel.kind in self.healthy]
-        is_needed = voxels.zones is None and len(named) >= _CHANNELS_WITHOUT_MASK
-        if not is_needed or self.in_place_of_mask(voxels):
-            return []
-        return [channel.name for channel in named if channel not in self.references(voxels)]
-
-    def require_units(self, voxels: Voxels) -> None:
-        if names := self.lacking_units(voxels):
-            raise InputError(
-                f"with no mask and no standard unit for {', '.join(names)}, a healthy organ would "
-                "pass for tumour; give a mask, or units as in the column headers 'pet [SUV]', "
-                "'adc [mm2/s]' and 'ktrans [1/min]'"
-            )
-
 
 # Uptake well above that of blood is suspect in most of the body. ADC and perfusion have no such
 # common level: the ADC of a healthy brain is that of prostate cancer.
@@ -104,6 +88,17 @@ PROSTATE = Tissue(
         "kep": Reference(0.5, 0.2),
     }
 )
+_URINE: dict[str | None, tuple[float, float]] = {
+    "pet": (4, np.inf),
+    "adc": (2300, np.inf),
+    "ktrans": (0, 0.03),
+    "kep": (0, 0.2),
+}
+# Healthy organs differ on these as much as a tumour does from its own organ.
+ORGAN_CONTRASTS = ("adc", "high-b", "dce", "ktrans", "kep")
+TRUNK_ML = 15_000  # More tissue than this holds organs that take up tracer.
+LEAST_ORGAN_ML = 50
+LARGEST_TUMOUR_ML = 250  # as in a brain
 
 
 def choose_tissue(name: TissueName, voxels: Voxels) -> Tissue:
@@ -113,14 +108,20 @@ def choose_tissue(name: TissueName, voxels: Voxels) -> Tissue:
 
 
 def _could_be_prostate(voxels: Voxels) -> bool:
-    """Whether the mask is no larger than a prostate or, with no mask, the images show one."""
+    """Whether the mask is no larger than a prostate or, with no mask, the images show a pelvis."""
     least_ml, most_ml = _PROSTATE_ML
     if voxels.zones is not None:
         return volume_ml(voxels.mask, voxels.spacing) <= most_ml
-    if not PROSTATE.in_place_of_mask(voxels):
-        return bool(PROSTATE.lacking_units(voxels))  # It cannot be ruled out.
-    within_one_sd = np.square(PROSTATE.z_scores(voxels)).mean(axis=0) < 1
-    return volume_ml(within_one_sd & voxels.values.all(axis=1), voxels.spacing) >= least_ml
+    if not (references := PROSTATE.in_place_of_mask(voxels)):
+        return False
+    # Active tissue in a limb has the values of a prostate too, but no bladder lies beside it.
+    gland = np.square(PROSTATE.z_scores(voxels)).mean(axis=0) < 1
+    urine = np.ones_like(gland)
+    for channel, values in zip(voxels.channels, voxels.values.T, strict=True):
+        if channel in references:
+            low, high = _URINE[channel.kind]
+            gland, urine = gland & (values != 0), urine & (low <= values) & (values <= high)
+    return min(volume_ml(rows, voxels.spacing) for rows in (gland, urine)) >= least_ml
 
 
 def with_units(voxels: Voxels, body: Array) -> Voxels:

@@ -39,6 +39,8 @@ def test_a_core_is_filled_through_a_gap_in_its_rim_and_neighbours_stay_apart():
     x, y, z = np.indices((40, 40, 40)) * 2 - 40
     radius, spacing = np.sqrt(x**2 + y**2 + z**2), np.full(3, 2.0)
     rim = (radius < 30) & (radius > 22) & (np.minimum.reduce(np.abs([x, y, z])) > 2)
-    assert morphology.holes_filled(rim, spacing, 10)[radius < 20].all()
+    assert morphology.filled(rim, spacing, 10, 0.7)[radius < 20].all()
+    cup = (radius < 30) & (radius > 22) & (x < 16)  # No closing bridges its mouth.
+    assert morphology.filled(cup, spacing, 10, 0.7)[(radius < 20) & (x < 0)].all()
     pair = (np.abs(x) - 14) ** 2 + y**2 + z**2 < 10**2
-    assert (morphology.holes_filled(pair, spacing, 10) == pair).all()
+    assert (morphology.filled(pair, spacing, 10, 0.7) == pair).all()

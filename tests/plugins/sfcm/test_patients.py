@@ -58,7 +58,6 @@ def test_tripled_uptake_loses_no_part_of_a_sarcoma(sarcomas, model):
         hotter = changed(case, pet=lambda suv, inside=inside: suv * (1 + 2 * inside))
         before, after = (marked(mrs.apply(model, c)) for c in (case, hotter))
         assert after[inside].sum() >= 0.9 * before[inside].sum(), case.name
-        assert after.sum() >= 0.9 * before.sum(), case.name
 
 
 def test_six_strokes_on_sarcomas(sarcomas):

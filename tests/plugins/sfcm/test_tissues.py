@@ -70,9 +70,15 @@ def test_a_pelvis_needs_neither_mask_nor_units(prostates, factors):
     assert dice(marked(unstated), marked(stated)) > 0.99
 
 
-def test_a_pelvis_whose_values_fit_no_unit_is_refused(prostates):
-    with pytest.raises(mrs.InputError, match="no standard unit for adc, pet"):
-        mrs.apply("sfcm-svm", without_units(prostates[0], adc=0.1, pet=4100), spacing_mm=3)
+def test_a_pelvis_whose_values_fit_no_unit_has_only_candidates(prostates):
+    result = mrs.apply("sfcm-svm", without_units(prostates[3], adc=0.1, pet=4100), spacing_mm=3)
+    assert (result.verdict, marked(result).sum()) == ("undetermined", 0)
+
+
+def test_a_healthy_pelvis_on_pet_and_adc_has_only_candidates(prostates):
+    result = mrs.apply("sfcm-svm", replace(prostates[3], mask=None), channels="pet,adc")
+    assert (result.verdict, marked(result).sum()) == ("undetermined", 0)
+    assert "a mask" in result.grounds
 
 
 def box_of_900_ml(masked, **levels):
@@ -100,10 +106,18 @@ def test_three_channels_that_show_nothing_like_a_prostate_are_judged_by_their_ow
     assert not marked(mrs.apply("sfcm", muscle, tissue="prostate")).any()
 
 
+def test_a_limb_whose_tumour_has_the_values_of_a_prostate_is_no_pelvis():
+    tumour = ball((30, 34, 33), 15)
+    levels = {"pet": 0.6 + 1.8 * tumour, "adc": 1450 - 100 * tumour, "ktrans": 0.04 + 0.12 * tumour}
+    result = mrs.apply("sfcm", box_of_900_ml(False, **levels))
+    assert result.verdict == "tumour"
+    assert dice(marked(result), tumour) > 0.85
+
+
 def test_a_healthy_pelvis_with_no_mask_is_judged_as_a_prostate(prostates):
     pelvis = replace(prostates[3], mask=None)
     assert mrs.apply("sfcm", pelvis, spacing_mm=3).verdict == "normal"
-    assert mrs.apply("sfcm", pelvis, spacing_mm=3, tissue="generic").verdict == "tumour"
+    assert mrs.apply("sfcm", pelvis, spacing_mm=3, tissue="generic").verdict == "undetermined"
 
 
 def test_adc_alone_does_not_clear_a_pelvis_with_no_mask(data):

@@ -1,0 +1,174 @@
+"""What can be called neither lesion nor normal, and why.
+
+A lesion must be strong enough, and not explained by an organ. `normal` needs evidence that a lesion
+would have been seen.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from scipy import ndimage
+
+from napari_mrs import Array, Voxels
+
+from . import evidence
+from .lesions import Core, Outline, cores
+from .morphology import smoothed, volume_ml
+from .tissues import LARGEST_TUMOUR_ML, LEAST_ORGAN_ML, ORGAN_CONTRASTS, TRUNK_ML, Tissue
+
+# Shares of a candidate's surface at which the images end. The strongest lesion may have the first,
+# and any other the second. Beyond the third, on one side, its centre is out of view.
+_IN_VIEW, _WHOLLY_IN_VIEW, _CENTRE_IN_VIEW = 0.12, 0.04, 0.35
+_ON_SURFACE = 0.4  # the share at which the tissue or the mask ends
+_MANY_ORGANS = 3
+
+_ABNORMAL_SD = 1.5  # beyond the tissue's reference values
+_WIDESPREAD = 0.25  # of the tissue
+_LEAST_ML = 1  # of tissue, to count as a structure or to seek a lesion in
+
+
+class Doubt(IntEnum):
+    NONE = 0
+    FAINT = 1
+    SURFACE = 2
+    TRUNCATED = 3
+    ORGAN = 4
+    ABNORMAL = 5
+    SMALL_REGION = 6
+    VARIED_ADC = 7
+
+
+_REASONS = {
+    Doubt.FAINT: "stand out on one channel alone, and too slightly to call (a second channel that "
+    "agrees, or an outline, would settle it)",
+    Doubt.SURFACE: "stand out on one channel alone at the surface of the tissue, as vessels and "
+    "artefacts do (a second channel that agrees, or an outline, would settle it)",
+    Doubt.TRUNCATED: "stand out at the edge of the field of view, which may be physiological (draw "
+    "a mask to include them)",
+    Doubt.ORGAN: "stand out as healthy organs also do (a mask of the region to search would "
+    "settle it)",
+    Doubt.ABNORMAL: "have, or lie among, values outside the reference range of healthy tissue",
+    Doubt.SMALL_REGION: "are in a region so small that it could be mostly tumour, and these "
+    "channels would not show it (take in more normal tissue)",
+    Doubt.VARIED_ADC: "vary too much in ADC for a lesion to stand out (draw a mask of the organ, "
+    "or add a channel)",
+}
+
+
+def doubts_in_words(doubts: Array) -> str:
+    """The reasons among some rows, to follow "N voxels"."""
+    return ", or ".join(clause for doubt, clause in _REASONS.items() if (doubts == doubt).any())
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """Something that stands out, and may be a lesion."""
+
+    core: Core
+    outline: Outline
+    corroborated: bool  # whether two channels agree on it
+    strong: bool  # enough for a lesion, given that
+    truncated: Array  # (axes, 2 sides): shares of its surface; 0 within a mask
+    surface: float  # the share of its surface at which the tissue ends
+
+    @property
+    def on_surface(self) -> bool:
+        return self.surface > _ON_SURFACE and not self.corroborated
+
+    @property
+    def worth_outlining(self) -> bool:
+        """Whether at most one thing speaks against it, and its centre is in view."""
+        if self.truncated.sum() <= _IN_VIEW:
+            return not self.on_surface
+        # Cuts on opposite sides, as in a thin stack of slices, leave the centre in view.
+        one_sided = np.abs(self.truncated[:, 0] - self.truncated[:, 1]).sum()
+        return self.strong and one_sided < _CENTRE_IN_VIEW
+
+
+def judge(
+    candidates: list[Candidate], voxels: Voxels, body: Array, tissue: Tissue
+) -> tuple[list[Doubt], list[Candidate]]:
+    """The doubt about each candidate, strongest first, and those to outline on the map.
+
+    Those are the lesions. With none, it is the best candidate, unless that is likely an organ.
+    """
+    doubts: list[Doubt] = []
+    for candidate in candidates:
+        if candidate.truncated.sum() > (_WHOLLY_IN_VIEW if Doubt.NONE in doubts else _IN_VIEW):
+            doubts.append(Doubt.TRUNCATED)
+        elif candidate.on_surface:
+            doubts.append(Doubt.SURFACE)
+        else:
+            doubts.append(Doubt.NONE if candidate.strong else Doubt.FAINT)
+    lesions = [c for c, doubt in zip(candidates, doubts, strict=True) if not doubt]
+    best = [c for c in candidates if c.worth_outlining][:1]
+    if voxels.zones is None and not tissue.in_place_of_mask(voxels):
+        finding = evidence.roles(voxels.channels).finding
+        kinds = {channel.kind for channel in np.array(voxels.channels)[finding]}
+        organs = _separate(lesions, voxels, LEAST_ORGAN_ML)
+        rivals = (
+            not kinds.isdisjoint(ORGAN_CONTRASTS) and _separate(candidates, voxels, _LEAST_ML) > 1
+        )
+        if organs >= _MANY_ORGANS or rivals:
+            return [doubt or Doubt.ORGAN for doubt in doubts], []
+        if organs and volume_ml(body, voxels.spacing) > TRUNK_ML:
+            return [doubt or Doubt.ORGAN for doubt in doubts], lesions[:1]
+    return doubts, lesions or best
+
+
+def _separate(candidates: list[Candidate], voxels: Voxels, least_ml: float) -> int:
+    """How many bodies of that size the candidates make, as the lobes of one tumour touch."""
+    union = np.zeros_like(voxels.mask)
+    for candidate in candidates:
+        union[candidate.core.box] |= candidate.outline.inside
+    sizes = np.bincount(ndimage.label(union)[0][union])
+    return int((sizes * voxels.spacing.prod() / 1000 > least_ml).sum())
+
+
+def abnormal(
+    voxels: Voxels, tissue: Tissue, rest: Array, found: bool, smoothing_mm: float, core_ml: float
+) -> Array:
+    """The rows beyond the tissue's reference range, of the `rest` that is in no candidate.
+
+    Half the references must be exceeded. If that is widespread, the tissue that the case was
+    measured against may itself be tumour. And one channel alone cannot rule out even a small
+    lesion.
+    """
+    roles = evidence.roles(voxels.channels)
+    count, alone = len(tissue.references(voxels)), roles.finding.sum() == 1
+    # Once a lesion is found, references count only if most of the channels have one.
+    if 2 * count <= found * (~roles.anatomical).sum():
+        return np.zeros_like(rest)
+    scores = smoothed(tissue.z_scores(voxels), voxels.mask, voxels.spacing, smoothing_mm)
+    rows = rest & (2 * (scores > _ABNORMAL_SD).sum(axis=0) >= count)
+    if rows.sum() > _WIDESPREAD * rest.sum():
+        return rest if alone else rows
+    spots = np.zeros_like(voxels.mask)
+    if alone and not found:
+        for core in cores(voxels.image(scores[0] * rest), voxels.spacing, _ABNORMAL_SD, core_ml):
+            spots[core.box] |= core.seed
+    return spots[voxels.mask]
+
+
+def small_regions(voxels: Voxels, tissue: Tissue, body: Array) -> Array:
+    """The rows of each zone that could be mostly tumour without any channel showing it."""
+    least_ml = _LEAST_ML if tissue.references(voxels) else 2 * LARGEST_TUMOUR_ML
+    rows = np.zeros_like(body)
+    for zone in evidence.zones(voxels):
+        rows[zone] = body[zone] & (volume_ml(body[zone], voxels.spacing) < least_ml)
+    return rows
+
+
+def varied_adc(voxels: Voxels, tissue: Tissue, body: Array, core_sd: float) -> Array:
+    """The rows of each zone in which ADC, alone and with no reference values, would miss a lesion.
+
+    That is so where the threshold lies below half the normal ADC, as in fat and muscle together.
+    """
+    first, *others = np.flatnonzero(evidence.roles(voxels.channels).finding)
+    channel, rows = voxels.channels[first], np.zeros_like(body)
+    if not others and channel.kind == "adc" and channel not in tissue.references(voxels):
+        for zone in evidence.zones(voxels):
+            level, spread = evidence.normal_range(-voxels.values[zone, first][body[zone]])
+            rows[zone] = body[zone] & (core_sd * spread > -level / 2)
+    return rows
