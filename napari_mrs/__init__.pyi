@@ -87,6 +87,7 @@ from .pipeline import load_result as load_result
 from .pipeline import measure as measure
 from .pipeline import samples as samples
 from .pipeline import save as save
+from .pipeline import save_report as save_report
 from .pipeline import totals as totals
 from .pipeline import train as train
 from .progress import checkpoint as checkpoint

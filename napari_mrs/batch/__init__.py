@@ -1,9 +1,9 @@
 """Whole cohorts: finding their cases, mapping them in a run that can resume, and measuring."""
 
 from .applying import apply_cohort
-from .cases_table import CASES_TABLE, case_row, report_failure, without_paths
+from .cases_table import CASES_TABLE, LESIONS_TABLE, case_row, report_failure, without_paths
 from .folders import cohort_in, find_cohort
-from .measuring import AGREEMENT_TABLE, LESIONS_TABLE, measure_cohort
+from .measuring import AGREEMENT_TABLE, measure_cohort
 from .output import Cache, Cached, check_not_inputs, input_files, writing_to
 
 __all__ = [

@@ -8,7 +8,7 @@ from pathlib import Path
 from shutil import copy2
 from typing import Any
 
-from napari_mrs.data import Case, Entry, Model, Names, Source, Table, Volume, is_truth
+from napari_mrs.data import Case, Entry, Model, Names, Source, Table, is_truth
 from napari_mrs.errors import OVERWRITE, InputError
 from napari_mrs.io import (
     fingerprint,
@@ -17,7 +17,6 @@ from napari_mrs.io import (
     remove_result,
     result_files,
     safe_name,
-    write_result,
     write_table,
 )
 from napari_mrs.methods import Method, get_method
@@ -35,20 +34,23 @@ from napari_mrs.pipeline import (
     load_case,
     model_state,
     recipe_of,
+    result_subject,
     sample_rows,
     scan_columns,
     training_columns,
     used_channels,
     with_tables,
+    write_with_report,
 )
-from napari_mrs.report import backdrop, case_picture, case_report
+from napari_mrs.report import Backdrop, backdrops
 
-from .cases_table import CASES_TABLE, case_row, earlier_rows, merged, pending_row, report_failure
+from .cases_table import CASES_TABLE, earlier_rows, pending_row, report_failure
 from .output import Cache, Cached, check_not_inputs, input_files, writing_to
+from .summarising import SUMMARIES, check_summaries_free, write_summaries
 
 log = logging.getLogger("napari_mrs")
 
-Ready = tuple[Extracted, Volume | None]  # a case's features, and the image to draw it on
+Ready = tuple[Extracted, list[Backdrop]]  # a case's features, and the images to draw it on
 
 
 def apply_cohort(
@@ -97,17 +99,22 @@ def apply_cohort(
         earlier = earlier_rows(output, sources, kind, overwrite)
         if kept := len(sources) - len(todo):
             log.warning("Keeping %d finished results whose input and model are unchanged.", kept)
-        replaced = [output / CASES_TABLE, *(f for i in todo for f in result_files(folders[i]))]
+        summaries = [output / name for name in SUMMARIES]
+        replaced = [*summaries, *(f for i in todo for f in result_files(folders[i]))]
         check_not_inputs(replaced, input_files(cohort, sources))
+        check_summaries_free(output, overwrite)
         ready: Sequence[Source | Cached[Ready] | Failure] = sources
         if todo and not isinstance(model, Model):
             draws, ready = _read_all(method, sources, names, seed, cache, workers)
             model = fit(method, draws, order, seed, allow_mismatch)
         tasks = [(_map_case, model, ready[i], folders[i], stamps[i], allow_mismatch) for i in todo]
-        # Until every folder is new, the old table would contradict some of them.
-        old_table = overwrite and (output / CASES_TABLE).exists() and cache.folder / CASES_TABLE
-        if old_table:
-            copy2(output / CASES_TABLE, old_table)
+        # Until every folder is new, the old summaries would contradict some of them.
+        old = [file for file in summaries if overwrite and file.exists()]
+        for file in old:
+            copy2(file, cache.folder)
+            if file.name != CASES_TABLE:
+                file.unlink()
+        if output / CASES_TABLE in old:
             write_table(earlier + list(map(pending_row, sources)), output / CASES_TABLE)
         if overwrite:
             replaced_so_far.mkdir(exist_ok=True)
@@ -118,19 +125,14 @@ def apply_cohort(
             elif overwrite:
                 (replaced_so_far / folders[index].name).touch()
         if len(failures) == len(sources):
-            if old_table:
-                old_table.replace(output / CASES_TABLE)
+            for file in old:
+                (cache.folder / file.name).replace(file)
             raise failures[0].of(sources[0].name)
         for index, failure in failures.items():
             report_failure(failure, sources[index])
             if not _is_current(folders[index], stamps[index], allow_mismatch):
                 remove_result(folders[index])  # It must not pass for this run's.
-        table = [
-            case_row(source, folder, failures.get(index))
-            for index, (source, folder) in enumerate(zip(sources, folders, strict=True))
-        ]
-        write_table(merged(earlier, table), output / CASES_TABLE)
-    return table
+        return write_summaries(output, earlier, sources, [*map(failures.get, range(len(sources)))])
 
 
 def _what_counts(source: Source, method: Method, channels: Sequence[str]) -> Any:
@@ -190,7 +192,8 @@ def _read_case(
 ) -> tuple[Draw, Cached[Ready]]:
     case = load_case(source, training_columns(method, channels) | {"anatomy"})
     extracted = extract(case, method, channels)
-    ready = cache.keep((extracted, backdrop(case)), cases)
+    images = [image.compact() for image in backdrops(case.channels, case.anatomy)]
+    ready = cache.keep((extracted, images), cases)
     return sample_rows(case, extracted, method, cases, seed), ready
 
 
@@ -205,11 +208,11 @@ def _map_case(
         return ready
     if isinstance(ready, Case | Entry):
         case = load_case(ready, scan_columns(model.method, model.channels) | {"anatomy"})
-        extracted, anatomy = extract(case, model.method, model.channels), backdrop(case)
+        extracted = extract(case, model.method, model.channels)
+        images = backdrops(case.channels, case.anatomy)
     else:
-        extracted, anatomy = ready.get()
+        extracted, images = ready.get()
     result = with_tables(classify(model, extracted, allow_mismatch), extracted.prepared)
     result = replace(result, provenance={**result.provenance, **stamp})
-    picture = case_picture(result, anatomy, extracted.prepared.voxels)
-    write_result(result, folder, case_report(result, picture))
+    write_with_report(result_subject(result, images), folder)
     return None

@@ -5,7 +5,7 @@ The table is made to be shared, so paths and anything that names a person stay o
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,15 @@ from napari_mrs.parallel import Failure
 
 log = logging.getLogger("napari_mrs")
 
-CASES_TABLE = "cases.csv"
+CASES_TABLE, LESIONS_TABLE = "cases.csv", "lesions.csv"
 # An absolute path up to its last separator, spaces and all, and then to the end of the word.
 _PATH = re.compile(r"(?<![\w)'\]])(/|[A-Za-z]:\\|\\\\)(?=\S)([^:;,]*[/\\])?[^\s:;,]*")
 _FILE_NAME = re.compile(r"[^\s:;,]*[^\s:;,.]\.(dcm|ima|spar|sdat|rda|dat|raw|nii|nii\.gz)\b", re.I)
 
 
-def case_row(source: Source, folder: Path, failure: Failure | None) -> dict[str, Any]:
+def case_row(
+    source: Source, folder: Path, failure: Failure | None, numbers: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
     summary = {} if failure else read_summary(folder) or {}
     simulated = ["model trained on simulated data"] if summary.get("simulated") else []
     patient, notes = shareable(source)
@@ -35,6 +37,7 @@ def case_row(source: Source, folder: Path, failure: Failure | None) -> dict[str,
         "patient": patient,
         "label": source.label,
         "folder": None if failure else folder.name,
+        **(numbers or {}),
     }
     return row | {f"note_{k}" if k in row else k: note for k, note in notes.items()}
 

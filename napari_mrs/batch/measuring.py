@@ -25,11 +25,14 @@ from napari_mrs.data import (
 )
 from napari_mrs.errors import OVERWRITE, InputError, about
 from napari_mrs.io import (
+    REPORT,
+    check_free,
     publish,
     read_outline,
     read_result,
     read_rows,
     read_summary,
+    replacing,
     safe_name,
     write_table,
 )
@@ -41,20 +44,20 @@ from napari_mrs.pipeline import (
     check_one_examination,
     classes_of,
     contour_grids,
-    find_lesions,
     load_case,
     load_outline,
-    measure,
-    totals,
+    outline_subject,
 )
+from napari_mrs.report import Listed, Preview, case_report, overview, preview_of
 from napari_mrs.volumes import Lesions, agreement, volumes_by_class
 
-from .cases_table import CASES_TABLE, report_failure, without_paths
+from .cases_table import CASES_TABLE, LESIONS_TABLE, report_failure, without_paths
 from .output import check_not_inputs, input_files, writing_to
 
 Folders = str | PathLike[str] | Sequence[str | PathLike[str]]
 
-LESIONS_TABLE, AGREEMENT_TABLE = "lesions.csv", "agreement.csv"
+AGREEMENT_TABLE = "agreement.csv"
+_REPORTS = "reports"  # a folder a case, and in it a page a reader
 _FIRST_COLUMNS = {
     CASES_TABLE: ("case", "reader", "status", "lesions", "volume_ml"),
     LESIONS_TABLE: ("case", "reader", "lesion", "class", "volume_ml"),
@@ -69,6 +72,7 @@ class _Reading:
     lesions: Table
     totals: Mapping[str, Any]
     remarks: str
+    preview: Preview
 
 
 def measure_cohort(
@@ -102,13 +106,20 @@ def measure_cohort(
         raise InputError("no case has a truth column, an annotation or a result to measure")
     wanted = _chosen(channels, sources)
     tables = [output / name for name in _FIRST_COLUMNS]
-    check_not_inputs(tables, input_files(cohort, sources))
+    reports = [output / REPORT, *(output / _REPORTS).glob("*/*.html")]
+    check_not_inputs([*tables, *reports], input_files(cohort, sources))
     _check_replaceable(tables, overwrite)
+    for report in reports:
+        check_free(report, overwrite)
+    reports = [output / REPORT, *(output / _report_file(row) for row in _earlier_rows(output))]
 
     with writing_to(output, "measure") as cache, start_workers(jobs, scheduler) as workers:
-        tasks = [(*each, wanted, order, by_value) for each in zip(sources, readers, strict=True)]
+        tasks = [
+            (*each, wanted, order, by_value, cache.folder)
+            for each in zip(sources, readers, strict=True)
+        ]
         found: dict[str, Table] = {name: [] for name in _FIRST_COLUMNS}
-        failures = []
+        failures, previews = [], {}
         outcomes = workers.map(_measure_case, tasks, "Measuring cases")
         for source, (readings, pairs) in zip(sources, outcomes, strict=True):
             for reader, reading in readings.items():
@@ -117,6 +128,7 @@ def measure_cohort(
                 else:
                     names = {"case": source.name, "reader": reader}
                     found[LESIONS_TABLE] += [names | row for row in reading.lesions]
+                    previews[source.name, reader] = reading.preview
             found[CASES_TABLE] += _case_rows(source, readings)
             found[AGREEMENT_TABLE] += pairs
         if len(failures) == sum(map(len, readers)):
@@ -128,8 +140,25 @@ def measure_cohort(
         for name, table in found.items():
             if table or name != AGREEMENT_TABLE:
                 write_table(table, cache.folder / name, _FIRST_COLUMNS[name])
-        publish(cache.folder, output, filter(Path.exists, tables), last=CASES_TABLE)
+        listed = [
+            Listed(row, previews.get((row["case"], row["reader"]), {}), _report_file(row), "reader")
+            for row in found[CASES_TABLE]
+        ]
+        written = [name for name in _FIRST_COLUMNS if (cache.folder / name).exists()]
+        (cache.folder / REPORT).write_text(overview(listed, written), encoding="utf-8")
+        publish(cache.folder, output, filter(Path.exists, {*tables, *reports}), last=CASES_TABLE)
     return found[CASES_TABLE]
+
+
+def _report_file(row: Mapping[str, Any]) -> str:
+    return f"{_REPORTS}/{safe_name(row['case'])}/{safe_name(row['reader'])}.html"
+
+
+def _earlier_rows(output: Path) -> Table:
+    """Those of the run whose files are being replaced."""
+    header, *rows = read_rows(output / CASES_TABLE) if (output / CASES_TABLE).exists() else [[]]
+    found = [dict(zip(header, row, strict=False)) for row in rows]
+    return [row for row in found if {"case", "reader"} <= row.keys()]
 
 
 def _truths(source: Source) -> list[str]:
@@ -175,23 +204,31 @@ def _measure_case(
     channels: Sequence[str],
     order: Names,
     by_value: bool | None,
+    output: Path,
 ) -> tuple[Mapping[str, _Reading | Failure], Table]:
-    """Each reader's measurements, and a row for each pair of readers."""
+    """Each reader's measurements, and a row for each pair of readers. It writes their reports."""
     if not readers:
         return {}, []
     if isinstance(case := attempt(_images_of, source, channels), Failure):
         return dict.fromkeys(readers, case), []
     found: dict[str, Lesions] = {}
-    rules: dict[str, Any] = {"order": order, "by_value": by_value}
+    # The anatomy is only drawn, so one that cannot be read costs no measurement.
+    anatomy = case.anatomy or attempt(_anatomy_of, source, case)
+    drawn = case if isinstance(anatomy, Failure) else replace(case, anatomy=anatomy)
 
     def reading(reader: str, path: Path | None) -> _Reading:
         labels = _labels(source, case, reader, path)
         with about(reader):
-            lesions = find_lesions(labels, **rules)
-            table = measure(labels if isinstance(labels, Result) else lesions, case, **rules)
+            subject = outline_subject(labels, drawn, reader, order=order, by_value=by_value)
+        lesions = subject.lesions
+        assert lesions is not None
+        if not subject.table:
+            absent = dict.fromkeys(volumes_by_class(lesions), 0.0)
+            subject = replace(subject, totals={**subject.totals, **absent})
+        with replacing(output / _report_file({"case": source.name, "reader": reader})) as draft:
+            draft.write_text(case_report(subject), encoding="utf-8")
         found[reader] = lesions
-        absent = {} if table else dict.fromkeys(volumes_by_class(lesions), 0.0)
-        return _Reading(table, totals(table, case) | absent, _remarks(labels, order))
+        return _Reading(subject.table, subject.totals, _remarks(labels, order), preview_of(subject))
 
     readings = {reader: attempt(reading, reader, path) for reader, path in readers.items()}
     pairs = []
@@ -210,6 +247,14 @@ def _images_of(source: Source, channels: Sequence[str]) -> Case:
     other = "anatomy" if isinstance(source, Entry) and "anatomy" in source.files else "spectra"
     case = load_case(source, own or [other])
     return replace(case, channels={name: case.channels[name] for name in own})
+
+
+def _anatomy_of(source: Source, case: Case) -> Volume | None:
+    anatomy = load_case(source, ["anatomy"]).anatomy
+    check_one_examination(
+        replace(case, anatomy=anatomy), source if isinstance(source, Entry) else None
+    )
+    return anatomy
 
 
 def _labels(source: Source, case: Case, reader: str, path: Path | None) -> Result | Volume:

@@ -6,9 +6,9 @@ from napari_mrs import phantoms
 from napari_mrs.batch import apply_cohort
 from napari_mrs.data import Case, Result
 from napari_mrs.io import read_cohort
-from napari_mrs.pipeline import load_case, load_result, save, train
+from napari_mrs.pipeline import load_case, load_result, result_subject, save, train, with_scans
 from napari_mrs.progress import within
-from napari_mrs.report import backdrop, case_picture, write_pictures
+from napari_mrs.report import write_pictures
 
 DEMO_PICTURE = "demo.png"
 _MARK = ".napari-mrs-demo"
@@ -43,7 +43,6 @@ def run_demo(folder: Path) -> list[tuple[Case, Result]]:
         shown.append(
             (load_case(cohort[0]), load_result(folder / "results" / name / rows[0]["folder"]))
         )
-    write_pictures(
-        [case_picture(result, backdrop(case)) for case, result in shown], folder / DEMO_PICTURE
-    )
+    subjects = [result_subject(with_scans(result, case)) for case, result in shown]
+    write_pictures(subjects, folder / DEMO_PICTURE)
     return shown

@@ -65,7 +65,7 @@ def measure(
         elif row["status"] == "skipped":
             print(f"{row['case']}: no outline")
     names = [n for n in (LESIONS_TABLE, CASES_TABLE, AGREEMENT_TABLE) if (output / n).exists()]
-    print(f"Wrote {', '.join(names)} in {output}.")
+    print(f"Wrote {', '.join(names)} in {output}. Open {output / 'report.html'}")
     if any(row["status"] == "failed" for row in rows):
         raise Exit(1)
 

@@ -79,10 +79,11 @@ def apply(
     )
     for row in rows:
         if row["status"] == "ok":
-            remarks = f" ({row['remarks']})" * bool(row["remarks"])
+            remarks = f"; {row['remarks']}" * bool(row["remarks"])
             why = f". {row['message']}" * (row["verdict"] == "undetermined")
-            print(f"{row['case']}: {row['verdict']}{remarks}{why}")
-    print(f"Wrote {output / 'cases.csv'}, and a folder with a report for each case.")
+            print(f"{row['case']}: {row['finding']}{remarks}{why}")
+    report = output / (rows[0]["folder"] if len(rows) == 1 else "") / "report.html"
+    print(f"Wrote {output / 'cases.csv'} and a folder for each case. Open {report}")
     if any(row["status"] != "ok" for row in rows):
         raise Exit(1)
 

@@ -25,7 +25,7 @@ def demo(
 
     shown = run_demo(output)
     for _, result in shown:
-        print(f"{result.name} (simulated): {result.verdict}. {result.grounds}")
+        print(f"{result.name} (simulated): {mrs.finding_of(result)}")
     print(f"Results and reports: {output.absolute() / 'results'}")
     print(f"Picture: {output.absolute() / DEMO_PICTURE}")
     if viewer and _has_display():

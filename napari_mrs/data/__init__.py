@@ -34,7 +34,7 @@ from .findings import Evaluation, Findings, Plot, Series, Table
 from .model import Model, Prediction, Samples, Signature, Voxels
 from .palette import class_colours, heatmap, left_out_colour, lesion_colours, unfamiliar_colour
 from .preparation import Preparation
-from .result import CANDIDATE, RESULT_OF, ROLES, UNDETERMINED, LeftOut, Result
+from .result import CANDIDATE, RESULT_OF, ROLES, UNDETERMINED, AmongTraining, LeftOut, Result, Scans
 from .spectra import WATER_PPM, Corrections, Spectra
 from .volume import LESION_A_VALUE, Array, Grid, Identity, Volume
 from .wording import Finding, finding_of
@@ -50,6 +50,7 @@ __all__ = [
     "ROLES",
     "UNDETERMINED",
     "WATER_PPM",
+    "AmongTraining",
     "Array",
     "Case",
     "Channel",
@@ -72,6 +73,7 @@ __all__ = [
     "Role",
     "Roles",
     "Samples",
+    "Scans",
     "Series",
     "Signature",
     "Source",

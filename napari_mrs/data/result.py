@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .classes import Roles, class_roles, meaning
 from .findings import Table
+from .spectra import Spectra
 from .volume import Array, Grid, Volume
 
 UNDETERMINED = "undetermined"
@@ -39,6 +40,24 @@ class LeftOut(IntEnum):
         return self.name.lower().replace("_", " ").replace("snr", "SNR")
 
 
+class AmongTraining(NamedTuple):
+    """A single voxel among some of those that a model learnt from, in the model's own plane."""
+
+    here: Array  # (2,)
+    points: Array  # (rows, 2)
+    labels: Array  # (rows,): an index into the classes, or -1
+
+
+class Scans(NamedTuple):
+    """What a result was made from, for its report. None of it is saved."""
+
+    anatomy: Volume | None = None
+    channels: Mapping[str, Volume] = {}
+    spectra: Spectra | None = None  # as they were read
+    prepared: Spectra | None = None
+    among_training: AmongTraining | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """One case, classified on the grid and in the voxel order of its spectra or first channel."""
@@ -61,6 +80,7 @@ class Result:
     roles: Roles = ()  # by default, what the classes' names imply
     # The channels that `lesions` was measured in, to measure again. They are not saved.
     images: Mapping[str, Volume] = field(default_factory=dict)
+    scans: Scans = field(default_factory=Scans)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "roles", self.roles or class_roles(self.classes, graded=False))

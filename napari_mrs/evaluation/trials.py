@@ -7,8 +7,8 @@ from operator import itemgetter
 from pathlib import Path
 
 from napari_mrs.batch import Cache, Cached, report_failure, without_paths
-from napari_mrs.data import Case, Model, Names, Source, Volume, given_order
-from napari_mrs.io import fingerprint, safe_name, write_result
+from napari_mrs.data import Case, Model, Names, Scans, Source, given_order
+from napari_mrs.io import fingerprint, safe_name
 from napari_mrs.methods import features_of
 from napari_mrs.parallel import Failure, Workers, attempt
 from napari_mrs.pipeline import (
@@ -19,11 +19,13 @@ from napari_mrs.pipeline import (
     load_case,
     preparation_key,
     prepare_case,
+    result_subject,
     sample_rows,
     scan_columns,
     with_tables,
+    write_with_report,
 )
-from napari_mrs.report import backdrop, case_picture, case_report
+from napari_mrs.report import Backdrop, backdrops, case_picture
 
 from .case_scores import (
     Outcome,
@@ -58,7 +60,7 @@ class CaseRecord:
     prepared: Cached  # with its Reference; shared by the variants that prepare alike
     features: Cached
     draw: Cached[Draw]
-    anatomy: Cached[Volume | None]
+    images: Cached[list[Backdrop]]
     scan: str  # a hash of the values, equal for copies
     diagnosis: str | None
     contradicted: bool  # whether the label and the outlines disagree
@@ -193,15 +195,16 @@ def _read_case(
         return load_case(source, columns | {"truth", "histology", *["anatomy"] * with_anatomy})
 
     @functools.cache
-    def of_all(case: Case) -> tuple[Cached[Volume | None], str]:
-        return cache.keep(backdrop(case) if with_anatomy else None, cases), _scan_hash(case)
+    def of_all(case: Case) -> tuple[Cached[list[Backdrop]], str]:
+        images = backdrops(case.channels, case.anatomy) if with_anatomy else []
+        return cache.keep([image.compact() for image in images], cases), _scan_hash(case)
 
     def records(group: Sequence[Variant]) -> list[CaseRecord | Failure]:
         case = loaded(group) if isinstance(whole, Failure) else whole
         prepared = prepare_case(case, group[0].method, group[0].channels)
         known = reference(case, prepared.grid, vote=prepared.voxels.ppm is not None)
         if not with_anatomy:  # No result is written, so no lesion is measured.
-            prepared = replace(prepared, images={})
+            prepared = replace(prepared, images={}, scans=Scans())
         shared = cache.keep((prepared, known), cases * len(alike))
         facts = (known.label or known.outlined, contradicts(known.label, known.outlined))
 
@@ -275,8 +278,8 @@ def _score(
         result = with_tables(result, prepared)
         result = replace(result, provenance={**result.provenance, "out_of_sample": True})
         truth = abnormal(known.readers[0], result.classes[0]) if known.readers else None
-        picture = case_picture(result, record.anatomy.get(), prepared.voxels, truth)
-        write_result(result, folder / safe_name(result.name), case_report(result, picture))
-        return outcome(result, known, labels), cache.keep(picture, cases)
+        subject = result_subject(result, record.images.get(), truth)
+        write_with_report(subject, folder / safe_name(result.name))
+        return outcome(result, known, labels), cache.keep(case_picture(subject), cases)
 
     return [attempt(score, record) for record in records]

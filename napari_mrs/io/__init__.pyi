@@ -37,6 +37,7 @@ from .model_file import write_state as write_state
 from .result_folder import REPORT as REPORT
 from .result_folder import SUMMARY as SUMMARY
 from .result_folder import is_whole as is_whole
+from .result_folder import read_preview as read_preview
 from .result_folder import read_result as read_result
 from .result_folder import read_summary as read_summary
 from .result_folder import remove_result as remove_result

@@ -20,6 +20,7 @@ from .table import read_rows, write_table
 FORMAT_VERSION = 1
 SUMMARY = "result.json"
 REPORT = "report.html"
+PREVIEW = "preview.json"  # what the overview of a cohort shows of the case
 _IMAGES = ("labels.nii.gz", "probabilities.nii.gz", "left_out.nii.gz")
 # What some file system forbids, hides or reserves, and the names that a run itself writes.
 _UNSAFE = re.compile(
@@ -54,15 +55,23 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
     return summary if isinstance(summary, dict) and "verdict" in summary else None
 
 
+def read_preview(folder: Path) -> dict[str, Any]:
+    """It is empty if the result has none."""
+    try:
+        return json.loads((folder / PREVIEW).read_bytes())
+    except (OSError, ValueError):
+        return {}
+
+
 def result_files(folder: Path) -> list[Path]:
     """The files that writing a result here would replace. Any others are left alone."""
     maps = (read_summary(folder) or {}).get("maps", ())
-    names = (SUMMARY, *_IMAGES, "voxels.csv", "lesions.csv", REPORT, *map(_map_file, maps))
+    names = (SUMMARY, *_IMAGES, "voxels.csv", "lesions.csv", REPORT, PREVIEW, *map(_map_file, maps))
     return [folder / name for name in names if (folder / name).exists()]
 
 
 def is_whole(folder: Path) -> bool:
-    return all((folder / name).exists() for name in (SUMMARY, *_IMAGES))
+    return all((folder / name).exists() for name in (SUMMARY, *_IMAGES, REPORT, PREVIEW))
 
 
 def remove_result(folder: Path) -> None:
@@ -74,15 +83,17 @@ def _map_file(name: str) -> str:
     return f"maps/{safe_name(name)}.nii.gz"
 
 
-def write_result(result: Result, folder: Path, report: str = "") -> None:
+def write_result(result: Result, folder: Path, report: str, preview: Mapping[str, Any]) -> None:
     """Write everything aside first, so that a failure leaves `folder` as it was."""
     with staging(folder) as aside:
         draft = aside / "result"
-        _write_files(result, draft, report)
+        _write_files(result, draft)
+        (draft / REPORT).write_text(report, encoding="utf-8")
+        (draft / PREVIEW).write_text(json.dumps(preview, separators=(",", ":")), encoding="utf-8")
         publish(draft, folder, result_files(folder), last=SUMMARY)
 
 
-def _write_files(result: Result, folder: Path, report: str) -> None:
+def _write_files(result: Result, folder: Path) -> None:
     def write_image(name: str, array: Array) -> None:
         nifti.write(Volume(array, result.affine, simulated=result.simulated), folder / name)
 
@@ -97,8 +108,6 @@ def _write_files(result: Result, folder: Path, report: str) -> None:
     if result.lesions is not None:
         lesions = [row | mark for row in result.lesions]
         write_table(lesions, folder / "lesions.csv", () if lesions else ("lesion", "volume_ml"))
-    if report:
-        (folder / REPORT).write_text(report, encoding="utf-8")
     summary = {
         "format_version": FORMAT_VERSION,
         "case": result.name,

@@ -43,6 +43,7 @@ from .models import (
     restored_model,
 )
 from .out_of_distribution import compare_signatures
+from .reporting import outline_subject, result_subject, save_report, with_scans, write_with_report
 from .training import Draw, fit, found_classes, pooled, projected, sample_rows, samples, train
 from .verdict import verdict_on
 
@@ -94,6 +95,7 @@ __all__ = [
     "model_state",
     "open_dimensions",
     "opened",
+    "outline_subject",
     "pooled",
     "preparation_key",
     "prepare_case",
@@ -101,9 +103,11 @@ __all__ = [
     "read_choices",
     "recipe_of",
     "restored_model",
+    "result_subject",
     "sample_rows",
     "samples",
     "save",
+    "save_report",
     "scan_columns",
     "totals",
     "train",
@@ -111,6 +115,8 @@ __all__ = [
     "used_channels",
     "verdict_on",
     "whole_numbers",
+    "with_scans",
     "with_tables",
     "write_choices",
+    "write_with_report",
 ]

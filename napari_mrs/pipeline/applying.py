@@ -9,6 +9,7 @@ import numpy as np
 from napari_mrs.data import (
     CANDIDATE,
     UNDETERMINED,
+    AmongTraining,
     Array,
     Case,
     LeftOut,
@@ -27,10 +28,11 @@ from napari_mrs.progress import checkpoint
 from .cases import Scan, as_source, load_case
 from .channels import channel_name, scan_columns, training_columns, used_channels
 from .features import Extracted, Prepared, extract
-from .measuring import lesion_table
+from .measuring import can_have_lesions, lesion_table
 from .models import provenance
 from .out_of_distribution import compare_signatures, flag_unseen_tissue, unverified_acquisition
-from .training import fit, sample_rows
+from .reporting import with_scans
+from .training import fit, projected, sample_rows
 from .verdict import only_candidates, verdict_on
 
 
@@ -73,7 +75,8 @@ def apply(
         extracted = extract(case, method, names)
         if not isinstance(model, Model):
             model = fit(method, [sample_rows(case, extracted, method, seed=seed)], order, seed)
-        return with_tables(classify(model, extracted, allow_mismatch), extracted.prepared)
+        result = with_tables(classify(model, extracted, allow_mismatch), extracted.prepared)
+        return with_scans(result, case)
 
 
 def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -> Result:
@@ -129,7 +132,15 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
         unchecked=tuple(unchecked),
         provenance=facts,
         roles=model.roles,
+        scans=prepared.scans._replace(among_training=_among_training(model, extracted)),
     )
+
+
+def _among_training(model: Model, extracted: Extracted) -> AmongTraining | None:
+    if not model.scatter or extracted.prepared.left_out.size > 1 or not len(extracted.features):
+        return None
+    here = projected(model.scatter, extracted.features)[0]
+    return AmongTraining(here, model.scatter["points"], model.scatter["labels"])
 
 
 def class_probabilities(model: Model, prediction: Prediction) -> Array:
@@ -144,9 +155,7 @@ def class_probabilities(model: Model, prediction: Prediction) -> Array:
 def with_tables(result: Result, prepared: Prepared) -> Result:
     if prepared.voxels.ppm is not None:
         result = replace(result, voxels=_voxel_table(result))
-    # Without a size or a normal class there is no telling what a lesion is, and a single voxel
-    # shows nothing of its extent.
-    if result.affine is None or "normal" not in result.roles or result.labels.size == 1:
+    if not can_have_lesions(result):
         return result
     result = replace(result, images=prepared.images)
     return replace(result, lesions=lesion_table(result))

@@ -14,6 +14,7 @@ from napari_mrs.data import (
     Grid,
     LeftOut,
     Preparation,
+    Scans,
     Signature,
     Spectra,
     Volume,
@@ -60,6 +61,7 @@ class Prepared:
     unread: str = ""  # says so if `grid` takes in little of a channel that the method relies on
     # The channels in their own voxels, for measuring lesions.
     images: Mapping[str, Volume] = field(default_factory=dict, kw_only=True)
+    scans: Scans = field(default_factory=Scans, kw_only=True)  # the spectra, for the report
 
     def image(self, rows: Array, fill: float = 0) -> Array:
         """Put one value or vector a row on the grid of the result."""
@@ -150,7 +152,8 @@ def _prepare_spectra(
         simulated=spectra.simulated,
         is_short_echo=clean.header.get("is_short_echo"),
     )
-    return Prepared(name, voxels, grid, grid, left_out, signature, maps)
+    scans = Scans(spectra=spectra, prepared=clean)
+    return Prepared(name, voxels, grid, grid, left_out, signature, maps, scans=scans)
 
 
 def _prepare_volumes(

@@ -19,13 +19,12 @@ from napari_mrs.io import (
     safe_name,
     write,
     write_cohort,
-    write_result,
     write_state,
 )
-from napari_mrs.report import case_picture, case_report
 
 from .cases import check_distinct
 from .models import load_model, model_state
+from .reporting import result_subject, write_with_report
 
 Opened = Spectra | Volume | Cohort | Model | Result
 
@@ -63,7 +62,7 @@ def save(
     path = Path(path).expanduser()
     if isinstance(value, Result):
         check_free(path, overwrite, taken=bool(result_files(path)))
-        write_result(value, path, case_report(value, case_picture(value)))
+        write_with_report(result_subject(value), path)
         return path
     check_free(path, overwrite)
     if isinstance(value, Cohort | list) and path.suffix.lower() != ".csv":

@@ -97,15 +97,22 @@ def measure(
 
 def lesion_table(result: Result) -> Table:
     """A result's own table: its lesions or, where it has only candidates, those by rank."""
+    if (candidates := candidates_of(result)) is None:
+        return measure(result)
+    table = measure(candidates, Case(channels=result.images))
+    ranks = result.maps[CANDIDATE][*candidates.indices[candidates.bounds[:-1]].T].tolist()
+    return [row | {"lesion": int(rank)} for row, rank in zip(table, ranks, strict=True)]
+
+
+def candidates_of(result: Result) -> Lesions | None:
+    """Those of a result that has nothing but candidates, by rank."""
     ranks = result.maps.get(CANDIDATE)
     if ranks is None or "no_verdict" not in result.provenance:
-        return measure(result)
+        return None
     indices, numbers = voxels_above(ranks, 0)
-    present, sizes = np.unique(numbers, return_counts=True)
+    _, sizes = np.unique(numbers, return_counts=True)
     voxels, bounds = indices[np.argsort(numbers, kind="stable")], np.append(0, sizes.cumsum())
-    candidates = Lesions(result.grid, voxels, bounds, (CANDIDATE,), np.zeros(len(voxels), int))
-    table = measure(candidates, Case(channels=result.images))
-    return [row | {"lesion": rank} for row, rank in zip(table, present.tolist(), strict=True)]
+    return Lesions(result.grid, voxels, bounds, (CANDIDATE,), np.zeros(len(voxels), int))
 
 
 def totals(table: Table, case: Scan | None = None) -> dict[str, Any]:
@@ -178,6 +185,11 @@ def find_lesions(
     names = tuple(name for name, counts in zip(classes, is_lesion[1:], strict=True) if counts)
     class_of = (is_lesion.cumsum() - 1)[numbers[rows]]
     return Lesions(volume.grid, indices.T.take(rows, axis=1).T, bounds, names, class_of)
+
+
+def can_have_lesions(result: Result) -> bool:
+    """That takes a size and a normal class. A single voxel shows nothing of a lesion's extent."""
+    return result.affine is not None and "normal" in result.roles and result.labels.size > 1
 
 
 def classes_of(labels: Volume, order: Names = None) -> tuple[tuple[str, ...], Roles]:

@@ -1,36 +1,27 @@
-"""The three reports. Jinja escapes every value, so names and notes stay text."""
+"""Filling the templates, and the reports of evaluations and studies.
+
+Jinja escapes every value, so names and notes stay text.
+"""
 
 from collections.abc import Mapping
 from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from napari_mrs.data import (
     Evaluation,
     Findings,
-    LeftOut,
     Plot,
-    Result,
     Series,
     Table,
-    class_colours,
-    unfamiliar_colour,
 )
 
 from .figures import figure_url
+from .svg import css
 
 _CURVES_SHOWN = 8
-
-
-def case_report(result: Result, picture: str) -> str:
-    counts = np.bincount(result.labels.ravel("K"), minlength=len(result.classes) + 1)[1:]
-    legend = list(zip(result.classes, class_colours(result.classes), counts, strict=True))
-    if unfamiliar := result.left_out_counts.get(LeftOut.UNFAMILIAR.words):
-        legend.append(("unfamiliar", unfamiliar_colour(), unfamiliar))
-    return _render("case.html", result=result, picture=picture, legend=legend)
 
 
 def evaluation_report(evaluation: Evaluation, pictures: Mapping[str, str]) -> str:
@@ -41,7 +32,7 @@ def evaluation_report(evaluation: Evaluation, pictures: Mapping[str, str]) -> st
     for row in evaluation.confusion:
         matrix = matrices.setdefault((row["variant"], row["level"]), {})
         matrix.setdefault(row["truth"], {})[row["answer"]] = row["count"]
-    return _render(
+    return render(
         "evaluation.html",
         evaluation=evaluation,
         main=main,
@@ -55,7 +46,7 @@ def evaluation_report(evaluation: Evaluation, pictures: Mapping[str, str]) -> st
 
 def study_report(findings: Findings, provenance: Mapping[str, Any]) -> str:
     figures = [(plot.title, figure_url(plot)) for plot in findings.plots]
-    return _render("study.html", findings=findings, figures=figures, provenance=provenance)
+    return render("study.html", findings=findings, figures=figures, provenance=provenance)
 
 
 def _curves(evaluation: Evaluation, level: str) -> list[Plot]:
@@ -106,12 +97,12 @@ def _templates() -> Environment:
     environment.filters |= {
         "shown": _shown,
         "words": lambda name: str(name).replace("_", " "),
-        "css": lambda colour: "#{:02x}{:02x}{:02x}".format(*(round(255 * c) for c in colour)),
+        "css": css,
         "columns": lambda table: list(dict.fromkeys(name for row in table for name in row)),
     }
     environment.tests |= {"has": str.__contains__, "ending": str.endswith}
     return environment
 
 
-def _render(template: str, **values: Any) -> str:
+def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values)

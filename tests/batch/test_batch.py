@@ -54,9 +54,11 @@ def test_a_bad_case_is_reported_and_the_rest_go_on(tmp_path):
     assert rows[1]["message"].startswith("the pet file: damaged or cut short")
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
         "cases.csv",
+        "lesions.csv",
         "p0",
         "p2",
         "p3",
+        "report.html",
     ]
     evaluation = mrs.evaluate(Threshold, table)
     assert evaluation.by_patient("threshold")["p1"] == 0
@@ -322,10 +324,10 @@ def test_a_failed_write_keeps_a_result_that_is_still_right(tmp_path, monkeypatch
     table, out = hot_cohort(tmp_path), tmp_path / "out"
     mrs.apply_cohort(Threshold, table, out)
 
-    def fill_up(result, *_):
-        if result.name == "p1":
+    def fill_up(subject, *_):
+        if subject.name == "p1":
             raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(applying, "write_result", fill_up)
+    monkeypatch.setattr(applying, "write_with_report", fill_up)
     assert mrs.apply_cohort(Threshold, table, out, overwrite=True)[1]["status"] == "failed"
     assert mrs.load_result(out / "p1").verdict == "tumour"

@@ -28,7 +28,11 @@ def cohort(tmp_path):
 
 def test_each_reader_is_measured_and_compared(cohort, tmp_path):
     rows = mrs.measure_cohort(cohort, out := tmp_path / "out")
-    assert {path.name for path in out.iterdir()} == {"cases.csv", "lesions.csv", "agreement.csv"}
+    assert {path.name for path in out.glob("*.csv")} == {
+        "cases.csv",
+        "lesions.csv",
+        "agreement.csv",
+    }
     for row, lesion in zip(rows, table(out / "lesions.csv"), strict=True):
         case = two_readers(int(lesion["case"][1]))
         values = case.channels["pet"].array[case.truth[lesion["reader"]].array > 0]
@@ -76,7 +80,7 @@ def test_a_bad_file_fails_only_what_needs_it_and_leaves_no_path(cohort, tmp_path
     assert [row["status"] for row in rows] == ["failed", "failed", "ok", "failed", "ok", "ok"]
     assert rows[3]["message"].startswith("the truth_b file")
     assert [row["case"] for row in table(out / "agreement.csv")] == ["p2"]
-    assert not any("Zyxwell" in path.read_text("utf-8") for path in out.iterdir())
+    assert not any("Zyxwell" in path.read_text("utf-8") for path in out.rglob("*.*"))
 
 
 def test_no_lesion_is_zero_and_no_outline_is_not(tmp_path):
@@ -96,7 +100,7 @@ def test_tables_are_replaced_only_when_asked_and_then_all_together(cohort, tmp_p
     with pytest.raises(mrs.InputError, match="exists; overwrite=True"):
         mrs.measure_cohort([hot_case()], out)
     mrs.measure_cohort([hot_case()], out, overwrite=True)
-    assert {path.name for path in out.iterdir()} == {"cases.csv", "lesions.csv"}
+    assert {path.name for path in out.glob("*.csv")} == {"cases.csv", "lesions.csv"}
     with pytest.raises(mrs.InputError, match="is an input"):
         mrs.measure_cohort(cohort.rename(cohort.with_name("cases.csv")), cohort.parent)
 

@@ -46,7 +46,12 @@ def test_train_then_apply_to_one_file(run, tmp_path):
     assert "estimator = descent" in run("info OUT.mrsmodel")[1]
     assert mrs.load_model(tmp_path / "out.mrsmodel").method.steps == 5
     status, said, _ = run("apply smm.mrsmodel grid.nii.gz -o OUT")
-    assert (status, said.splitlines()[0]) == (0, "grid: high (model trained on simulated data)")
+    finding = mrs.finding_of(mrs.load_result(tmp_path / "out/grid"))
+    assert finding.text.startswith("High-grade pattern in ")
+    assert (status, said.splitlines()[0]) == (
+        0,
+        f"grid: {finding}; model trained on simulated data",
+    )
     names = {path.name for path in (tmp_path / "out/grid").iterdir()}
     assert names >= {"labels.nii.gz", "probabilities.nii.gz", "maps", "voxels.csv", "result.json"}
     assert "high" in run("info OUT/grid")[1]
@@ -59,7 +64,7 @@ def test_files_are_told_by_their_content(run, files, tmp_path):
     stored = scan.spectra.fid.ravel().conj()
     np.savetxt(files / "fid.csv", np.column_stack([stored.real, stored.imag]), delimiter=",")
     assert "a model of smm" in run("info model")[1]
-    assert run("apply model tabs.txt -o OUT")[1].startswith("first: high")
+    assert run("apply model tabs.txt -o OUT")[1].startswith("first: High-grade")
     stated = f"--mhz {scan.spectra.mhz} --dwell {scan.spectra.dwell}"
     assert run(f"apply model fid.csv -o OUT {stated}")[1].startswith(f"fid: {scan.label}")
 
@@ -117,7 +122,7 @@ def test_some_failed_cases_give_status_1(run, files):
         ("methods", "sfcm-svm"),
         ("methods smm", "(published: descent)"),
         ("methods mixtures", "repeats"),
-        ("apply sfcm cohort/p0/pet.nii.gz -o OUT", "pet: tumour"),
+        ("apply sfcm cohort/p0/pet.nii.gz -o OUT", "pet: Tumour pattern in 1 lesion"),
         ("map peak grid.nii.gz --peak cho/cr -o OUT.nii.gz", "out.nii.gz"),
         ("map quality grid.nii.gz -o OUT", "snr.nii.gz"),
         (

@@ -1,0 +1,69 @@
+"""What `apply` writes of a whole cohort: its two tables and its overview."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from napari_mrs.data import Source, Table
+from napari_mrs.errors import OVERWRITE, InputError
+from napari_mrs.io import REPORT, SUMMARY, read_preview, replacing, safe_name, write_table
+from napari_mrs.parallel import Failure
+from napari_mrs.report import Listed, Preview, overview
+
+from .cases_table import CASES_TABLE, LESIONS_TABLE, case_row, merged
+
+SUMMARIES = CASES_TABLE, LESIONS_TABLE, REPORT
+_OF_OTHER_JOBS = SUMMARY, "metrics.json"
+
+
+def check_summaries_free(output: Path, overwrite: bool) -> None:
+    """Refuse to replace a report or a table of lesions that an earlier run did not write."""
+    is_ours = (output / CASES_TABLE).exists() and not any(
+        (output / n).exists() for n in _OF_OTHER_JOBS
+    )
+    for file in (output / LESIONS_TABLE, output / REPORT):
+        if file.exists() and not (is_ours or overwrite):
+            raise InputError(f"{file} exists", OVERWRITE)
+
+
+def write_summaries(
+    output: Path, earlier: Table, sources: Sequence[Source], failures: Sequence[Failure | None]
+) -> Table:
+    """Write them from the cases' folders, and give the rows of `sources`."""
+    previews: dict[str, Preview] = {row["case"]: {} for row in earlier}
+    done = [row["case"] for row in earlier if row.get("status") == "ok"]
+    done += [source.name for source, failure in zip(sources, failures, strict=True) if not failure]
+    previews |= {name: read_preview(output / safe_name(name)) for name in dict.fromkeys(done)}
+    previews |= {
+        source.name: {} for source, failure in zip(sources, failures, strict=True) if failure
+    }
+    blank = {name: None for own in previews.values() for name in own.get("numbers", ())}
+    table = []
+    for source, failure in zip(sources, failures, strict=True):
+        own = previews[source.name]
+        numbers = {"finding": own.get("in_full"), **blank, **own.get("numbers", {})}
+        table.append(case_row(source, output / safe_name(source.name), failure, numbers))
+    rows = merged(earlier, table)
+    write_table(rows, output / CASES_TABLE)
+
+    tables = [CASES_TABLE]
+    if any("lesions" in own for own in previews.values()):
+        tables.append(LESIONS_TABLE)
+        lesions = [
+            {"case": row["case"], **lesion}
+            | ({"model": "trained on simulated data"} if own["simulated"] else {})
+            for row in rows
+            for own in [previews[row["case"]]]
+            for lesion in own.get("lesions", ())
+        ]
+        write_table(lesions, output / LESIONS_TABLE, ("case", "lesion", "class", "volume_ml"))
+    listed = [
+        Listed(
+            row,
+            previews[row["case"]],
+            f"{safe_name(row['case'])}/{REPORT}",
+        )
+        for row in rows
+    ]
+    with replacing(output / REPORT) as draft:
+        draft.write_text(overview(listed, tables), encoding="utf-8")
+    return table
