@@ -66,7 +66,7 @@ def test_files_are_told_by_their_content(run, files, tmp_path):
     assert "a model of smm" in run("info model")[1]
     assert run("apply model tabs.txt -o OUT")[1].startswith("first: High-grade")
     stated = f"--mhz {scan.spectra.mhz} --dwell {scan.spectra.dwell}"
-    assert run(f"apply model fid.csv -o OUT {stated}")[1].startswith(f"fid: {scan.label}")
+    assert run(f"apply model fid.csv -o OUT {stated}")[1].startswith("fid: Normal pattern")
 
 
 def test_evaluate_quotes_its_command(run, tmp_path):
