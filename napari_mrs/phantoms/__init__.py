@@ -4,13 +4,14 @@ from .ex_vivo import biopsies
 from .glioma import brain, single_voxels
 from .pet import pet_sphere, whole_body
 from .prostate_cancer import prostate, prostate_cohort
+from .second_visit import revisit
 
 __all__ = [
     "biopsies",
     "brain",
     "pet_sphere",
     "prostate",
-    "prostate_cohort",
+    "prostate_cohort", "revisit",
     "single_voxels",
     "whole_body",
 ]

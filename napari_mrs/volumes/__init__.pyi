@@ -29,6 +29,8 @@ from .resampling import majority_labels as majority_labels
 from .resampling import resample as resample
 from .resampling import resample_labels as resample_labels
 from .rigid import rigid_motion as rigid_motion
+from .same_contrast import UnlikeError as UnlikeError
+from .same_contrast import motion_between_visits as motion_between_visits
 from .suv import BODY_SIZES as BODY_SIZES
 from .suv import body_size as body_size
 from .suv import mean_count_delay as mean_count_delay

@@ -47,7 +47,7 @@ def rigid_motion(
     coarse_mm = max(across_mm / _COARSE_ACROSS, fine_mm)
     step_mm, limit_mm = _STARTS_APART * coarse_mm, min(_MOST_ERROR_MM, 2 * fine_mm)
     coarse, fine = (
-        _Level(moving, moving_grid, fixed, fixed_grid, mm, 2 * step_mm, count)
+        Level(moving, moving_grid, fixed, fixed_grid, mm, 2 * step_mm, count)
         for mm, count in ((coarse_mm, _FEW_POINTS), (fine_mm, _MANY_POINTS))
     )
     starts = [np.pad(s, (0, 6 - axes)) for s in product((0, -step_mm, step_mm), repeat=axes)]
@@ -99,7 +99,7 @@ def windowed(image: Array) -> tuple[Array, Array]:
     return values.astype(np.float32), known
 
 
-class _Level:
+class Level:
     """Points on the fixed image's edges, and the moving image's gradient, in voxels of `mm`."""
 
     def __init__(
@@ -117,11 +117,11 @@ class _Level:
         self.free = np.array([1, 1, 1, 1, 1, 1] if self.axes == 3 else [1, 1, 0, 0, 0, 1])
         self.to_ras = frame_of(grid)
         extent = np.ptp(grid.corners @ self.to_ras[:3, :3], axis=0)
-        self.field, self.known = _gradient(
+        self.field, self.known = gradient_of(
             self._isotropic(moving, moving_grid, extent + 2 * margin_mm)
         )
         self.points, self.normals = self._edges(
-            *_gradient(self._isotropic(fixed, grid, extent)), count
+            *gradient_of(self._isotropic(fixed, grid, extent)), count
         )
 
     def _isotropic(self, image: Array, grid: Grid, extent_mm: Array) -> Array:
@@ -221,7 +221,7 @@ class _Level:
         return self.to_ras @ np.linalg.inv(self.to_ras @ to_moving)
 
 
-def _gradient(image: Array) -> tuple[Array, Array]:
+def gradient_of(image: Array) -> tuple[Array, Array]:
     """The gradient over that of a faint edge, with its axes last, and where the image has data."""
     values, known = windowed(image)
     # Smoothing carries values a little past the data's border, which is then no edge.
