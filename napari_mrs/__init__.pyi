@@ -22,6 +22,7 @@ from .batch import find_cohort as find_cohort
 from .batch import measure_cohort as measure_cohort
 from .data import Array as Array
 from .data import Case as Case
+from .data import Change as Change
 from .data import Channel as Channel
 from .data import Cohort as Cohort
 from .data import Corrections as Corrections
@@ -52,6 +53,8 @@ from .evaluation import kruskal_dunn as kruskal_dunn
 from .evaluation import paired_test as paired_test
 from .evaluation import rank_sum as rank_sum
 from .evaluation import run_study as run_study
+from .follow_up import compare as compare
+from .follow_up import compare_cohorts as compare_cohorts
 from .inspection import inspect as inspect
 from .io import from_nibabel as from_nibabel
 from .io import read as read

@@ -2,7 +2,7 @@
 
 from .applying import apply_cohort
 from .cases_table import CASES_TABLE, LESIONS_TABLE, case_row, report_failure, without_paths
-from .folders import cohort_in, find_cohort
+from .folders import case_in, cohort_in, find_cohort
 from .measuring import AGREEMENT_TABLE, measure_cohort
 from .output import Cache, Cached, check_not_inputs, input_files, writing_to
 
@@ -13,6 +13,7 @@ __all__ = [
     "Cache",
     "Cached",
     "apply_cohort",
+    "case_in",
     "case_row",
     "check_not_inputs",
     "cohort_in",

@@ -56,6 +56,14 @@ def find_cohort(folder: str | PathLike[str]) -> Cohort:
     return Cohort(tuple(entries))
 
 
+def case_in(folder: Path) -> Entry:
+    """The one case whose scans a folder holds, named as in `find_cohort`."""
+    entry = _entry(folder.name, _scans(folder), {})
+    if not ("spectra" in entry.files or entry.channels):
+        raise InputError(f"{folder}: expected a result, a cohort.csv or scans; found none")
+    return entry
+
+
 def _listed(folder: Path) -> list[Path]:
     return sorted(p for p in folder.iterdir() if not (p.name[0] == "." or is_side_file(p.name)))
 

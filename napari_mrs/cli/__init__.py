@@ -13,7 +13,7 @@ import typer
 from napari_mrs.errors import InputError
 from napari_mrs.progress import watching
 
-from . import info, maps, outlines, runs, viewing
+from . import follow_up, info, maps, outlines, runs, viewing
 from .options import with_groups
 
 app = typer.Typer(
@@ -27,7 +27,7 @@ app = typer.Typer(
 for command in (
     *(viewing.demo, viewing.view, info.info, info.methods),
     *(runs.train, runs.apply, runs.evaluate, runs.study),
-    *(outlines.measure, outlines.export),
+    *(outlines.measure, follow_up.compare, outlines.export),
 ):
     app.command()(with_groups(command))
 app.add_typer(maps.app, name="map")

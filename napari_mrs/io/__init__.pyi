@@ -3,6 +3,11 @@ from .atomic import PARTIAL_PREFIX as PARTIAL_PREFIX
 from .atomic import check_free as check_free
 from .atomic import publish as publish
 from .atomic import replacing as replacing
+from .change_folder import CHANGE_SUMMARY as CHANGE_SUMMARY
+from .change_folder import change_files as change_files
+from .change_folder import change_tables as change_tables
+from .change_folder import write_change as write_change
+from .change_folder import write_change_tables as write_change_tables
 from .cohort import read_cohort as read_cohort
 from .cohort import write_cohort as write_cohort
 from .dicom import read_suv as read_suv

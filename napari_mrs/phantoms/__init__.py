@@ -11,7 +11,8 @@ __all__ = [
     "brain",
     "pet_sphere",
     "prostate",
-    "prostate_cohort", "revisit",
+    "prostate_cohort",
+    "revisit",
     "single_voxels",
     "whole_body",
 ]

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from napari_mrs.data import Case, Cohort, Entry, Model, Result, Spectra, Volume
+from napari_mrs.data import Case, Change, Cohort, Entry, Model, Result, Spectra, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.io import (
     check_free,
@@ -18,9 +18,11 @@ from napari_mrs.io import (
     result_files,
     safe_name,
     write,
+    write_change,
     write_cohort,
     write_state,
 )
+from napari_mrs.report import change_report
 
 from .cases import check_distinct
 from .models import load_model, model_state
@@ -41,7 +43,7 @@ def opened(path: Path, **stated: Any) -> Opened:
 
 
 def save(
-    value: Result | Model | Spectra | Volume | Cohort | list[Case],
+    value: Result | Change | Model | Spectra | Volume | Cohort | list[Case],
     path: str | PathLike[str],
     *,
     overwrite: bool = False,
@@ -51,9 +53,9 @@ def save(
     Parameters
     ----------
     value
-        A result goes into a folder, a model into a model file, spectra into NIfTI-MRS, an image
-        into NIfTI and a cohort into a CSV table. A list of cases goes into files beside their
-        table.
+        A result or a change goes into a folder, a model into a model file, spectra into NIfTI-MRS,
+        an image into NIfTI and a cohort into a CSV table. A list of cases goes into files beside
+        their table.
     path
         The file or folder to write.
     overwrite
@@ -63,6 +65,9 @@ def save(
     if isinstance(value, Result):
         check_free(path, overwrite, taken=bool(result_files(path)))
         write_with_report(result_subject(value), path)
+        return path
+    if isinstance(value, Change):
+        write_change(value, path, change_report(value), overwrite)
         return path
     check_free(path, overwrite)
     if isinstance(value, Cohort | list) and path.suffix.lower() != ".csv":

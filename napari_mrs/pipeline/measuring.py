@@ -83,7 +83,7 @@ def measure(
         lesions = find_lesions(labels, order=order, by_value=by_value)
     columns = _columns(lesions, _channels(case))
     if isinstance(labels, Result):
-        ratios = {name: values for name, values in labels.maps.items() if _is_ratio(name)}
+        ratios = {name: values for name, values in labels.maps.items() if is_ratio(name)}
         found = statistics(lesions, lesions.grid, [(values, False) for values in ratios.values()])
         for name, own in zip(ratios, found, strict=True):
             columns |= {f"{name}_{what}": own[what] for what in ("mean", "min", "max")}
@@ -288,7 +288,7 @@ def _is_suv(name: str, image: Volume) -> bool:
     return re.match("su[vl]", channel.unit, re.I) is not None if channel.unit else is_pet
 
 
-def _is_ratio(name: str) -> bool:
+def is_ratio(name: str) -> bool:
     """Whether a result's map is one metabolite over another, as ``cho_cr`` is."""
     parts = [part.removeprefix("t") for part in name.split("_")]
     return len(parts) == 2 and all(part.startswith(tuple(PEAKS)) for part in parts)

@@ -2,6 +2,7 @@
 
 from .backdrops import Backdrop, backdrops
 from .case_pages import case_picture, case_report, write_pictures
+from .change_page import change_report
 from .figures import save_plot
 from .overview import Listed, overview
 from .pages import evaluation_report, study_report
@@ -16,6 +17,7 @@ __all__ = [
     "backdrops",
     "case_picture",
     "case_report",
+    "change_report",
     "evaluation_report",
     "overview",
     "preview_of",

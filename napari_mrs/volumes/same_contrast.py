@@ -56,7 +56,10 @@ def motion_between_visits(
 
     coarse_mm = max(extent_of(images[3])[1] / _COARSE_ACROSS, fine_mm)
     coarse = Level(*images, coarse_mm, 3 * rough_mm, _FEW_POINTS)
-    starts = [np.zeros(6), *(sign * rough_mm * way for sign, way in product((2, -2), np.eye(6)[:3]))]
+    starts = [
+        np.zeros(6),
+        *(sign * rough_mm * way for sign, way in product((2, -2), np.eye(6)[:3])),
+    ]
     fine = Level(*images, fine_mm, 3 * rough_mm, _MANY_POINTS)
     pose = fine.maximise(coarse.peaks(starts, coarse_mm)[0][1])[1]
     rows = fine.covered(pose)
