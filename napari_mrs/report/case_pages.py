@@ -57,7 +57,7 @@ def finding(subject: Subject) -> Finding:
 
 
 def case_picture(subject: Subject) -> Markup:
-    """A row of planes, through the truth if there is one, or a single voxel's spectrum."""
+    """A row of planes, which show any truth too, or a single voxel's spectrum."""
     if subject.is_single_voxel:
         assert subject.result
         if (prepared := subject.result.scans.prepared) is None:
@@ -82,8 +82,9 @@ def write_pictures(subjects: Sequence[Subject], path: Path) -> None:
 def _panels(subject: Subject, most: int = 3) -> list[Panel]:
     if subject.is_spectral:
         return [class_panel(subject)]
-    truth = np.argwhere(subject.truth) if subject.truth is not None else ()
-    planes = planes_through(subject, voxels=np.asarray(truth) if len(truth) else None)
+    planes, truth = planes_through(subject), subject.truth
+    if truth is not None and not all(plane.cut(truth).any() for plane in planes) and truth.any():
+        planes = planes_through(subject, voxels=np.argwhere(truth))
     return key_panels(subject, planes[:most])
 
 

@@ -126,7 +126,7 @@ def voxel_figure(subject: Subject) -> Markup | None:
         return None
     parts = []
     for at, plane in enumerate(_framed(subject, (0, 0, 0))):
-        each = on_image(plane, subject.images[0])
+        each = on_image(subject, plane, subject.images[0])
         each.outline(np.ones((1, 1), bool), _BOX)
         parts.append(each.svg(at * (SIDE + GAP), 0, SIDE))
     return figure(parts, WIDTH - SIDE - GAP, SIDE, "The voxel on the anatomy")
@@ -158,7 +158,7 @@ def _framed(subject: Subject, voxel: Voxel) -> list[Plane]:
 
 
 def _base(subject: Subject, plane: Plane) -> Panel:
-    return on_image(plane, subject.images[0] if subject.images else None)
+    return on_image(subject, plane, subject.images[0] if subject.images else None)
 
 
 def _over(base: Panel, title: str) -> Panel:

@@ -158,16 +158,16 @@ def body_corners(subject: Subject) -> Array:
     return np.array([[-0.5] * 3, np.subtract(grid.shape, 0.5)])
 
 
-def on_image(plane: Plane, image: Backdrop | None, title: str = "") -> Panel:
+def on_image(subject: Subject, plane: Plane, image: Backdrop | None) -> Panel:
     """A panel of an image alone."""
-    made = Panel(plane, title or (image.label if image else ""))
+    made = Panel(plane, image.label if image else "")
     if image:
-        made.cover(image.shares(plane.sample(image.volume, image.low)))
+        made.cover(subject.sample(image, plane))
     return made
 
 
 def panel(subject: Subject, plane: Plane, image: Backdrop | None) -> Panel:
-    made, result, lesions = on_image(plane, image), subject.result, subject.lesions
+    made, result, lesions = on_image(subject, plane, image), subject.result, subject.lesions
     if lesions is not None:
         is_in_plane = lesions.indices[:, plane.normal] == plane.index
         indices, classes = lesions.indices[is_in_plane], lesions.class_of[is_in_plane]
@@ -200,7 +200,7 @@ def fusion(subject: Subject, beneath: Panel, pet: Backdrop) -> Panel:
     layers = [layer._replace(opacity=_UNDER_PET) for layer in beneath.layers]
     title = f"{pet.label} on {beneath.title}"
     made = replace(beneath, title=title, layers=layers, outlines=outlines)
-    made.cover(shaded(pet.shares(beneath.plane.sample(pet.volume, 0)), _FUSED))
+    made.cover(shaded(subject.sample(pet, beneath.plane), _FUSED))
     return made
 
 

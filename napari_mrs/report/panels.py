@@ -269,8 +269,9 @@ def colour_bar(
 
 def shaded(shares: Array, colours: Array) -> Array:
     """Shares from 0 to 1 in colours that are evenly spread over that range."""
-    stops = np.linspace(0, 1, len(colours))
-    return np.stack([np.interp(shares, stops, part) for part in colours.T], axis=-1)
+    stops, steps = np.linspace(0, 1, len(colours)), np.linspace(0, 1, 256)
+    table = np.transpose([np.interp(steps, stops, part) for part in colours.T]).astype(np.float32)
+    return table[np.rint(255 * shares.clip(0, 1)).astype(np.uint8)]
 
 
 def _pixels(colours: Array) -> Image.Image:

@@ -10,6 +10,7 @@ from napari_mrs.data import CANDIDATE, Array, Grid, Result, Table
 from napari_mrs.volumes import Lesions
 
 from .backdrops import Backdrop
+from .panels import Plane
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,8 @@ class Subject:
     truth: Array | None = None  # a mask on `grid`, if the result is being validated
     reader: str = ""  # whose outline it is
     simulated: bool = False  # whether an outline or its images are
+
+    _samples: dict[Any, Array] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         def can_lie_beneath(image: Backdrop) -> bool:
@@ -51,6 +54,13 @@ class Subject:
     @property
     def pet(self) -> Backdrop | None:
         return next((image for image in self.images if image.is_pet), None)
+
+    def sample(self, image: Backdrop, plane: Plane) -> Array:
+        """An image on a plane, as shares of its window. Page and thumbnail share the work."""
+        key = image.name, plane.view, plane.width_mm, *plane.centre.tolist()
+        if key not in self._samples:
+            self._samples[key] = image.shares(plane.sample(image.volume, image.low))
+        return self._samples[key]
 
     def voxels_of(self, row: int) -> Array:
         """The indices (n, 3) of the lesion in a row of the table."""

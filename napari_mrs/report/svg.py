@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from PIL import Image
 
 from napari_mrs.data import Array
@@ -19,13 +19,13 @@ Box = tuple[float, float, float, float]  # left, top, width and height
 
 def tag(name: str, content: Iterable[str] | str = (), **attributes: Any) -> Markup:
     """An element. ``stroke_width`` is written ``stroke-width``, and None is left out."""
-    written = Markup().join(
-        Markup(' {}="{}"').format(key.rstrip("_").replace("_", "-"), _plain(value))
+    written = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{_attribute(value)}"'
         for key, value in attributes.items()
         if value is not None
     )
-    inner = Markup().join([content] if isinstance(content, str) else content)
-    return Markup("<{0}{1}>{2}</{0}>").format(name, written, inner)
+    inner = escape(content) if isinstance(content, str) else "".join(map(escape, content))
+    return Markup(f"<{name}{written}>{inner}</{name}>")
 
 
 def text(words: str, x: float, y: float, anchor: str = "start", **attributes: Any) -> Markup:
@@ -57,5 +57,5 @@ def css(colour: Sequence[float] | Array) -> str:
     return "#{:02x}{:02x}{:02x}".format(*(round(255 * float(part)) for part in colour[:3]))
 
 
-def _plain(value: Any) -> Any:
-    return f"{value:.6g}" if isinstance(value, float | np.floating) else value
+def _attribute(value: Any) -> str:
+    return escape(value) if isinstance(value, str) else f"{value:.6g}"
