@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
+from textwrap import shorten
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
@@ -67,6 +68,11 @@ class Listed:
         if self.row["status"] != "ok":
             return f"{self.row['status'].capitalize()}: {self.row.get('message') or ''}"
         return self.preview.get("finding") or self.group
+
+    @property
+    def why(self) -> str:
+        """What an indeterminate finding rests on, unless it says so itself."""
+        return self.row.get("message") or "" if self.finding == "Indeterminate" else ""
 
     @property
     def numbers(self) -> Mapping[str, Any]:
@@ -134,7 +140,7 @@ def _by_group(cases: Sequence[Listed]) -> dict[str, list[Listed]]:
 
 def _headline(cases: Sequence[Listed]) -> str:
     if cases[0].by == "verdict":
-        return " · ".join(f"{len(own):,} {_worded(name)}" for name, own in _by_group(cases).items())
+        return " · ".join(f"{_worded(name)}: {len(own):,}" for name, own in _by_group(cases).items())
     done = [case for case in cases if case.row["status"] == "ok"]
     lesions = sum(case.numbers["lesions"] for case in done)
     return (
@@ -265,9 +271,9 @@ def _rejected(cases: Sequence[Listed]) -> Iterator[_Gallery]:
 
 
 def _undetermined(cases: Sequence[Listed]) -> Iterator[_Gallery]:
-    found = [case for case in cases if case.finding.startswith("Indeterminate") and case.link]
+    found = [case for case in cases if case.why]
     if found:
-        examples = [(case, case.picture, case.row["message"]) for case in _spread_over(found)]
+        examples = [(case, case.picture, shorten(case.why, 110, placeholder=" …")) for case in _spread_over(found)]
         key = Key(_worded(UNDETERMINED), left_out_colour(LeftOut.UNFAMILIAR))
         yield _Gallery(key, _of_cases(len(found)), examples)
 
