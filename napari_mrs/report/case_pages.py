@@ -13,7 +13,15 @@ from napari_mrs.io import replacing
 
 from .charts import Line, spectrum_chart
 from .grid_pictures import class_panel
-from .lesion_pictures import GAP, further_figure, key_panels, legend, main_figure, planes_through
+from .lesion_pictures import (
+    GAP,
+    further_figure,
+    further_rows,
+    key_panels,
+    legend,
+    main_figure,
+    planes_through,
+)
 from .pages import render
 from .panels import SIDE, Panel, figure
 from .spectra_pages import grid_report, peaks_of, voxel_report
@@ -36,6 +44,7 @@ def case_report(subject: Subject) -> str:
         main=main_figure(subject),
         legend=legend(subject),
         further=further_figure(subject, noun),
+        has_next_below=subject.is_pet_alone and bool(further_rows(subject)),
         columns=lesion_columns(subject, noun) if subject.table else [],
         in_all=_in_all(subject.totals) if len(subject.table) > 1 and noun == "Lesion" else "",
         partial=partly_covered(subject.table),

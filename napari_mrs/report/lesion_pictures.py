@@ -1,6 +1,6 @@
 """Lesions on their images: three planes through each, and a projection of the PET."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from napari_mrs.volumes import bounding_box
 from .backdrops import Backdrop
 from .panels import SIDE, Panel, Plane, colour_bar, figure, shaded
 from .subject import Subject
-from .svg import css, text
+from .svg import text
 from .tables import LISTED
 
 PICTURED = 3  # lesions
@@ -29,10 +29,11 @@ WIDTH = 4 * SIDE + 3 * GAP
 _SMALL = (WIDTH - 5 * GAP) / 6
 _FILL, _UNDER_PET = 0.1, 0.75  # the opacity of a lesion, and of the anatomy in a fusion
 _SPECK_ML, _SPECK_SHARE = 0.1, 0.05  # of the first lesion
-_GREYS = np.array([(0.0, 0, 0), (1, 1, 1)])
+_INVERSE_GREY = np.array([(1.0, 1, 1), (0, 0, 0)])
 _WHITE, _SEARCHED = (1.0, 1.0, 1.0), (0.45, 0.75, 1.0)
 # A small lesion is enlarged, but enough lies about it to tell where it is.
-_LEAST_VIEW_MM, _LESIONS_ACROSS = 130, 4
+_LEAST_VIEW_MM, _USUAL_VIEW_MM, _LESIONS_ACROSS = 130, 260, 4
+_WHOLE_BODY_MM = 600
 _SUV_TOPS = (5, 8, 10, 15)
 _FUSED = np.array(
     [(0.4, 0, 0, 0), (0.8, 0.1, 0, 0.42), (1, 0.6, 0, 0.6), (1, 1, 0.7, 0.7)], dtype=np.float32
@@ -59,6 +60,8 @@ def main_figure(subject: Subject) -> Markup:
     elif others:
         second = others.pop(0)
         rows.append([panel(subject, plane, second) for plane in planes])
+    elif pet:  # With no other image, there is room for the next lesions beside the projection.
+        rows += [key_panels(subject, planes_through(subject, row)) for row in further_rows(subject)]
     extra = [panel(subject, planes[0], image) for image in others[:6]]
 
     parts = [
@@ -69,12 +72,14 @@ def main_figure(subject: Subject) -> Markup:
     width, height = len(planes) * (SIDE + GAP) - GAP, len(rows) * (SIDE + GAP) - GAP
     if pet:
         shown, left = images[-1], width + GAP
-        top = 0.0
+        top, grid = 0.0, pet.volume.grid
+        is_whole_body = grid.affine is not None and np.ptp(grid.corners[:, 2]) > _WHOLE_BODY_MM
+        height = max(height, (2 * SIDE + GAP) * bool(is_whole_body))
         for each in _projections(subject, shown, height - 12):
             parts.append(each.svg(left, top, SIDE))
             top += each.plane.height
         ends = ["0", _pet_unit(shown), f"≥ {shown.high:.3g}"]
-        scales = [1 - _GREYS, _FUSED if fused else _GREYS]
+        scales = [_INVERSE_GREY, _FUSED] if fused else [_INVERSE_GREY]
         parts.append(colour_bar(scales, left + 4, height - 10, SIDE - 8, ends))
         width += GAP + SIDE
     elif 0 < len(extra) <= len(rows):
@@ -90,8 +95,10 @@ def main_figure(subject: Subject) -> Markup:
 
 def further_figure(subject: Subject, noun: str) -> Markup | None:
     """The next lesions, smaller."""
+    if subject.is_pet_alone:
+        return None
     parts = []
-    for place, row in enumerate(_main_rows(subject)[1:PICTURED]):
+    for place, row in enumerate(further_rows(subject)):
         left = place * (WIDTH + 2 * GAP) / 2
         parts.append(text(f"{noun} {subject.table[row]['lesion']}", left, 5, class_="heading"))
         for at, each in enumerate(key_panels(subject, planes_through(subject, row))):
@@ -116,7 +123,7 @@ def legend(subject: Subject) -> list[Key]:
         ]
     elif result:
         keys += map(Key, result.classes, class_colours(result.classes))
-    if result and LeftOut.UNFAMILIAR.words in result.left_out_counts:
+    if result and _doubted(subject, np.asarray).any():
         keys.append(Key("in doubt, with no class", unfamiliar_colour(), "dashed"))
     if _shows_search(subject):
         keys.append(Key("region searched", _SEARCHED, "dashed"))
@@ -137,8 +144,9 @@ def planes_through(subject: Subject, row: int = 0, voxels: Array | None = None) 
     lesion_mm, body_mm = (
         float(np.max(np.ptp(box, axis=0) * grid.spacing)) for box in (lesion, body)
     )
-    width_mm = body_mm if grid.affine is None else max(_LEAST_VIEW_MM, _LESIONS_ACROSS * lesion_mm)
-    width_mm = min(1.08 * body_mm, width_mm)
+    wanted_mm = (_LESIONS_ACROSS if subject.table else 2) * lesion_mm
+    wanted_mm = max(min(wanted_mm, _USUAL_VIEW_MM), _LEAST_VIEW_MM, 1.5 * lesion_mm)
+    width_mm = min(1.08 * body_mm, np.inf if grid.affine is None else wanted_mm)
     reach = np.minimum(width_mm / grid.spacing, high - low) / 2
     middle = np.clip(lesion.mean(axis=0), low + reach, high - reach)
     planes = [
@@ -159,10 +167,11 @@ def body_corners(subject: Subject) -> Array:
 
 
 def on_image(subject: Subject, plane: Plane, image: Backdrop | None) -> Panel:
-    """A panel of an image alone."""
-    made = Panel(plane, image.label if image else "")
-    if image:
-        made.cover(subject.sample(image, plane))
+    """A panel of an image alone. PET is dark on white, as nuclear medicine shows it."""
+    if image is None:
+        return Panel(plane)
+    made, shares = Panel(plane, image.label, image.is_pet), subject.sample(image, plane)
+    made.cover(1 - shares if image.is_pet else shares)
     return made
 
 
@@ -183,10 +192,7 @@ def panel(subject: Subject, plane: Plane, image: Backdrop | None) -> Panel:
         made.paint(np.dstack([colours, (labels > 0) * (0.35 if image else 1)]))
     if result:
         left_out = plane.cut(result.left_out)
-        doubted = left_out == LeftOut.UNFAMILIAR
-        if subject.lists_candidates:  # They have their own line.
-            doubted &= plane.cut(result.maps[CANDIDATE]) == 0
-        made.outline(doubted, unfamiliar_colour(), dashed=True)
+        made.outline(_doubted(subject, plane.cut), unfamiliar_colour(), dashed=True)
         if _shows_search(subject):
             made.outline(np.isin(left_out, [0, LeftOut.UNFAMILIAR]), _SEARCHED, dashed=True)
     if subject.truth is not None:
@@ -219,8 +225,17 @@ def _projections(subject: Subject, pet: Backdrop, height: float) -> Iterator[Pan
             voxels = subject.voxels_of(row)
             if grid.affine is not None:
                 voxels = grid.to_indices(subject.grid.to_ras(voxels))
-            made.ring(name, plane.place(voxels))
+            made.ring(name, plane.place(voxels), is_drawn=row < PICTURED)
         yield made
+
+
+def _doubted(subject: Subject, part: Callable[[Array], Array]) -> Array:
+    """The voxels in doubt in a part of the grid, but for candidates, which have their own line."""
+    assert subject.result
+    doubted = part(subject.result.left_out) == LeftOut.UNFAMILIAR
+    if subject.lists_candidates:
+        doubted &= part(subject.result.maps[CANDIDATE]) == 0
+    return doubted
 
 
 def _colours(subject: Subject) -> Array:
@@ -240,6 +255,11 @@ def _main_rows(subject: Subject) -> list[int]:
     return [row for row, volume in enumerate(volumes) if volume >= least or not row]
 
 
+def further_rows(subject: Subject) -> list[int]:
+    """Those of the lesions after the first that get planes of their own."""
+    return _main_rows(subject)[1:PICTURED]
+
+
 def _numbered(subject: Subject, always: bool = False) -> Iterator[tuple[int, str]]:
     """The rows whose lesions are numbered in pictures. A lone lesion needs no number."""
     if len(subject.table) > 1 or always:
@@ -249,7 +269,7 @@ def _numbered(subject: Subject, always: bool = False) -> Iterator[tuple[int, str
 def _number(made: Panel, name: str, places: Array) -> None:
     x, y = places[(places[:, 0] - places[:, 1]).argmax()]
     if 0 < x < SIDE and 0 < y < SIDE:
-        made.label(name, min(x + 5, SIDE - 4), max(y - 5, 9), css(_WHITE))
+        made.label(name, min(x + 5, SIDE - 4), max(y - 5, 9))
 
 
 def _windowed(subject: Subject) -> list[Backdrop]:

@@ -140,7 +140,9 @@ def _by_group(cases: Sequence[Listed]) -> dict[str, list[Listed]]:
 
 def _headline(cases: Sequence[Listed]) -> str:
     if cases[0].by == "verdict":
-        return " · ".join(f"{_worded(name)}: {len(own):,}" for name, own in _by_group(cases).items())
+        return " · ".join(
+            f"{_worded(name)}: {len(own):,}" for name, own in _by_group(cases).items()
+        )
     done = [case for case in cases if case.row["status"] == "ok"]
     lesions = sum(case.numbers["lesions"] for case in done)
     return (
@@ -213,7 +215,7 @@ def _groups(cases: Sequence[Listed], numbers: Mapping[str, tuple[str, str]]) -> 
             return ""
         low, middle, high = np.quantile(values, [0.25, 0.5, 0.75]).tolist()
         write = "{:g}".format if isinstance(values[0], int) else figures
-        return write(middle) + f" ({write(low)}–{write(high)})" * (len(values) > 1)
+        return write(middle) + f" ({write(low)}–{write(high)})" * (high > low)
 
     groups = _by_group(cases)
     columns = [
@@ -273,7 +275,10 @@ def _rejected(cases: Sequence[Listed]) -> Iterator[_Gallery]:
 def _undetermined(cases: Sequence[Listed]) -> Iterator[_Gallery]:
     found = [case for case in cases if case.why]
     if found:
-        examples = [(case, case.picture, shorten(case.why, 110, placeholder=" …")) for case in _spread_over(found)]
+        examples = [
+            (case, case.picture, shorten(case.why, 110, placeholder=" …"))
+            for case in _spread_over(found)
+        ]
         key = Key(_worded(UNDETERMINED), left_out_colour(LeftOut.UNFAMILIAR))
         yield _Gallery(key, _of_cases(len(found)), examples)
 

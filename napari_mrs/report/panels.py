@@ -24,6 +24,7 @@ _VIEWS = {
     "sagittal": (0, 1, 2, "APSI"),
 }
 _OVERSAMPLING, _MOST_PIXELS = 1.3, 400
+_ON_WHITE = 0.75
 _OBLIQUE = np.cos(np.radians(10))
 _BARS_MM = (1, 2, 5, 10, 20, 50, 100, 200)
 
@@ -157,17 +158,22 @@ class Panel:
     def outline(
         self, mask: Array, colour: Sequence[float] | Array, fill: float = 0, dashed: bool = False
     ) -> None:
+        if self.is_light:  # The colours are made for black.
+            colour = np.multiply(colour, _ON_WHITE)
         if mask.any():
             self.outlines.append(_Outline(mask, colour, fill, dashed))
 
     def label(self, words: str, x: float, y: float, colour: str | None = None) -> None:
-        self.marks.append(text(words, x, y + 2, "middle", class_="mark", fill=colour))
+        self.marks.append(
+            text(words, x, y + 2, "middle", class_="mark", style=colour and f"fill: {colour}")
+        )
 
-    def ring(self, words: str, places: Array) -> None:
+    def ring(self, words: str, places: Array, is_drawn: bool) -> None:
         """A ring about some places in the drawing, and words beside it."""
         (x, y), (wide, high) = (places.min(0) + places.max(0)) / 2, 0.6 * np.ptp(places, axis=0) + 3
-        self.marks.append(tag("ellipse", cx=x, cy=y, rx=wide, ry=high, class_="ring"))
-        self.label(words, min(x + 0.75 * wide + 3, SIDE - 3), max(y - 0.75 * high - 3, 10))
+        self.marks += [tag("ellipse", cx=x, cy=y, rx=wide, ry=high, class_="ring")] * is_drawn
+        aside = np.copysign(wide + 2.5, x - SIDE / 2)  # outwards, where fewer others lie
+        self.label(words, float(np.clip(x + aside, 7, SIDE - 7)), y)
 
     def svg(self, left: float, top: float, width: float) -> Markup:
         height, scale = self.plane.height, width / SIDE
@@ -178,6 +184,7 @@ class Panel:
             times = 1 if is_smooth else -(-200 // max(picture.size))
             pixels = picture.width * times, picture.height * times
             parts.append(image(picture.resize(pixels, Image.Resampling.NEAREST), box, opacity))
+        parts += [tag("rect", width=SIDE, height=height, fill="none")] * self.is_light  # a frame
         parts += [self._outline(outline) for outline in self.outlines]
         size = 4.2 / max(scale, 0.7) * (1 if scale <= 1 else scale**0.3)
         words = tag("g", [*self._captions(size, is_small=scale < 0.9), *self.marks], font_size=size)
@@ -194,7 +201,7 @@ class Panel:
             how = Image.Resampling.BILINEAR if is_smooth else Image.Resampling.NEAREST
             return picture.transform((side, side), Image.Transform.AFFINE, matrix, how)
 
-        whole = Image.new("RGBA", (side, side), "black")
+        whole = Image.new("RGBA", (side, side), "white" if self.is_light else "black")
         for picture, box, is_smooth, opacity in self.layers:
             layer = placed(picture, box, is_smooth).convert("RGBA")
             whole = Image.blend(whole, Image.alpha_composite(whole, layer), opacity)

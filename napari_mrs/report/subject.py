@@ -55,6 +55,10 @@ class Subject:
     def pet(self) -> Backdrop | None:
         return next((image for image in self.images if image.is_pet), None)
 
+    @property
+    def is_pet_alone(self) -> bool:
+        return len(self.images) == 1 and self.images[0].is_pet
+
     def sample(self, image: Backdrop, plane: Plane) -> Array:
         """An image on a plane, as shares of its window. Page and thumbnail share the work."""
         key = image.name, plane.view, plane.width_mm, *plane.centre.tolist()

@@ -9,7 +9,7 @@ from napari_mrs.data import Table
 from .backdrops import channel_label
 from .subject import Subject
 
-LISTED = 8  # lesions
+LISTED = 12  # lesions
 _MOST_CHANNELS, _MOST_CLASSES, _MOST_COLUMNS = 6, 3, 11
 _OF_PET = {"max": "SUVmax", "suvpeak": "SUVpeak", "mean": "SUVmean", "tlg": "TLG"}
 _UNITS = {"1e-6 mm2/s": "10⁻⁶ mm²/s"}

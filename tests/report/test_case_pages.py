@@ -45,7 +45,7 @@ def test_a_stored_result_gets_the_same_report_from_its_case(tmp_path):
     folder = mrs.save(mrs.apply(Threshold, case), tmp_path / "result")
     again = mrs.save_report(mrs.load_result(folder), case, tmp_path / "again.html")
     assert page(again).text == page(folder / "report.html").text
-    assert len(page(again).all("image")) == len(page(folder / "report.html").all("image")) == 6
+    assert len(page(again).all("image")) == len(page(folder / "report.html").all("image")) == 5
 
 
 def test_a_corrected_outline_is_measured_as_it_is(tmp_path):

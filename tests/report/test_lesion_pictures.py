@@ -70,6 +70,9 @@ def test_further_lesions_get_their_planes_but_specks_do_not(tmp_path):
     case = hot_case(shape=(40, 30, 12))
     outline = case.truth["truth"]
     outline.array[30:33, 20:23, 8:10] = outline.array[20, 2, 1] = 1
+    alone = page(mrs.save_report(outline, case, tmp_path / "pet.html")).all("svg", "panel")
+    assert [mark.text for panel in alone[:6] for mark in panel.all("text", "mark")] == [*"111222"]
+    case = replace(case, anatomy=replace(case.channels["pet"], unit=None))
     report = page(mrs.save_report(outline, case, tmp_path / "a.html"))
     assert [heading.text for heading in report.all("text", "heading")] == ["Lesion 2"]
     assert len(report.all("table")[0].rows()) == 3
