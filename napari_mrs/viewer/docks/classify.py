@@ -85,7 +85,7 @@ class ClassifyDock(Dock):
         self.models = Models(self, classifier)
         self.result = ResultPanel(self, classifier)
         self.views = ViewOptions(self)
-        self.progress = Progress(classifier.worker, classifier.trainer)
+        self.progress = Progress(classifier.worker, classifier.trainer.worker)
 
         parts = (self.method, self.inputs, self.brushes, row(self.classify_button, self.live))
         column = scrolling(*parts, self.hint, rule(), self.models, rule(), self.result)
@@ -228,13 +228,13 @@ class Inputs(QWidget):
 
     def refresh(self) -> None:
         session, classifier = self._session, self._classifier
-        images = {session.layer_name(x): x.id for x in session.case.items("channel", "map")}
+        images = {session.layer_name(x): x.id for x in session.case.images}
         self._channels.setVisible(classifier.takes_channels and bool(images))
         if list(images) != list(self.ticks):
             self._make_ticks(list(images))
         for name, key in images.items():
-            set_ticked(self.ticks[name], classifier.channels[key])
-        used = (x for x in session.case.items("channel", "map") if classifier.channels[x.id])
+            set_ticked(self.ticks[name], classifier.inputs.channels[key])
+        used = (x for x in session.case.images if classifier.inputs.channels[x.id])
         channels = [
             Channel.named(session.channel_name(x), x.volume.unit, x.volume.direction) for x in used
         ]
@@ -245,13 +245,18 @@ class Inputs(QWidget):
 
     def _list_masks(self) -> None:
         classifier, layers = self._classifier, self._display.viewer.layers
-        names = [*classifier.outlines.values(), *(x.name for x in layers if isinstance(x, Shapes))]
+        names = [
+            *classifier.inputs.outlines.values(),
+            *(x.name for x in layers if isinstance(x, Shapes)),
+        ]
         if [None, *names] != [self.masks.itemData(at) for at in range(self.masks.count())]:
             self.masks.clear()
             self.masks.addItem("none")
             for name in names:
                 self.masks.addItem(name, name)
-        self.masks.setCurrentIndex([None, *classifier.outlines].index(classifier.mask))
+        self.masks.setCurrentIndex(
+            [None, *classifier.inputs.outlines].index(classifier.inputs.mask)
+        )
 
     def _on_mask(self) -> None:
         viewer, name = self._display.viewer, self.masks.currentData()
@@ -272,7 +277,7 @@ class Inputs(QWidget):
                 for b in x.volume.b_values
             }
         )
-        return {f"b = {b}": partial(self._classifier.use_b_value, b) for b in found}
+        return {f"b = {b}": partial(self._classifier.inputs.use_b_value, b) for b in found}
 
     def _make_ticks(self, names: list[str]) -> None:
         for tick in self.ticks.values():
@@ -418,7 +423,7 @@ class Models(QWidget):
 
     def _train_on_table(self) -> None:
         if table := file_to_open(self, "Train on a cohort", TABLES):
-            self._classifier.propose_classes(table, partial(self._train_as_named, table))
+            self._classifier.trainer.propose_classes(table, partial(self._train_as_named, table))
 
     def _train_as_named(self, table: Path, names: dict[int, str]) -> None:
         """Several values may be tissues, grades or just the numbers of lesions. The user knows."""
@@ -439,7 +444,7 @@ class Models(QWidget):
             self._classifier.load_model(path)
 
     def _save(self) -> None:
-        model, code = self._session.model, self._classifier.model_code()
+        model, code = self._session.model, self._classifier.trainer.model_code()
         name = f"{model.method.name}.mrsmodel"
         if path := file_to_save(self, "Save the model", name, _MODEL_FILES):
             save(model, path, overwrite=True)  # The dialog has asked.
@@ -460,7 +465,7 @@ class Models(QWidget):
         self.plots.resize(640, 400)
         self.plots.show()
         line = "plots = model.method.plots(model.column_names)"
-        self._session.record(self._classifier.model_code(), line)
+        self._session.record(self._classifier.trainer.model_code(), line)
 
 
 class ViewOptions(QWidget):

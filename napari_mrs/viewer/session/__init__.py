@@ -18,11 +18,14 @@ from .case import (
     map_item,
     uncertainty_item,
 )
-from .classifier import USUAL_THRESHOLD, Classifier, MethodChoice, stated_order
+from .classifier import Classifier
+from .mapping import USUAL_THRESHOLD
+from .method_choice import MethodChoice, can_map
 from .outliner import Measured, Outliner, measured
 from .patient_identity import Origin, objection_to, refuse_other_patient
 from .scripts import annotations_code, call_code
 from .session import Session
+from .training import stated_order
 from .workers import Worker
 
 __all__ = [
@@ -44,6 +47,7 @@ __all__ = [
     "anatomy_among",
     "annotations_code",
     "call_code",
+    "can_map",
     "entry_items",
     "image_item",
     "in_other_palette",

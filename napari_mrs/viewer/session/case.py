@@ -177,9 +177,24 @@ class OpenCase:
         return anatomy_among(self.items())
 
     @property
+    def images(self) -> list[Item]:
+        """Its channels and maps. A method maps on the grid of the first that it is given.
+
+        A table or a script has put them in order. Files come in any, so they are sorted: PET,
+        whose lesions are what is sought, and then from the most anatomical on.
+        """
+        items = self.items("channel", "map")
+        if self.name:
+            return items
+        files = [item for item in items if item.origin and not item.is_derived]
+        files.sort(key=lambda x: (not x.is_pet, _anatomical_rank(x.name, x.volume), x.name))
+        return files + [item for item in items if item not in files]
+
+    @property
     def default_channels(self) -> list[Item]:
         """Every 3-D image; of two with one name, the later."""
-        return list({x.name: x for x in self.items("channel") if x.array.ndim == 3}.values())
+        channels = (x for x in self.images if x.role == "channel" and x.array.ndim == 3)
+        return list({item.name: item for item in channels}.values())
 
     @property
     def series(self) -> Volume | None:
@@ -234,18 +249,21 @@ def anatomy_among(items: Sequence[Item]) -> Volume | None:
     """The image that the rest is shown and painted on."""
     images = [item for item in items if item.role == "anatomy"]
     images = images or [item for item in items if item.role == "channel"]
+    if all(item.origin for item in images):  # Between equals, the order of files must not decide.
+        images.sort(key=lambda item: item.name)
     return _most_anatomical({item.name: item.volume for item in images})
 
 
 def _most_anatomical(channels: Mapping[str, Volume]) -> Volume | None:
+    name = min(channels, key=lambda name: _anatomical_rank(name, channels[name]), default=None)
+    return None if name is None else channels[name]
+
+
+def _anatomical_rank(name: str, volume: Volume) -> tuple[bool, bool, float]:
     """Not PET, then T2 or T1 before the rest, then the finest."""
-
-    def rank(name: str) -> tuple[bool, bool, float]:
-        kind = kind_of(name, channels[name].unit)
-        structural = kind in ("t1", "t2", "flair", "contrast-t1")
-        return kind == "pet", not structural, round(channels[name].grid.spacing.prod(), 3)
-
-    return channels[min(channels, key=rank)] if channels else None
+    kind = kind_of(name, volume.unit)
+    structural = kind in ("t1", "t2", "flair", "contrast-t1")
+    return kind == "pet", not structural, round(volume.grid.spacing.prod(), 3)
 
 
 # From values to items. This can be slow, and is safe in any thread.

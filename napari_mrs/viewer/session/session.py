@@ -51,8 +51,9 @@ from .case import (
     kind_of,
     labels_item,
 )
-from .classifier import Classifier, MethodChoice
+from .classifier import Classifier
 from .history import PackedLabels, Step
+from .method_choice import MethodChoice
 from .outliner import Outliner
 from .patient_identity import may_be_joined, objection_to
 from .scripts import script_of

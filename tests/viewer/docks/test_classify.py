@@ -87,7 +87,7 @@ def test_the_map_follows_strokes_and_undo(make_dock, prostate):
 def test_a_large_case_shows_its_slice_first_and_cancel_restores_the_map(
     make_dock, prostate, monkeypatch
 ):
-    monkeypatch.setattr("napari_mrs.viewer.session.classifier._PREVIEW_FROM_ROWS", 0)
+    monkeypatch.setattr("napari_mrs.viewer.session.mapping._PREVIEW_FROM_ROWS", 0)
     dock = make_dock(prostate)
     dock.views.boxes["outlines"].setChecked(False)
     paint_prostate(dock, prostate)
