@@ -1,5 +1,6 @@
 """A result in a reader's words: one wording for the window, the reports and the command."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +67,16 @@ def finding_of(result: Result) -> Finding:
     else:  # A lesion may hold several classes.
         text += f" in {volume}"
     return Finding(text, probability, count)
+
+
+def caveats_of(result: Result) -> str:
+    """What `result.grounds` says beyond the finding, as sentences. It is often empty."""
+    name = re.escape(result.verdict)
+    said = (
+        rf"^(\d+ of the \d+ classified voxels are {name}|It is the most probable class[^.]*)[;.] ?"
+    )
+    rest = re.sub(said, "", result.grounds)
+    return rest[:1].upper() + rest[1:]
 
 
 def _rounded(ml: float) -> str:

@@ -37,6 +37,7 @@ from .outlining import outline_lesion as outline_lesion
 from .outlining import outline_of as outline_of
 from .outlining import paint_outline as paint_outline
 from .outlining import redo as redo
+from .outlining import save_report as save_report
 from .outlining import undo as undo
 from .outlining import use_as_mask as use_as_mask
 from .outlining import use_as_outline as use_as_outline

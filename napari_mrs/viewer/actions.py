@@ -76,15 +76,7 @@ def show(viewer: ViewerModel, value: Spectra | Volume | Case | Result) -> list[L
     result stay in the list, hidden.
     """
     display = Display.of(viewer)
-    return layers_of_opened(display, display.session.open(value))
-
-
-def layers_of_opened(display: Display, items: Sequence[Item]) -> list[Layer]:
-    """Their layers, with the signal of spectra made opaque if there is no anatomy under it."""
-    for item in items:
-        if item.role == "spectra" and not display.session.case.anatomy:
-            display.layer_of(item).opacity = 1
-    return [display.layer_of(item) for item in items]
+    return list(map(display.layer_of, display.session.open(value)))
 
 
 def open_case(viewer: ViewerModel, annotations: Annotations, name: str) -> list[Layer]:

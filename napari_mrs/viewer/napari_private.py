@@ -51,14 +51,19 @@ class _Picture:
     """napari compares an overlay's fields with ==, which arrays do not answer."""
 
     lines: list[Segments]
+    shadowed: bool
 
 
 class _LinesOverlay(SceneOverlay):
     picture: Any = None
 
 
-def draw_lines(viewer: ViewerModel, name: str, lines: list[Segments]) -> None:
+def draw_lines(
+    viewer: ViewerModel, name: str, lines: list[Segments], shadowed: bool = False
+) -> None:
     """Draw over the layers, in place of the last lines of this name.
+
+    `shadowed` lines have a dark edge, so that they can be read on bright tissue.
 
     As a layer they would change the sliders' range, take a panel of their own side by side, and
     vanish on zooming out. napari has no public way to add a kind of overlay.
@@ -67,7 +72,7 @@ def draw_lines(viewer: ViewerModel, name: str, lines: list[Segments]) -> None:
     if name not in overlays:
         _register_lines_overlay()
         overlays[name] = _LinesOverlay(visible=True, blending="translucent_no_depth")
-    overlays[name].picture = _Picture(lines)
+    overlays[name].picture = _Picture(lines, shadowed)
 
 
 @cache
@@ -81,13 +86,18 @@ def _register_lines_overlay() -> None:
     class LinesVisual(VispySceneOverlay):
         def __init__(self, **keywords: Any) -> None:
             self.lines = {bold: Line(connect="segments", width=1 + bold) for bold in (False, True)}
-            super().__init__(node=Compound(list(self.lines.values())), **keywords)
+            self.shadow = Line(connect="segments", width=3, color=(0, 0, 0, 0.7))
+            super().__init__(node=Compound([self.shadow, *self.lines.values()]), **keywords)
             self.overlay.events.picture.connect(self.redraw)
             self.reset()
             self.redraw()
 
         def redraw(self) -> None:
             drawn = self.overlay.picture.lines if self.overlay.picture else []
+            strong = [x.ends for x in drawn if Color(x.colour).alpha > 0.5]
+            self.shadow.visible = bool(strong) and self.overlay.picture.shadowed
+            if self.shadow.visible:
+                self.shadow.set_data(np.concatenate(strong).reshape(-1, 2).astype(np.float32))
             for bold, line in self.lines.items():
                 parts = [(x.ends.reshape(-1, 2), Color(x.colour)) for x in drawn if x.bold == bold]
                 line.visible = bool(parts)

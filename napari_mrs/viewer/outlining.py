@@ -1,6 +1,7 @@
 """The functions of `napari_mrs.viewer` behind the Lesions dock. Each edit is one step to undo."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,10 +12,12 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Points, Shapes
 from numpy.typing import ArrayLike
 
+from napari_mrs import pipeline
 from napari_mrs.annotation import (
     as_outline,
     axis_along,
     filled_between_slices,
+    maps_lesions,
     mask_of_contours,
     save_lesions,
     with_lesion,
@@ -168,6 +171,28 @@ def export_work(
 ) -> Callable[[], Path]:
     labels, case = lesions_shown(session), session.images_to_outline()
     return partial(save_lesions, labels, case, path, on=on, overwrite=overwrite)
+
+
+def save_report(
+    viewer: ViewerModel,
+    path: str | PathLike[str],
+    *,
+    of_lesions: bool = False,
+    overwrite: bool = False,
+) -> Path:
+    """Write the open case's report, with the lesions as you have corrected them.
+
+    A map of spectra goes before an outline on their anatomy, unless `of_lesions`.
+    """
+    return report_work(Display.of(viewer).session, of_lesions)(path, overwrite=overwrite)
+
+
+def report_work(session: Session, of_lesions: bool) -> Callable[..., Path]:
+    result = session.result
+    if result and not (of_lesions or maps_lesions(result)):
+        return partial(pipeline.save_report, result, replace(session.to_case(), truth={}))
+    case = replace(session.images_to_outline(), anatomy=session.case.anatomy)
+    return partial(pipeline.save_report, lesions_shown(session), case)
 
 
 def _when_done(display: Display) -> Labels:

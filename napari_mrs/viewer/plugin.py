@@ -10,7 +10,7 @@ from napari import current_viewer
 from napari.layers import Layer
 
 from napari_mrs.annotation import as_outline
-from napari_mrs.data import Case, Cohort, Model, Result, Volume
+from napari_mrs.data import Case, Cohort, Model, Result, Spectra, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.io import (
     format_name,
@@ -18,10 +18,11 @@ from napari_mrs.io import (
     is_cohort_table,
     is_model_file,
     is_side_file,
+    read_cohort,
     read_summary,
     scan_of,
 )
-from napari_mrs.pipeline import opened, save
+from napari_mrs.pipeline import open_dimensions, opened, save
 
 from .display import Display, create_layer, layer_data, shown_item, stack_height, value_of
 from .session import Item, OpenCase, Origin, entry_items, items_of
@@ -45,7 +46,7 @@ def read_layers(path: str | list[str]) -> list[Any]:
     for each in paths:
         if viewer and _is_open_by_another_file(viewer, each):
             continue
-        read = partial(read_file, each, paths)
+        read = partial(read_file, each, paths, viewer is not None)
         contents = ask_until_read(read) if viewer else read()
         if isinstance(contents, list):
             layers += [create_layer(item) for item in _for_napari(contents)]
@@ -96,9 +97,17 @@ def one_path_a_scan(paths: Iterable[Path]) -> list[Path]:
     ]
 
 
-def read_file(path: Path, opened_with: Sequence[Path] = (), **stated: Any) -> FileContents:
-    """A scan or a result comes as items that know which file they are from."""
+def read_file(
+    path: Path, opened_with: Sequence[Path] = (), as_list: bool = True, **stated: Any
+) -> FileContents:
+    """A scan or a result comes as items that know which file they are from.
+
+    A table of several spectra is a cohort to step through, if the window can show it `as_list`.
+    """
     value = opened(path, **stated)
+    is_table = isinstance(value, Spectra) and is_cohort_table(path) and open_dimensions(value)
+    if is_table and as_list and not stated:
+        return read_cohort(path)
     if isinstance(value, Cohort | Model):
         return value
     origin = Origin.of(path, opened_with)

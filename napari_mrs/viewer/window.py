@@ -1,6 +1,6 @@
 """A napari window with the docks in it, which reads the files that are dropped on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from os import PathLike
@@ -9,21 +9,21 @@ from typing import Any
 
 import napari
 from napari.qt import QtViewer
-from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QWidget
+from qtpy.QtCore import QEvent, QObject
+from qtpy.QtWidgets import QApplication, QMainWindow, QWidget
 
 from napari_mrs.data import Case, Cohort, Model, Result
 from napari_mrs.errors import UnstatedError
 from napari_mrs.pipeline import Opened
 
-from .actions import layers_of_opened, session_of, show
+from .actions import session_of, show
+from .arrangement import Arrangement
 from .display import KEY, Display
+from .docks.start import StartPanel
 from .messages import report
 from .plugin import FileContents, can_open_all, one_path_a_scan, read_file
-from .session import Session, Worker, call_code
+from .session import Worker, call_code
 from .widgets import ask, ask_until_read, run_in_event_loop
-
-_AT_THE_RIGHT, _BELOW = ("Classify", "Lesions", "Cohort", "Maps"), ("Spectrum", "Planes")
 
 
 def launch(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> None:
@@ -42,65 +42,17 @@ def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> n
         with suppress(UnstatedError):
             files[path] = read_file(path, paths)
     viewer = napari.Viewer(title="napari-mrs")
-    DropReader(viewer, _add_docks(viewer))
+    window: Any = viewer.window.main_menu.parentWidget()
+    reader = FileReader(viewer, window)
+    Arrangement(viewer, window, StartPanel(reader.open, partial(show, viewer), session_of(viewer)))
     QApplication.processEvents()  # The canvas needs its size before a scan is fitted to it.
     for value in given:
         if not isinstance(value, Path):
             present(viewer, value)
     for path in paths:
         if contents := files.get(path) or ask_until_read(partial(read_file, path, paths)):
-            present(viewer, contents, path.name)
+            present(viewer, contents, path.name, paths)
     return viewer
-
-
-def _add_docks(viewer: napari.Viewer) -> QMainWindow:
-    """Four as tabs on the right, and two as tabs under the canvas."""
-    names, areas = (*_AT_THE_RIGHT, *_BELOW), Qt.DockWidgetArea
-    frames: dict[str, QDockWidget] = {}
-    for name in names:
-        frame = frames[name] = viewer.window.add_plugin_dock_widget(KEY, name)[0]
-        window: Any = frame.parentWidget()
-        first = (_AT_THE_RIGHT if name in _AT_THE_RIGHT else _BELOW)[0]
-        if name in _BELOW:
-            window.addDockWidget(areas.BottomDockWidgetArea, frame)
-        if name != first:
-            window.tabifyDockWidget(frames[first], frame)
-    for name, frame in frames.items():
-        frame.setWindowTitle(name)
-    window.setCorner(Qt.Corner.BottomLeftCorner, areas.LeftDockWidgetArea)
-    window.setCorner(Qt.Corner.BottomRightCorner, areas.RightDockWidgetArea)
-    window.resizeDocks([frames["Classify"]], [340], Qt.Orientation.Horizontal)
-    Arrangement(session_of(viewer), window, frames)
-    return window
-
-
-class Arrangement(QObject):
-    """Brings forward the docks for spectra, or those for images, when the kind of case changes."""
-
-    def __init__(
-        self, session: Session, window: QMainWindow, frames: dict[str, QDockWidget]
-    ) -> None:
-        super().__init__(window)
-        self._session, self._window, self._frames = session, window, frames
-        self._is_for_images = False
-        self._arrange(True)
-        session.changed.connect(self._on_session)
-
-    def _on_session(self) -> None:
-        case = self._session.case
-        if case.scans and self._is_for_images != (case.spectra is None):
-            self._is_for_images = case.spectra is None
-            with suppress(RuntimeError):  # The user has closed one of the docks.
-                tabs = (self._frames[name] for name in ("Classify", "Lesions"))
-                self._arrange(any(tab.geometry().right() >= 0 for tab in tabs))
-
-    def _arrange(self, at_the_right_too: bool) -> None:
-        right, below = ("Lesions", "Planes") if self._is_for_images else ("Classify", "Spectrum")
-        if at_the_right_too:  # A list of cases, or a map being made, stays in front.
-            self._frames[right].raise_()
-        self._frames[below].raise_()
-        height = round(0.36 * self._window.height()) if self._is_for_images else 215
-        self._window.resizeDocks([self._frames[below]], [height], Qt.Orientation.Vertical)
 
 
 def dock(viewer: napari.Viewer, name: str) -> Any:
@@ -111,7 +63,12 @@ def dock(viewer: napari.Viewer, name: str) -> Any:
     return widget
 
 
-def present(viewer: napari.Viewer, value: Opened | Case | FileContents, name: str = "") -> None:
+def present(
+    viewer: napari.Viewer,
+    value: Opened | Case | FileContents,
+    name: str = "",
+    opened_with: Sequence[Path] = (),
+) -> None:
     """Show a value, or hand it to the dock that takes it."""
     session = session_of(viewer)
     if isinstance(value, Cohort):
@@ -120,13 +77,26 @@ def present(viewer: napari.Viewer, value: Opened | Case | FileContents, name: st
         session.add_model(name or f"{value.method.name} from {value.cases} cases", value)
         dock(viewer, "Classify")
     elif isinstance(value, list):
-        layers_of_opened(Display.of(viewer), session.add(value))
+        session.add(value)
+        _uncover_anatomy(Display.of(viewer), opened_with)
     else:
         show(viewer, value)
 
 
-class DropReader(QObject):
-    """Takes the dropped files that napari-mrs can open, and reads them in turn.
+def _uncover_anatomy(display: Display, paths: Sequence[Path]) -> None:
+    """Of grey images that come together the anatomy is shown, and not whichever was read last."""
+    together, anatomy = {path.resolve() for path in paths}, display.session.case.anatomy
+    grey = {
+        layer: item
+        for layer, item in display.layers("channel").items()
+        if item.origin and item.origin.path in together and not item.is_pet
+    }
+    if shown := [layer for layer, item in grey.items() if item.value is anatomy]:
+        display.show_only(*shown, among=grey)
+
+
+class FileReader(QObject):
+    """Reads files in turn, and takes those that are dropped if napari-mrs can open them.
 
     napari would offer a choice of readers for each, and the other readers lose the geometry.
     """
@@ -138,24 +108,32 @@ class DropReader(QObject):
         self._waiting: list[tuple[Path, list[Path]]] = []  # each with all that were dropped with it
         run_in_event_loop(self._session)
         canvas: Any = window.findChild(QtViewer)
-        for widget in (canvas, *canvas.findChildren(QWidget)):
-            if widget.acceptDrops():
+        for widget in (window, canvas, *canvas.findChildren(QWidget)):
+            if widget is window or widget.acceptDrops():
+                widget.setAcceptDrops(True)
                 widget.installEventFilter(self)
         self.destroyed.connect(self._worker.cancel)
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
-        if event.type() != QEvent.Type.Drop:
+        kinds = QEvent.Type
+        if event.type() == kinds.DragEnter and watched is self.parent():  # over a dock
+            event.setAccepted(event.mimeData().hasUrls())
+            return event.isAccepted()
+        if event.type() != kinds.Drop:
             return False
         urls = event.mimeData().urls()
         paths = [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]
         if len(paths) < len(urls) or not can_open_all(paths):
             return False
         event.accept()
+        self.open(paths)
+        return True
+
+    def open(self, paths: Iterable[Path]) -> None:
         scans = one_path_a_scan(paths)
         self._waiting += [(path, scans) for path in scans]
         if not self._worker.busy:
             self._read_next()
-        return True
 
     def _read_next(self) -> None:
         self._viewer.status = "Ready"
@@ -165,7 +143,7 @@ class DropReader(QObject):
     def _read(self, path: Path, dropped: list[Path], stated: dict[str, Any]) -> None:
         def done(contents: FileContents) -> None:
             self._read_next()
-            present(self._viewer, contents, path.name)
+            present(self._viewer, contents, path.name, dropped)
             if isinstance(contents, list) and not isinstance(contents[0].value, Result):
                 code = call_code("mrs.read", repr(str(path)), **stated)
                 self._session.record(f"mrs.show(viewer, {code})")

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from napari_mrs.data import GRADE_CLASSES, LeftOut, Result, finding_of
+from napari_mrs.data import GRADE_CLASSES, LeftOut, Result, caveats_of, finding_of
+from napari_mrs.pipeline import verdict_on
 
 CLUSTERS = ("cluster 1", "cluster 2", "cluster 3")
 
@@ -52,3 +55,14 @@ def of_images(counts, verdict, classes=("normal", "tumour")):
 )
 def test_a_verdict_reads_as_a_finding(given, text):
     assert str(finding_of(given)) == text
+
+
+def test_caveats_are_the_grounds_that_the_finding_does_not_give():
+    def caveats(labels):
+        labels = np.reshape(labels, (-1, 1, 1))
+        verdict, grounds = verdict_on(labels, LeftOut.LOW_SNR * (labels == 0), GRADE_CLASSES, True)
+        return caveats_of(replace(result([0, 1], verdict), grounds=grounds))
+
+    assert caveats([3]) == caveats([1] * 20 + [3, 3]) == ""
+    assert caveats([3] + [1] * 20) == "The 1 of a higher grade each stand alone."
+    assert caveats([0] * 20 + [1]) == "Only 1 of 21 voxels could be classified."

@@ -214,7 +214,7 @@ def test_a_cohort_with_a_kill_in_the_middle(viewer, tmp_path, notices, monkeypat
 
     opened = []
     scoring = "napari_mrs.viewer.docks.cohort"
-    monkeypatch.setattr(f"{scoring}.QDesktopServices.openUrl", opened.append)
+    monkeypatch.setattr("qtpy.QtGui.QDesktopServices.openUrl", opened.append)
     monkeypatch.setattr(f"{scoring}.folder_to_use", lambda *_: tmp_path)
     click(cases.scoring.run)
     settle(viewer)

@@ -1,10 +1,10 @@
 """Keeping a viewer and its session in step, and finding places in the patient on the screen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Self
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 from napari.components import ViewerModel
@@ -14,7 +14,7 @@ from napari.utils.notifications import show_info
 from numpy.typing import ArrayLike
 
 from napari_mrs.annotation import blank_labels, has_annotation
-from napari_mrs.data import Array, Grid
+from napari_mrs.data import Array, Grid, LeftOut
 from napari_mrs.viewer.messages import notify, report
 from napari_mrs.viewer.napari_private import append_unselected, attached
 from napari_mrs.viewer.session import (
@@ -38,6 +38,7 @@ from .layers import (
     item_from,
     item_of,
     item_with_new_data,
+    measure_in_mm,
     place,
     recolour,
     set_visible,
@@ -46,8 +47,12 @@ from .layers import (
     stack_height,
 )
 from .mouse import Mouse
-from .overlays import GridOverlay, axes_in_view, draw_legend, label_sides
+from .overlays import GridOverlay, axes_in_view, draw_legend, label_sides, name_reasons
 from .slices import SliceLines
+from .sliders import Sliders
+from .volume_view import VolumeView
+
+_ACCEPTED_OPACITY = 0.25  # of a map that has become the strokes, and so covers all of the grid
 
 
 class Display:
@@ -56,6 +61,7 @@ class Display:
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer, self.session = viewer, Session()
         self.frame = SCANNER
+        self.marked_reasons: tuple[LeftOut, ...] = ()  # of the voxels that the grid overlay marks
         self._layers: dict[int, Layer] = {}  # by the id of the item that each shows
         self._reference: Layer | None = None  # whose grid the user has asked to slice along
         self._scans: set[int] = set()  # at the last update
@@ -63,11 +69,13 @@ class Display:
         self._axes_in_view = {*axes_in_view(viewer)}
         self._known: WeakSet[Layer] = WeakSet()  # all in the viewer, whether ours or not
         self._hidden: WeakSet[Layer] = WeakSet()  # by us, because they are out of date
+        self._signal_looks: WeakKeyDictionary[Layer, tuple[bool, bool]] = WeakKeyDictionary()
         self._visible_before_panels: dict[Layer, bool] = {}
-        self._is_updating = self._expects_edit = False
+        self.is_updating = self._expects_edit = False
 
         self.mouse = Mouse(self)
         self.lines = SliceLines(self)
+        self._sliders, self.in_3d = Sliders(self), VolumeView(self)
         for overlay in viewer.canvas.overlays.values():
             if isinstance(overlay, BrushCircleOverlay):
                 overlay.box = False  # It is a black square over the very place that is painted.
@@ -83,7 +91,7 @@ class Display:
             event.connect(self._on_slice)
         dims.order.connect(self._stand_upright, position="last")
         for event in (dims.order, dims.ndisplay):
-            event.connect(self._label_canvas)
+            event.connect(self.label_canvas)
         with self.session.changing():
             for layer in list(viewer.layers):
                 self._take_in(layer)
@@ -109,7 +117,7 @@ class Display:
     def _update(self) -> None:
         session, frame_before = self.session, self.frame
         items = dict(sorted(session.items.items()))
-        with self._updating():
+        with self.updating(), self.in_3d.suspended():
             new = [item for item in items.values() if item.id not in self._layers]
             self._reuse_or_remove_layers(new)
             self.frame = self._choose_frame()
@@ -130,25 +138,33 @@ class Display:
             self._hide_earlier_cases()
             self._show_result()
             self._bring_forward(created)
+            self._show_signal()
+            self._sliders.fit()
             for key, layer in self._layers.items():
                 recolour(layer, items[key], session.colour_blind)
             scans, scans_before = set(session.case.scans), self._scans
             if session.case.items() and (scans - scans_before or self.frame is not frame_before):
                 self._go_to_the_data()
             self._scans = scans
+            if self._layers:
+                for layer in self.viewer.layers:
+                    measure_in_mm(layer)
         session.layer_names = {key: layer.name for key, layer in self._layers.items()}
         self._on_slice()
-        self._label_canvas()
+        self.label_canvas()
         self.lines.redraw()
 
     def _on_edit(self, item: Item) -> None:
         """An edit in place has changed the pixels of an item's layer, and perhaps its part."""
-        with self._updating():
+        with self.updating(), self.in_3d.suspended():
             if layer := self._layers.get(item.id):
                 self._set_in_view(layer, True)
                 layer.refresh(extent=False)
+                last = self.session.case.history.last
+                if item.role == "strokes" and last and not last.teaches:
+                    layer.opacity = min(layer.opacity, _ACCEPTED_OPACITY)
             self._show_result()
-        self._label_canvas()
+        self.label_canvas()
         self.lines.redraw()
 
     def _show_result(self) -> None:
@@ -170,13 +186,13 @@ class Display:
                     layer.contour = int(not as_heatmap)
 
     @contextmanager
-    def _updating(self) -> Iterator[None]:
+    def updating(self) -> Iterator[None]:
         """While we change the layers ourselves, their events are not the user's doing."""
-        was_updating, self._is_updating = self._is_updating, True
+        was_updating, self.is_updating = self.is_updating, True
         try:
             yield
         finally:
-            self._is_updating = was_updating
+            self.is_updating = was_updating
 
     def _reuse_or_remove_layers(self, new: Sequence[Item]) -> None:
         """Hand the layers of items that are gone to new items of their kind, and remove the rest.
@@ -231,25 +247,40 @@ class Display:
             for layer, item in self.layers(*RESULT_ROLES).items():
                 if item.value is not heatmap.value and not heatmap.is_preview:
                     set_visible(layer, False)
-            for layer in self.layers("spectra"):  # Its colours would mix with the heatmap's.
-                set_visible(layer, not self.session.case.anatomy)
-                layer.colormap = "gray"
         selection = self.viewer.layers.selection
         visible = [layer for layer in self.viewer.layers if layer in created and layer.visible]
+        visible = [layer for layer in visible if layer.editable]  # A result's labels are not.
         if visible and getattr(selection.active, "mode", "pan_zoom") == "pan_zoom":  # not a brush
             selection.active = visible[-1]
 
-    def _label_canvas(self) -> None:
+    def _show_signal(self) -> None:
+        """The map of the spectra's signal stands in for the anatomy, and gives way to it."""
+        case = self.session.case
+        for layer, item in self.layers("spectra").items():
+            has_anatomy, has_map = look = case.anatomy is not None, bool(case.latest("heatmap"))
+            before = self._signal_looks.get(layer)
+            # A map goes for a moment whenever it is made anew. The layer then stays as it is.
+            if before and has_anatomy == before[0] and has_map <= before[1]:
+                continue
+            self._signal_looks[layer] = look
+            # One voxel's signal, on its own, is a square that says nothing.
+            layer.opacity = 0.1 if has_anatomy else float(item.array.size > 1)
+            if has_map:  # Its colours would mix with the heatmap's.
+                set_visible(layer, not has_anatomy)
+                layer.colormap = "gray"
+
+    def label_canvas(self) -> None:
         layers = self.layers()
         label_sides(self.viewer, any(item.value.affine is not None for item in layers.values()))
         visible = [layers[x] for x in self.viewer.layers if x in layers and x.visible]
         draw_legend(self.viewer, self.session, visible)
+        name_reasons(self.viewer, visible, self.marked_reasons)
 
     # From the layers to the session
 
     def _on_layer_list(self) -> None:
         """The user, a script or napari's reader has added or removed a layer."""
-        if self._is_updating:
+        if self.is_updating:
             return
         with self.session.changing():
             for layer in [layer for layer in self._known if layer not in self.viewer.layers]:
@@ -321,7 +352,7 @@ class Display:
         self.session.outliner.undo()
 
     def _on_name(self) -> None:
-        if not self._is_updating:
+        if not self.is_updating:
             with self.session.changing():
                 pass  # The update passes on the new name.
 
@@ -345,8 +376,9 @@ class Display:
             show_info("Scans keep the position that the scanner gave them, so that maps are right.")
 
     def _on_visible(self) -> None:
-        if not self._is_updating:
-            self._label_canvas()
+        if not self.is_updating:
+            self._sliders.fit()
+            self.label_canvas()
             self.lines.redraw()
 
     def _on_contour(self, event: Any) -> None:
@@ -368,7 +400,7 @@ class Display:
     def _check_for_edit(self, event: Any) -> bool:
         """A script may write into a layer's data, so the labels are compared when redrawn."""
         item = item_of(event.source)
-        if self._is_updating or not (item and self.session.is_edited(item)):
+        if self.is_updating or not (item and self.session.is_edited(item)):
             return False
         self.session.edited(item)
         return True
@@ -377,7 +409,7 @@ class Display:
         """napari's button for the next plane would lay the coronal one on its side."""
         dims, before = self.viewer.dims, self._axes_in_view
         self._axes_in_view = axes = {*axes_in_view(self.viewer)} or before
-        if axes != before and self.layers(*SCAN_ROLES) and not self._is_updating:
+        if axes != before and self.layers(*SCAN_ROLES) and not self.is_updating:
             dims.order = (*dims.not_displayed, *sorted(dims.displayed))
             self._zoom_to_the_data()
 
@@ -400,7 +432,7 @@ class Display:
 
     def show_side_by_side(self, on: bool) -> None:
         viewer, panels = self.viewer, self.layers(*SCAN_ROLES, "map", "heatmap")
-        with self.session.changing(), self._updating():
+        with self.session.changing(), self.updating():
             if on and not viewer.canvas.grid.enabled:
                 self._visible_before_panels = {layer: layer.visible for layer in viewer.layers}
                 for layer in viewer.layers:
@@ -425,9 +457,9 @@ class Display:
         else:
             set_visible(layer, on)
 
-    def show_only(self, *images: Layer) -> None:
-        """Hide the case's other images, which could cover these."""
-        for layer in self.layers("anatomy", "channel", "map", "heatmap"):
+    def show_only(self, *images: Layer, among: Collection[Layer] = ()) -> None:
+        """Hide those of the case's other images, by default all, which could cover these."""
+        for layer in among or self.layers("anatomy", "channel", "map", "heatmap"):
             set_visible(layer, layer in images)
 
     def take_brush(self, item: Item) -> Labels:
@@ -465,7 +497,7 @@ class Display:
     def across(self) -> int:
         """The world axis that the slice in view lies across."""
         dims = self.viewer.dims
-        return max([0, *(axis - (dims.ndim - 3) for axis in dims.not_displayed)])
+        return max([0, *(axis - (dims.ndim - 3) for axis in dims.order[:-2])])
 
     def move_crosshair(self, world: ArrayLike) -> None:
         """Put all three planes through a position in napari's world."""

@@ -10,12 +10,14 @@ from napari.utils.colormaps import Colormap, CyclicLabelColormap
 
 from napari_mrs.data import (
     MAX_CLASSES,
+    LeftOut,
     Result,
     Roles,
     Spectra,
     Volume,
     class_colours,
     class_roles,
+    left_out_colour,
     lesion_colours,
 )
 from napari_mrs.errors import InputError
@@ -39,8 +41,10 @@ _FUSED_PET = Colormap(
     [(0.4, 0, 0, 0), (0.8, 0.1, 0, 0.6), (1, 0.6, 0, 0.9), (1, 1, 0.7, 1)], name="fused PET"
 )
 _UNCERTAINTY = Colormap([(1, 0.6, 0, 0), (1, 0.6, 0, 0.1), (1, 0.6, 0, 0.9)], name="uncertainty")
-# One colour for all reasons, and none that a class has.
-LEFT_OUT_COLOURS = Colormap([(0.55, 0.3, 0.05, 1)] * 2, name="left out")
+_REASONS = [reason for reason in LeftOut if reason]
+LEFT_OUT_COLOURS = Colormap(
+    [(*left_out_colour(reason), 1) for reason in _REASONS], name="left out", interpolation="zero"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,24 +120,28 @@ def style_of(item: Item) -> dict[str, Any]:
         style["contrast_limits"] = item.window.limits
         style |= {"contrast_limits_range": item.window.extremes} if item.window.extremes else {}
     if item.false_colour:
-        is_left_out = "reasons" in item.volume.header
-        return style | {"colormap": LEFT_OUT_COLOURS if is_left_out else "viridis", "opacity": 0.7}
+        style |= {"colormap": "viridis", "opacity": 0.6}
+        if "reasons" in item.volume.header:  # A step of the colour map for each.
+            ends = min(_REASONS) - 0.5, max(_REASONS) + 0.5
+            style |= {"colormap": LEFT_OUT_COLOURS, "contrast_limits": ends}
+            style["contrast_limits_range"] = ends
+        return style
     match item.role:
         case "anatomy" | "channel" | "map":
             style["interpolation2d"] = "linear"
             style |= {"colormap": _FUSED_PET, "opacity": 0.7} if item.is_pet else {}
         case "spectra":
-            style |= {"colormap": "viridis", "opacity": 0.25}
+            style |= {"colormap": "viridis", "opacity": 0.1}
         case "heatmap":
             style["opacity"] = 0.45
         case "uncertainty":
             style["colormap"] = _UNCERTAINTY
         case "labels" | "outline":
-            style["colormap"] = _label_colours(item)
+            style["colormap"] = label_colours(item)
             style["opacity"] = _LESION_FILL if item.shows_lesions else 0.7
         case "truth" | "mask" | "strokes":
-            style |= {"colormap": _label_colours(item), "opacity": 1.0}
-            style["contour"] = int(item.role != "strokes")
+            style |= {"colormap": label_colours(item), "opacity": 1.0, "contour": 1}
+            style |= {"opacity": 0.6, "contour": 0} if item.role == "strokes" else {}
     return style
 
 
@@ -142,10 +150,10 @@ def recolour(layer: Layer, item: Item, colour_blind: bool) -> None:
     if isinstance(layer, Labels) and item.classes and item.role != "mask":
         look = (item.classes, item.shows_lesions), colour_blind, layer.contour > 0
         if layer.metadata.get(_COLOURS_KEY) != look:
-            layer.metadata[_COLOURS_KEY], layer.colormap = look, _label_colours(item, *look[1:])
+            layer.metadata[_COLOURS_KEY], layer.colormap = look, label_colours(item, *look[1:])
 
 
-def _label_colours(
+def label_colours(
     item: Item, colour_blind: bool = False, outlined: bool = False
 ) -> CyclicLabelColormap:
     """In outline, normal tissue is not drawn: its line would only double the others."""
@@ -235,6 +243,12 @@ def set_visible(layer: Layer, visible: bool) -> None:
     """napari rebuilds its whole scene at each assignment, even of the same value."""
     if layer.visible != visible:
         layer.visible = visible
+
+
+def measure_in_mm(layer: Layer) -> None:
+    """A layer from elsewhere is drawn with a unit of 1 mm. napari warns unless it says so."""
+    if any(unit.dimensionless or str(unit) == "pixel" for unit in layer.units):
+        layer.units = ["mm"] * layer.ndim
 
 
 def size_brush(layer: Layer, role: ItemRole) -> None:

@@ -3,14 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.components.overlays import TextOverlay
 from napari.utils.color import ColorValue
 
-from napari_mrs.data import Array, Grid, LeftOut, Result, Spectra, class_colours, unfamiliar_colour
+from napari_mrs.data import (
+    Array,
+    Grid,
+    LeftOut,
+    Result,
+    Spectra,
+    class_colours,
+    left_out_colour,
+    unfamiliar_colour,
+)
 from napari_mrs.viewer.napari_private import Segments, draw_lines
 from napari_mrs.viewer.session import RESULT_ROLES, Item, Session
 
@@ -28,7 +37,7 @@ _BACKGROUND = (0, 0, 0, 0.85)  # in either theme, so that the class colours can 
 
 _LEGIBLE_PIXELS = 20  # across a voxel; any smaller, its spectrum is a smudge that hides the map
 _POINTS_A_VOXEL = 130
-_EXCITED, _LEFT_OUT = "#00e0e0", "#ff9030d0"
+_EXCITED = "#00e0e0"
 _STRONG, _FAINT = "d8", "38"  # opacities, to follow a colour
 
 
@@ -63,6 +72,21 @@ def draw_legend(viewer: ViewerModel, session: Session, visible: Sequence[Item]) 
     notes = [f"PET: {x.volume.unit or 'unit not stated'}" for x in visible if x.is_pet][-1:]
     notes += [session.case.name] if session.case.cohort_folder else []
     _write(viewer, "bottom_right", [(note, "white") for note in notes])
+
+
+def name_reasons(viewer: ViewerModel, visible: Sequence[Item], marked: Sequence[LeftOut]) -> None:
+    """The legend of the voxels that are `marked` as left out, or shown in a map of those."""
+    mapped = {
+        words for x in visible if x.false_colour for words in x.volume.header.get("reasons", ())
+    }
+    reasons = [reason for reason in LeftOut if reason in marked or reason.words in mapped]
+    lines = [(f"× {reason.words}", left_out_colour(reason)) for reason in reasons]
+    viewer.canvas.overlay_tiling.top_left = "vertical"
+    _write(viewer, "top_left", [("Left out", "white"), *lines] if lines else [])
+
+
+def hex_of(rgb: Sequence[float]) -> str:
+    return "#" + bytes(round(255 * part) for part in rgb).hex()
 
 
 def _legend(item: Item, colour_blind: bool) -> list[_Line]:
@@ -112,6 +136,12 @@ class GridDrawing:
         scan = self.prepared or self.outlined
         return bool(scan and pixels_a_mm * scan.grid.spacing.min() >= _LEGIBLE_PIXELS)
 
+    def reasons(self, detailed: bool) -> tuple[LeftOut, ...]:
+        """Those that are marked. From afar the excited box speaks for the voxels outside it."""
+        codes = np.unique(self.prepared.maps["left_out"]) if self.prepared else ()
+        last_unmarked = LeftOut.EMPTY if detailed else LeftOut.EDGE_OF_EXCITED_BOX
+        return tuple(LeftOut(code) for code in codes if code > last_unmarked)
+
     def lines(self, plane: "Plane", detailed: bool, ink: str) -> Iterator[tuple[Array, str, bool]]:
         """Segments, their colour, and whether they are bold."""
         if scan := self.outlined:
@@ -124,10 +154,13 @@ class GridDrawing:
             if scan.excited is not None and scan.affine is not None and not is_single:
                 box = plane.box(Grid((1, 1, 1), scan.excited), np.zeros(3), np.zeros(3))
                 yield box, _EXCITED, False
-        if self.prepared and detailed:
-            reasons = self.prepared.maps["left_out"]
-            yield plane.spectra(self.prepared, reasons == LeftOut.NO), ink + _STRONG, False
-            yield plane.spectra(self.prepared, reasons > LeftOut.EMPTY), _LEFT_OUT, False
+        if prepared := self.prepared:
+            codes = prepared.maps["left_out"]
+            if detailed:
+                yield plane.spectra(prepared, codes == LeftOut.NO), ink, False
+            for reason in self.reasons(detailed):
+                mark = plane.spectra if detailed else plane.crosses
+                yield mark(prepared, codes == reason), hex_of(left_out_colour(reason)), False
         for pin, colour in self.pins:
             assert self.pinned_on
             yield plane.box(self.pinned_on, np.array(pin), np.array(pin)), colour, True
@@ -169,6 +202,7 @@ class GridOverlay:
         if state == self._drawn_for:
             return
         self._drawn_for, self.lines = state, []
+        reasons, is_on_white = cast(tuple[LeftOut, ...], ()), False
         if axes and viewer.dims.ndim >= 3 and drawing.scans == case.scans:
             plane = Plane(frame, np.array(viewer.dims.point[-3:]), *axes)
             is_on_white = np.mean(viewer.canvas.background_color[:3]) > 0.5 and not case.anatomy
@@ -176,7 +210,11 @@ class GridOverlay:
             self.lines = [
                 Segments(x[..., axes[::-1]], ink, bold) for x, ink, bold in lines if len(x)
             ]
-        draw_lines(viewer, f"{KEY} grid", self.lines)
+            reasons = drawing.reasons(detailed)
+        draw_lines(viewer, f"{KEY} grid", self.lines, shadowed=not is_on_white)
+        if reasons != self._display.marked_reasons:
+            self._display.marked_reasons = reasons
+            self._display.label_canvas()
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,22 +250,34 @@ class Plane:
 
     def spectra(self, prepared: Spectra, where: Array) -> Array:
         """The spectra of the voxels in `where` that the plane cuts, each across its own voxel."""
-        grid, voxels = positioned(prepared.grid), np.argwhere(where)
-        centres = self._world(grid, voxels)
-        centres[:, self.across] = self.point[self.across]
-        is_cut = (np.floor(grid.to_indices(self.frame.to_ras(centres)) + 0.5) == voxels).all(axis=1)
-        if not is_cut.any():
+        voxels, centres, size = self._cut(prepared.grid, where)
+        if not len(voxels):
             return np.empty((0, 2, 3))
-        real = prepared.spectrum[*voxels[is_cut].T].real
+        real = prepared.spectrum[*voxels.T].real
         step = -(-real.shape[1] // _POINTS_A_VOXEL)
         real = real[:, : real.shape[1] // step * step].reshape(len(real), -1, step).mean(axis=2)
         low, high = real.min(axis=1, keepdims=True), real.max(axis=1, keepdims=True)
         heights = (real - low) / np.maximum(high - low, 1e-30) - 0.5
-        size = 0.86 / np.abs(np.linalg.solve(grid.voxel_to_ras[:3, :3], self.frame.axes.T)).sum(0)
-        points = np.repeat(centres[is_cut, None], real.shape[1], axis=1)
+        points = np.repeat(centres[:, None], real.shape[1], axis=1)
         points[..., self.columns] += size[self.columns] * np.linspace(0.5, -0.5, real.shape[1])
         points[..., self.rows] += size[self.rows] * heights * (1 if self.rows == 0 else -1)
         return np.stack([points[:, :-1], points[:, 1:]], axis=2).reshape(-1, 2, 3)
+
+    def crosses(self, prepared: Spectra, where: Array) -> Array:
+        """A small cross in each of those voxels."""
+        _, centres, size = self._cut(prepared.grid, where)
+        arms = np.zeros((2, 2, 3))
+        arms[..., self.rows], arms[..., self.columns] = [[-1, 1], [-1, 1]], [[-1, 1], [1, -1]]
+        return (centres[:, None, None] + 0.3 * size * arms).reshape(-1, 2, 3)
+
+    def _cut(self, grid: Grid, where: Array) -> tuple[Array, Array, Array]:
+        """The voxels in `where` that the plane cuts, their centres on it, and the room in one."""
+        grid, voxels = positioned(grid), np.argwhere(where)
+        centres = self._world(grid, voxels)
+        centres[:, self.across] = self.point[self.across]
+        is_cut = (np.floor(grid.to_indices(self.frame.to_ras(centres)) + 0.5) == voxels).all(axis=1)
+        size = 0.86 / np.abs(np.linalg.solve(grid.voxel_to_ras[:3, :3], self.frame.axes.T)).sum(0)
+        return voxels[is_cut], centres[is_cut], size
 
     def _world(self, grid: Grid, indices: Array) -> Array:
         return self.frame.to_world(positioned(grid).to_ras(indices))

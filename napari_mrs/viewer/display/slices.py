@@ -11,7 +11,7 @@ from napari_mrs.data import Array
 from napari_mrs.viewer.napari_private import Segments, draw_lines
 
 from .layers import KEY, lesion_colours_of
-from .overlays import axes_in_view
+from .overlays import axes_in_view, hex_of
 
 if TYPE_CHECKING:
     from .display import Display
@@ -92,8 +92,7 @@ class SliceLines:
                     ends = (
                         ends if item.role == "outline" else _dashed(ends, _DASH_PIXELS * pixel_mm)
                     )
-                    colour = "#" + bytes(round(255 * part) for part in rgb).hex()
-                    yield Segments(ends, colour, True)
+                    yield Segments(ends, hex_of(rgb), True)
 
     def redraw(self) -> None:
         viewer, lines = self._display.viewer, []

@@ -23,12 +23,11 @@ from qtpy.QtWidgets import (
 from superqt.utils import signals_blocked
 
 from napari_mrs.annotation import class_names, has_annotation
-from napari_mrs.data import Channel, class_colours
+from napari_mrs.data import Channel, class_colours, finding_of
 from napari_mrs.errors import ALLOW_MISMATCH, InputError
 from napari_mrs.io import parse_pairs
 from napari_mrs.methods import (
     get_method,
-    methods,
     parameters_of,
     plugin_errors,
     preparation_parameters,
@@ -37,21 +36,24 @@ from napari_mrs.methods import (
 from napari_mrs.pipeline import save
 from napari_mrs.viewer import actions, outlining
 from napari_mrs.viewer.messages import MISMATCH_LABEL, reported, worded
-from napari_mrs.viewer.session import Classifier, MethodChoice
+from napari_mrs.viewer.session import Classifier, MethodChoice, can_map
 from napari_mrs.viewer.widgets import (
     TABLES,
     Dock,
     ParameterForm,
     PlotView,
     Progress,
+    Section,
     button,
     combo,
     file_to_open,
     file_to_save,
+    hint_label,
+    mark_next,
     menu_button,
     row,
-    rule,
     scrolling,
+    set_items,
     set_ticked,
     stack,
     text_label,
@@ -77,22 +79,33 @@ class ClassifyDock(Dock):
         self.inputs = Inputs(self, classifier)
         self.brushes = Brushes(self, classifier)
         self.classify_button = button(
-            "Classify", classifier.classify, "Fit the method to this case"
+            "Classify", classifier.classify, "Map the open case with this method"
         )
-        self.live = tick_box("after each stroke", checked=classifier.after_each_stroke)
+        self.live = tick_box("map again after each stroke", checked=classifier.after_each_stroke)
         self.live.toggled.connect(self._on_live)
-        self.hint = text_label()
+        self.hint = hint_label()
         self.models = Models(self, classifier)
         self.result = ResultPanel(self, classifier)
         self.views = ViewOptions(self)
-        self.progress = Progress(classifier.worker, classifier.trainer.worker)
+        self.progress = Progress(classifier.worker, classifier.trainer.worker, self.result.worker)
+        self.painting = Section("Teach by painting", self.brushes, self.live, self.result.review)
+        self.trained = Section("Use a trained model", self.models)
 
-        parts = (self.method, self.inputs, self.brushes, row(self.classify_button, self.live))
-        column = scrolling(*parts, self.hint, rule(), self.models, rule(), self.result)
-        foot = row(self.progress, self.copy_python)
-        stack(self, self.unsaved, self.patient, column, self.views, foot).setContentsMargins(
-            6, 2, 6, 4
+        # The result's details come last, so that no brush moves from under the hand.
+        self._chooser = row(self.method.names, self.method.settings, self.classify_button)
+        parts: tuple[QWidget, ...] = (
+            self.hint,
+            self._chooser,
+            self.method,
+            self.inputs,
+            self.brushes.restore,
         )
+        parts += self.painting, self.trained
+        column = scrolling(*parts, self.result, self.views)
+        foot = row(self.progress, self.copy_python)
+        stack(
+            self, self.unsaved, self.patient, column, self.result.buttons, foot
+        ).setContentsMargins(6, 2, 6, 4)
         # The classifier passes on every change of the session, once it has taken it in.
         self.listen(classifier.changed, self._refresh)
         self._refresh()
@@ -102,17 +115,40 @@ class ClassifyDock(Dock):
         for part in (*parts, self.views):
             part.refresh()
         set_ticked(self.live, self.classifier.after_each_stroke)
-        self.hint.setText(hint := self._hint())
-        self.hint.setVisible(bool(hint))
+        session, case = self.session, self.session.case
+        is_painted, is_mapped = case.latest("strokes") is not None, session.result is not None
+        is_untaught = self._needs_labels and not (is_mapped or is_painted)
+        has_model = bool(session.models.keys() - {self.classifier.fitted_here})
+        self.painting.follow(
+            is_painted or (is_untaught and not (has_model or case.is_single_voxel))
+        )
+        self.trained.follow(not is_mapped and (has_model or is_untaught or not case.scans))
+        self.painting.setVisible(bool(case.scans))
+        self.views.setVisible(bool(case.scans))
+        text, step = self._next_step()
+        self.hint.setText(text)
+        mark_next(step, self.classify_button, self.models.apply, self.result.report)
 
-    def _hint(self) -> str:
+    @property
+    def _needs_labels(self) -> bool:
+        return getattr(self.classifier.method, "labels", "") == "required"
+
+    def _next_step(self) -> tuple[str, QPushButton | None]:
+        """What to do, or else the finding; and the button that leads on from there."""
+        session, case = self.session, self.session.case
         if problem := self.classifier.problem:  # A notification shows only its first words.
-            return f"{worded(problem).rstrip('.')}."
-        if not self.session.case.scans:
-            return "Drop spectra or images on the viewer, or try File ▸ Open Sample."
-        if not self.session.result and self.classifier.learns_from_strokes:
-            return "Teach the method with a few strokes of each class, or apply a model."
-        return ""
+            return f"{worded(problem).rstrip('.')}.", None
+        if not case.scans:
+            return "Drop spectra or images on the viewer, or train a model from a table.", None
+        if session.result:
+            return f"{finding_of(session.result)}.", self.result.report
+        if session.models and can_map(session.model.method, case) and not case.latest("strokes"):
+            return "Click Apply to map this case with the model.", self.models.apply
+        if not self._needs_labels:
+            return "Click Classify to map this case. It needs no training.", self.classify_button
+        if case.is_single_voxel:
+            return "To classify a single spectrum, load a model or train one.", None
+        return "Paint a few strokes of each class, or use a trained model.", None
 
     def _on_live(self, on: bool) -> None:
         self.classifier.after_each_stroke = on
@@ -152,36 +188,38 @@ class MethodChooser(QWidget):
         self._classifier = classifier
         self._shown: MethodChoice | None = None
         self.form: ParameterForm | None = None
-        self.names = combo()
-        self.names.addItems(list(methods().offers))
+        self.names, self.summary = combo("The methods that can map the open case"), text_label()
         self.published = tick_box(
             "as published", "Start from the paper's settings, not those that measure best"
         )
         holder = QWidget()
-        self._forms = stack(holder, self.published)
+        self._forms = stack(holder, self.summary, self.published)
         holder.hide()
         self.settings = button("Settings", lambda: holder.setVisible(holder.isHidden()))
         self.settings.setCheckable(True)
-        stack(self, row("Method", self.names, self.settings), holder)
+        stack(self, holder)
         self.names.currentIndexChanged.connect(reported(self._on_choice))
         self.published.toggled.connect(reported(self._on_choice))
 
     def refresh(self) -> None:
         classifier, choice = self._classifier, self._classifier.choice
+        set_items(self.names, classifier.offered, choice.name)
+        for at, name in enumerate(classifier.offered):
+            self.names.setItemData(at, self._summary_of(name), Qt.ItemDataRole.ToolTipRole)
         if choice is self._shown and (self.form or not classifier.method):
             return
         self._shown = choice
-        with signals_blocked(self.names):
-            self.names.setCurrentText(choice.name)
+        self.summary.setText(self._summary_of(choice.name))
         set_ticked(self.published, choice.published)
-        for name, method in classifier.methods.items():
-            summary = (type(method).__doc__ or "").strip().partition("\n")[0]
-            self.names.setItemData(self.names.findText(name), summary, Qt.ItemDataRole.ToolTipRole)
         if self.form is not None:
             self.form.setParent(None)
             self.form = None
         if classifier.method:
             reported(partial(self._make_form, choice))()
+
+    def _summary_of(self, name: str) -> str:
+        method = self._classifier.methods.get(name)
+        return (type(method).__doc__ or "").strip().partition("\n")[0] if method else ""
 
     def _make_form(self, choice: MethodChoice) -> None:
         method = get_method(choice.name, choice.published, **choice.settings)
@@ -221,8 +259,8 @@ class Inputs(QWidget):
         self.fill = button("Fill", self._fill, "Fill the mask between the slices that are drawn")
         self.read_as = text_label()
         self.b_values = menu_button("Add a b-value as a channel", self._list_b_values)
-        mask = row("Mask", self.masks, self.draw, self.fill)
-        stack(self, self._channels, self.b_values, self.read_as, mask)
+        self._mask = row("Mask", self.masks, self.draw, self.fill)
+        stack(self, self._channels, self.b_values, self.read_as, self._mask)
         for event in (dock.viewer.layers.events.inserted, dock.viewer.layers.events.removed):
             event.connect(self._list_masks)
 
@@ -241,6 +279,7 @@ class Inputs(QWidget):
         self.read_as.setText("\n".join(f"{c.name}: {c.summary}" for c in channels))
         self.read_as.setVisible(classifier.takes_channels and bool(channels))
         self.b_values.setVisible(classifier.takes_channels and bool(self._list_b_values()))
+        self._mask.setVisible(bool(session.case.scans) and not session.case.is_single_voxel)
         self._list_masks()
 
     def _list_masks(self) -> None:
@@ -314,7 +353,7 @@ class Brushes(QWidget):
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(4)
         self.restore = button("Restore the last strokes on this scan", self._restore)
-        stack(self, row("Classes", self.names), row("Teach", holder), self.restore)
+        stack(self, row("Classes", self.names), row("Paint", holder))
         dock.viewer.layers.selection.events.active.connect(self._show_brush)
 
     def refresh(self) -> None:
@@ -400,6 +439,7 @@ class Models(QWidget):
         self.mismatch.hide()
         self.train = QPushButton("Train on…")
         self.train.setMenu(menu := QMenu(self))
+        self.train.setStyleSheet("padding-right: 12px")
         for text, action in (
             ("A cohort table…", self._train_on_table),
             ("All cases painted so far", classifier.train_on_strokes),
@@ -485,6 +525,9 @@ class ViewOptions(QWidget):
         stack(self, row(*self.boxes.values()))
 
     def refresh(self) -> None:
+        case = self._session.case
+        self.boxes["outlines"].setVisible(case.result is not None)
+        self.boxes["side by side"].setVisible(len(case.scans) > 1)
         set_ticked(self.boxes["outlines"], not self._session.shows_heatmap(self._session.result))
         set_ticked(self.boxes["side by side"], self._display.viewer.canvas.grid.enabled)
         set_ticked(self.boxes["colour-blind"], self._session.colour_blind)

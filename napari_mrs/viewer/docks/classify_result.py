@@ -1,6 +1,7 @@
-"""The lower part of the Classify dock: the verdict, and what to do with a result."""
+"""The lower part of the Classify dock: a result's details, and what to do with it."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from napari.utils.notifications import show_info
@@ -10,7 +11,7 @@ from superqt import QLabeledDoubleSlider
 from superqt.utils import signals_blocked
 
 from napari_mrs.annotation import class_volumes
-from napari_mrs.data import Result
+from napari_mrs.data import Result, caveats_of
 from napari_mrs.io import result_files, safe_name
 from napari_mrs.pipeline import save
 from napari_mrs.viewer import actions, outlining
@@ -21,13 +22,15 @@ from napari_mrs.viewer.widgets import (
     folder_to_use,
     may_replace,
     row,
+    rule,
     set_ticked,
     stack,
     text_label,
     tick_box,
 )
 
-from .lesion_table import number
+from .lesion_table import LesionTable, number
+from .report_button import report_button
 
 
 class ResultPanel(QWidget):
@@ -36,10 +39,10 @@ class ResultPanel(QWidget):
     def __init__(self, dock: Dock, classifier: Classifier) -> None:
         super().__init__()
         self._display, self._session, self._classifier = dock.display, dock.session, classifier
-        self._saver = dock.new_worker()
+        self.worker = dock.new_worker()
         self._shown: Result | None = None
-        self.verdict, self.details = text_label(), text_label()
-        self.verdict.setStyleSheet("font-weight: bold")
+        self.details, self.regions = text_label(), LesionTable()
+        self.regions.clicked.connect(self._go_to)
         self.threshold = QLabeledDoubleSlider(Qt.Orientation.Horizontal)
         self.threshold.setMinimumWidth(90)
         self.threshold.setRange(0.01, 0.99)
@@ -53,13 +56,11 @@ class ResultPanel(QWidget):
         self.next = button("Label next", self._label_next, "Go to the voxel most worth labelling")
         self.accept = button("Accept", self._accept, "Make the result your own, to correct it")
         self.save = button("Save…", self._save, "Write the maps and tables into a folder")
-        stack(
-            self,
-            self.verdict,
-            self.details,
-            row("Threshold", self.threshold, self.uncertainty),
-            row(self.next, self.accept, self.save),
-        )
+        self.report = report_button(dock, self.worker)
+        self.review = row(self.next, self.uncertainty)  # The dock puts it beside the brushes.
+        self._threshold = row("Threshold", self.threshold)
+        self.buttons = row(self.report, self.save, self.accept)  # and these always in sight
+        stack(self, rule(), self.details, self.regions, self._threshold)
 
     def refresh(self) -> None:
         set_ticked(self.uncertainty, self._classifier.shows_uncertainty)
@@ -68,10 +69,22 @@ class ResultPanel(QWidget):
                 self.threshold.setValue(self._classifier.threshold)
         result = self._session.result
         self.setVisible(result is not None)
+        self.buttons.setVisible(result is not None)
+        for part in (self.review, self._threshold, self.accept):
+            part.setVisible(result is not None and result.labels.size > 1)
         if result and result is not self._shown:
-            self.verdict.setText(f"{result.name}: {result.verdict}")
+            regions = result.lesions if result.voxels else None  # Those of images have their dock.
+            self.regions.fill([_in_brief(region) for region in regions or []])
+            self.regions.setVisible(bool(regions))
             self.details.setText("\n".join(_details(result)))
         self._shown = result
+
+    def _go_to(self, index: Any) -> None:
+        result = actions.current_result(self._display.viewer)
+        region = (result.lesions or [])[self.regions.rows.rows[index.row()]["lesion"] - 1]
+        grid = result.grid
+        centre = [region[f"centre_{axis}_mm"] for axis in "ras"]
+        self._display.point_at(grid, np.round(grid.to_indices(centre)))
 
     def _on_threshold(self) -> None:
         self._classifier.set_threshold(threshold := round(self.threshold.value(), 2))
@@ -111,23 +124,33 @@ class ResultPanel(QWidget):
                 self._session.record(
                     f"mrs.save(mrs.viewer.current_result(viewer), {str(folder)!r})"
                 )
-            self._saver.run(work, lambda saved: show_info(f"Saved in {saved}"))
+            self.worker.run(work, lambda saved: show_info(f"Saved in {saved}"))
+
+
+def _in_brief(region: dict[str, Any]) -> dict[str, Any]:
+    wanted = "lesion", "class", "_ml", "_mean"
+    return {name: x for name, x in region.items() if name.endswith(wanted) or name == "diameter_mm"}
 
 
 def _details(result: Result) -> list[str]:
-    amounts = [
-        f"{row['class']} {row['voxels']} voxels"
-        if np.isnan(row["volume_ml"])
-        else f"{row['class']} {number(row['volume_ml'])} mL"
-        for row in class_volumes(result)
-    ]
-    lines = [result.grounds, ", ".join(amounts)]
-    if result.voxels and (counts := result.left_out_counts):
-        lines.append("Left out: " + ", ".join(f"{count} {why}" for why, count in counts.items()))
-    if (method := result.provenance.get("method")) and (
-        n := result.provenance.get("training_cases")
-    ):
-        lines.append(f"By {method}, which learnt from {'one case' if n == 1 else f'{n} cases'}.")
-    lines += ["The model was trained on simulated data."] * result.simulated
+    lines = [caveats_of(result)]
+    if result.labels.size > 1:
+        amounts = [
+            f"{row['class']} {row['voxels']} voxels"
+            if np.isnan(row["volume_ml"])
+            else f"{row['class']} {number(row['volume_ml'])} mL"
+            for row in class_volumes(result)
+        ]
+        lines.append(" · ".join(amounts))
+        if result.voxels and (counts := result.left_out_counts):
+            lines.append("Left out: " + ", ".join(f"{n} {why}" for why, n in counts.items()) + ".")
+    cases = result.provenance.get("training_cases", 0)
+    trained = f"{cases} {'simulated ' * result.simulated}cases" if cases > 1 else ""
+    trained = trained or "simulated data" * result.simulated
+    if method := result.provenance.get("method"):
+        lines.append(f"By {method}" + f", trained on {trained}" * bool(trained) + ".")
+    elif trained:
+        lines.append(f"The model was trained on {trained}.")
     lines += [f"Mismatch: {mismatch}." for mismatch in result.mismatches]
-    return lines + [f"Not checked: {', '.join(result.unchecked)}."] * bool(result.unchecked)
+    lines += [f"Not checked: {', '.join(result.unchecked)}."] * bool(result.unchecked)
+    return list(filter(None, lines))

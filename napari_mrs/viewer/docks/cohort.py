@@ -7,8 +7,7 @@ from itertools import count
 from pathlib import Path
 
 import napari.viewer
-from qtpy.QtCore import Qt, QUrl
-from qtpy.QtGui import QDesktopServices
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QWidget
 
 from napari_mrs.annotation import Annotations
@@ -39,6 +38,8 @@ from napari_mrs.viewer.widgets import (
     stack,
     text_label,
 )
+
+from .report_button import open_in_browser
 
 _TO_DO, _STARTED, _DONE = "○", "◐", "●"
 
@@ -258,7 +259,7 @@ class Scoring(QWidget):
     def open_report(self) -> None:
         if self.report is None:
             raise InputError("there is no report yet; run an evaluation or a study first")
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.report)))
+        open_in_browser(self.report)
 
     def _cohort(self) -> tuple[Callable[[], Cohort], str]:
         if (annotations := self.session.annotations) is None:

@@ -28,6 +28,8 @@ from napari_mrs.viewer.widgets import (
     stack,
 )
 
+from .report_button import report_button
+
 _KINDS = {".csv": "Tables", ".nii.gz": "NIfTI", ".dcm": "DICOM"}
 
 
@@ -37,7 +39,8 @@ class Export(QWidget):
         self._display, self._session, self.worker = dock.display, dock.session, dock.new_worker()
         self.table = button("Export table…", self._table, "Every column of every lesion, as CSV")
         self.more = menu_button("Export as", self._forms)
-        stack(self, row(self.table, self.more))
+        self.report = report_button(dock, self.worker, of_lesions=True)
+        stack(self, row(self.report, self.table, self.more))
 
     def _forms(self) -> dict[str, Callable[[], object]]:
         forms: dict[str, Callable[[], object]] = {

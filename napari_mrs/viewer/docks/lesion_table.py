@@ -1,15 +1,16 @@
 """The table of the lesions in view. Qt asks only for the cells that it shows, so it has no cap."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, Qt
-from qtpy.QtWidgets import QHeaderView, QTableView
+from qtpy.QtWidgets import QHeaderView, QTableView, QTreeWidget, QTreeWidgetItem
 
-from napari_mrs.data import Table
+from napari_mrs.data import Table, Volume
 
-_ROW_HEIGHT = 22
+_ROW_HEIGHT, _ROWS_IN_VIEW = 22, 6
 _ROLES = Qt.ItemDataRole
-_SIZES = {"volume_ml": "mL", "diameter_mm": "mm"}
+_SIZES = {"volume_ml": "mL", "diameter_mm": "⌀ mm"}
 _OF_PET = {"max": "SUVmax", "suvpeak": "SUVpeak", "tlg": "TLG"}
 
 
@@ -38,7 +39,12 @@ def _headings(rows: Table) -> dict[str, str]:
         rows[0].keys() - {*first, "class"},
         key=lambda name: (not name.endswith("_mean"), [*rows[0]].index(name)),
     )
-    return first | {name: name.replace("_", " ") for name in rest}
+    return first | {name: _heading(name) for name in rest}
+
+
+def _heading(column: str) -> str:
+    words = column.removeprefix("volume_").replace("diameter", "⌀").replace("_ml", " mL")
+    return words.replace("_", " ")
 
 
 class _Rows(QAbstractTableModel):
@@ -104,11 +110,12 @@ class LesionTable(QTableView):
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # The keys stay with the canvas.
         self.setWordWrap(False)
-        self.setMinimumHeight(4 * _ROW_HEIGHT)
 
     def fill(self, rows: Table) -> None:
         self.rows.is_stale = False
         self.rows.fill(rows)
+        # Room for the heading, the scroll bar and the first rows. The rest is for the details.
+        self.setFixedHeight((2 + min(max(len(rows), 1), _ROWS_IN_VIEW)) * _ROW_HEIGHT)
         width, every = self.fontMetrics().horizontalAdvance, range(len(rows))
         ends = {*every[:8], *every[-2:]}  # The largest and the smallest have the longest numbers.
         for column, heading in enumerate(self.rows.headings.values()):
@@ -137,3 +144,50 @@ class LesionTable(QTableView):
             QItemSelection(index, index), flags.ClearAndSelect | flags.Rows
         )
         self.scrollTo(self.rows.index(at, max(self.columnAt(0), 0)))
+
+
+class LesionDetails(QTreeWidget):
+    """One lesion's measurements from the top down, in a reader's words."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setColumnCount(2)
+        self.setHeaderHidden(True)
+        self.setRootIsDecorated(False)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
+        self.setMinimumHeight(3 * _ROW_HEIGHT)
+        self.setSizeAdjustPolicy(QTreeWidget.SizeAdjustPolicy.AdjustToContents)
+        self.setStyleSheet("QTreeView { background: transparent } QTreeView::item { padding: 1px }")
+        self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+
+    def fill(self, row: dict[str, Any], channels: Mapping[str, Volume]) -> None:
+        self.clear()
+        self.addTopLevelItems([QTreeWidgetItem(line) for line in _described(row, channels)])
+
+
+def _described(row: dict[str, Any], channels: Mapping[str, Volume]) -> list[list[str]]:
+    def of(column: str) -> str:
+        return number(row.get(column))
+
+    lines = [
+        [f"Lesion {row['lesion']}", f"{row['class']}, {of('volume_ml')} mL"],
+        *(
+            [f"   {column.removeprefix('volume_').removesuffix('_ml')}", f"{of(column)} mL"]
+            for column in row
+            if column.startswith("volume_") and column != "volume_ml"
+        ),
+        ["Longest diameter", f"{of('diameter_mm')} mm"],
+        ["Axial diameters", f"{of('axial_diameter_mm')} × {of('perpendicular_diameter_mm')} mm"],
+    ]
+    for name in (name for name in channels if f"{name}_mean" in row):
+        mean = f"{of(f'{name}_mean')} ± {of(f'{name}_sd')}"
+        if (covered := row.get(f"{name}_coverage") or 0) < 0.995:
+            mean += f", in {covered:.0%} of it"
+        if f"{name}_tlg" in row:
+            own = "" if name == pet_in(row) else f" of {name}"
+            lines += [[title + own, of(f"{name}_{what}")] for what, title in _OF_PET.items()]
+            lines.append([f"SUVmean{own}", mean])
+        else:
+            lines.append([f"{name}, mean ± SD", mean])
+    return lines

@@ -6,7 +6,6 @@ from typing import Any
 
 import napari.viewer
 import numpy as np
-from napari.layers import Labels, Points, Shapes
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QDoubleSpinBox, QInputDialog, QMenu, QWidget
@@ -14,7 +13,6 @@ from qtpy.QtWidgets import QDoubleSpinBox, QInputDialog, QMenu, QWidget
 from napari_mrs.annotation import (
     PET_STANDARDS,
     grown,
-    has_annotation,
     only_lesions,
     pet_of,
     pet_thresholded,
@@ -22,10 +20,10 @@ from napari_mrs.annotation import (
     smoothed,
     without_lesions,
 )
-from napari_mrs.data import OUTLINE_CLASSES, Array, Result, class_name, is_normal
+from napari_mrs.data import OUTLINE_CLASSES, Array, class_name, is_normal
 from napari_mrs.errors import InputError
 from napari_mrs.methods import outline_engines
-from napari_mrs.viewer import actions, outlining
+from napari_mrs.viewer import outlining
 from napari_mrs.viewer.messages import reported, worded
 from napari_mrs.viewer.session import call_code
 from napari_mrs.viewer.widgets import (
@@ -33,18 +31,20 @@ from napari_mrs.viewer.widgets import (
     Progress,
     button,
     combo,
+    hint_label,
+    mark_next,
     menu_button,
     row,
     rule,
+    scrolling,
     set_items,
-    set_ticked,
     stack,
     text_label,
-    tick_box,
 )
 
 from .lesion_export import Export
-from .lesion_table import LesionTable, number, pet_in
+from .lesion_sources import Automatic, Shown
+from .lesion_table import LesionDetails, LesionTable, number, pet_in
 
 _TOOLS = {
     "Move": "Drag to pan, and click to put the crosshair there",
@@ -53,6 +53,16 @@ _TOOLS = {
     "Brush": "Paint the outline. A closed ring is filled",
     "Erase": "Rub out part of the outline",
 }
+_GUIDE = """1. Go to the slice on which the lesion is largest. A click in another plane, or on \
+a hot spot in the projection, goes there.
+
+2. With Outline, drag a rectangle about it. Find lesions searches the whole scan instead.
+
+3. Click what is missing, and right-click what is too much. Ctrl + Z takes a step back.
+
+4. Its measurements appear here, to export or to report.
+
+The wheel zooms, Ctrl and the wheel go through the slices, and Shift and a drag pans."""
 _ALL_CHANNELS, _NEW_CLASS = "all images", "new class…"
 
 
@@ -62,21 +72,16 @@ class LesionsDock(Dock):
     def __init__(self, viewer: "napari.viewer.Viewer") -> None:
         super().__init__(viewer)
         self.outliner = self.session.outliner
-        self.hint = text_label()
-        self.hint.setStyleSheet("font-weight: bold")
-        self.hint.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 4)
+        self.hint, self.guide = hint_label(), text_label(_GUIDE)
         self.automatic, self.tools = Automatic(self), Tools(self)
-        self.lesions = Lesions(self)
+        self.lesions, self.shown = Lesions(self), Shown(self)
         self.export = Export(self)
         self.progress = Progress(self.export.worker)
         # What comes and goes is under the tools, which then stay where the hand has learnt them.
-        parts = self.hint, self.automatic, self.tools, rule(), self.automatic.findings, self.lesions
+        parts = self.hint, self.automatic, self.tools, self.shown, rule(), self.automatic.findings
+        column = scrolling(*parts, self.guide, self.lesions, growing=self.lesions)
         foot = row(self.progress, self.copy_python)
-        layout = stack(self, self.unsaved, *parts, rule(), self.export, foot)
-        layout.setContentsMargins(6, 2, 6, 4)
-        layout.setStretchFactor(self.lesions, 1)
-        self.setMinimumWidth(330)
+        stack(self, self.unsaved, column, self.export, foot).setContentsMargins(6, 2, 6, 4)
 
         keys = {"Control-Z": outlining.undo, "Control-Shift-Z": outlining.redo}
         for key, action in (keys | {"Control-Y": outlining.redo}).items():
@@ -88,14 +93,25 @@ class LesionsDock(Dock):
         self.refresh()
 
     def refresh(self) -> None:
-        for part in (self.automatic, self.tools, self.lesions):
+        for part in (self.automatic, self.tools, self.shown, self.lesions):
             part.refresh()
-        self.hint.setText(self._next_step())
+        has_lesions = self.session.lesions_shown is not None
+        self.guide.setVisible(not has_lesions)
+        self.lesions.setVisible(has_lesions)
+        self.export.setVisible(has_lesions)
+        self._show_next_step()
 
     def _on_mouse(self) -> None:
         if not self.display.mouse.sketch:
             self.tools.refresh()
-            self.hint.setText(self._next_step())
+            self._show_next_step()
+
+    def _show_next_step(self) -> None:
+        self.hint.setText(self._next_step())
+        steps = self.tools.buttons["Outline"], self.automatic.accept, self.export.report
+        done = (self.session.lesions_shown is not None) + (self.session.outline is not None)
+        is_idle = self.session.case.anatomy and (done == 2 or self.tools.held == "Move")
+        mark_next(steps[done] if is_idle else None, *steps)
 
     def _next_step(self) -> str:
         session, tool = self.session, self.tools.held
@@ -112,106 +128,13 @@ class LesionsDock(Dock):
         if tool != "Move":
             return f"{_TOOLS[tool]}."
         if session.outline:
-            return "Your outline is saved as it changes. Export it when it is right."
+            return "Your outline is saved as it changes. Report or export it when it is right."
         if session.lesions_shown:
             return "Accept these lesions, or correct them with Outline or from their rows."
         return "Click Outline and drag a rectangle about a lesion, or try Find lesions."
 
     def record(self, function: str, *arguments: str, **keywords: Any) -> None:
         self.session.record(call_code(f"mrs.viewer.{function}", "viewer", *arguments, **keywords))
-
-
-class Automatic(QWidget):
-    """Lesions that a method has found, and other lesions to start from."""
-
-    def __init__(self, dock: LesionsDock) -> None:
-        super().__init__()
-        self._dock, self._display, self._session = dock, dock.display, dock.session
-        self.find_button = button(
-            "Find lesions", self._find, "Map the case with no strokes. The Classify dock says how"
-        )
-        self.accept = button("Accept", self._accept, "Make the automatic lesions your outline")
-        self.from_layer = menu_button("From layer", self._list_layers)
-        self.restore = button("Restore the last outline on this scan", self._restore)
-        self.verdict = text_label()
-        self.heatmap = tick_box("heatmap", "The probability of each class, in every voxel")
-        self.heatmap.toggled.connect(self._on_heatmap)
-        self.truth = tick_box("truth", "The table's outline, which is hidden from each new case")
-        self.truth.toggled.connect(self._on_truth)
-        self._ticks = row(self.heatmap, self.truth)
-        stack(self, row(self.find_button, self.accept, self.from_layer))
-        self.findings = QWidget()
-        stack(self.findings, self.restore, self._ticks, self.verdict)
-        dock.viewer.layers.events.connect(self._on_layer_event)
-
-    def refresh(self) -> None:
-        session = self._session
-        shown, result, folder = session.lesions_shown, session.result, session.case.folder
-        is_stored = folder and not session.case.cohort_folder and has_annotation(folder, "outline")
-        is_begun = session.outline or session.case.history.undone
-        self.restore.setVisible(bool(is_stored and not is_begun))
-        self.verdict.setVisible(isinstance(shown, Result))
-        if isinstance(shown, Result):
-            self.verdict.setText(f"Automatic: {shown.verdict}. {shown.grounds}")
-        truths = self._display.layers("truth")
-        self.heatmap.setVisible(result is not None)
-        self.truth.setVisible(bool(truths))
-        self._ticks.setVisible(bool(result or truths))
-        set_ticked(self.heatmap, session.shows_heatmap(result))
-        set_ticked(self.truth, any(layer.visible for layer in truths))
-
-    def _on_layer_event(self, event: Any) -> None:
-        if event.type == "visible":
-            set_ticked(self.truth, any(layer.visible for layer in self._display.layers("truth")))
-
-    def _find(self) -> None:
-        classifier = self._session.start_classifier()
-        self._dock.progress.follow(classifier.worker)
-        classifier.find_lesions()
-
-    def _accept(self) -> None:
-        actions.accept(self._display)
-        self._dock.record("accept_result")
-
-    def _restore(self) -> None:
-        self._session.restore_labels()
-        self._dock.record("restore_strokes")
-
-    def _on_heatmap(self, on: bool) -> None:
-        actions.show_outlines(self._display.viewer, not on)
-        self._dock.record("show_outlines", str(not on))
-
-    def _on_truth(self, on: bool) -> None:
-        actions.show_truth(self._display.viewer, on)
-        self._dock.record("show_truth", str(on))
-
-    def _list_layers(self) -> dict[str, Callable[[], object]]:
-        display, entries = self._display, {}
-        usable = display.layers("truth", "strokes")
-        for layer in reversed(display.viewer.layers):
-            if isinstance(layer, Labels) and layer in usable:
-                entries[f"{layer.name}, as the outline"] = partial(self._take, layer)
-            elif isinstance(layer, Shapes):
-                entries[f"{layer.name}, added to the outline"] = partial(self._take, layer)
-                entries[f"{layer.name}, as the mask"] = partial(self._take_mask, layer)
-            elif isinstance(layer, Points):
-                for side in ("inside", "outside"):
-                    entries[f"{layer.name}, as clicks {side}"] = partial(self._click, layer, side)
-        if not entries:
-            raise InputError("there is no layer of labels, shapes or points to start from")
-        return dict(entries)
-
-    def _take(self, layer: Any) -> None:
-        outlining.take_from_layer(self._display, layer)
-        self._dock.record("use_as_outline", f"viewer.layers[{layer.name!r}]")
-
-    def _take_mask(self, layer: Shapes) -> None:
-        outlining.use_as_mask(self._display.viewer, layer)
-        self._dock.record("use_as_mask", f"viewer.layers[{layer.name!r}]")
-
-    def _click(self, layer: Points, side: str) -> None:
-        self._session.outliner.click(outlining.points_in(self._display, layer), side == "inside")
-        self._dock.record("outline_lesion", f"{side}=viewer.layers[{layer.name!r}]")
 
 
 class Tools(QWidget):
@@ -325,7 +248,7 @@ class Lesions(QWidget):
         super().__init__()
         self._dock, self._display, self._outliner = dock, dock.display, dock.outliner
         self._filled: object = None
-        self.table, self.totals = LesionTable(), text_label()
+        self.table, self.totals, self.details = LesionTable(), text_label(), LesionDetails()
         self.table.clicked.connect(self._go_to)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.table.customContextMenuRequested.connect(self._offer_all)
@@ -350,7 +273,8 @@ class Lesions(QWidget):
         )
         made = [*self.buttons.values()]
         rows = row(*made[:3], self.pet), row(*made[3:], self.mm)
-        stack(self, self.table, self.totals, *rows).setStretchFactor(self.table, 1)
+        stack(self, self.table, self.totals, *rows, self.details).setStretchFactor(self.details, 1)
+        self.table.selectionModel().selectionChanged.connect(self._show_details)
         dock.listen(dock.display.mouse.pointed, self._choose_at)
 
     def refresh(self) -> None:
@@ -365,6 +289,14 @@ class Lesions(QWidget):
                 self._choose_at(self._display.plane[0])
         self.table.mark_stale(not self._outliner.is_measured)
         self.totals.setText(self._summary() if self._outliner.is_measured else "Measuring…")
+        self._show_details()
+
+    def _show_details(self) -> None:
+        table, chosen = self._outliner.table, self.table.chosen
+        if table and table.rows and self._outliner.is_measured and table is self._filled:
+            self.details.fill(table.rows[(chosen or [1])[0] - 1], table.case.channels)
+        else:
+            self.details.clear()
 
     def _summary(self) -> str:
         if (table := self._outliner.table) is None:

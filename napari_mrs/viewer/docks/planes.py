@@ -133,9 +133,10 @@ class PlanePane(Pane):
         if not ours or len(point) < 3:
             return
         for layer in display.viewer.layers:
-            if layer in ours and layer.visible and (cut := Slice.of(layer, point, self.across)):
+            is_shown = layer in ours and display.in_3d.usual(layer, "visible")
+            if is_shown and (cut := Slice.of(layer, point, self.across)):
                 is_smooth = getattr(layer, "interpolation2d", "nearest") != "nearest"
-                painter.setOpacity(layer.opacity)
+                painter.setOpacity(display.in_3d.usual(layer, "opacity"))
                 self.draw_image(
                     painter, _coloured(layer, cut.values), cut.corner, cut.step, is_smooth
                 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from napari_mrs.annotation import maps_lesions, recovery_folder, uncertainty
+from napari_mrs.annotation import has_annotation, maps_lesions, recovery_folder, uncertainty
 from napari_mrs.data import (
     RESULT_OF,
     Array,
@@ -173,6 +173,10 @@ class OpenCase:
         return item.value if item and isinstance(item.value, Spectra) else None
 
     @property
+    def is_single_voxel(self) -> bool:
+        return self.spectra is not None and self.spectra.grid.shape == (1, 1, 1)
+
+    @property
     def anatomy(self) -> Volume | None:
         return anatomy_among(self.items())
 
@@ -193,8 +197,8 @@ class OpenCase:
     @property
     def default_channels(self) -> list[Item]:
         """Every 3-D image; of two with one name, the later."""
-        channels = (x for x in self.images if x.role == "channel" and x.array.ndim == 3)
-        return list({item.name: item for item in channels}.values())
+        later = {x.name: x for x in self.items("channel") if x.array.ndim == 3}
+        return [item for item in self.images if later.get(item.name) is item]
 
     @property
     def series(self) -> Volume | None:
@@ -220,8 +224,13 @@ class OpenCase:
         """Where its outline, strokes and mask are saved."""
         if self.cohort_folder:
             return self.cohort_folder
-        scan = self.spectra or self.anatomy
-        return recovery_folder(scan) if scan else None
+        if (scan := self.spectra or self.anatomy) is None:
+            return None
+        # Of several images on one grid, any may have been the anatomy when the user last drew.
+        images = [] if self.spectra else [x.value for x in self.default_channels if x.origin]
+        alike = [scan, *(x for x in images if x is not scan and x.grid.matches(scan.grid))]
+        folders = [recovery_folder(x) for x in alike if not isinstance(x, Result)]
+        return next(filter(has_annotation, folders), folders[0])
 
     @property
     def result(self) -> Result | None:

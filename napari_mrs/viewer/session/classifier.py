@@ -64,7 +64,7 @@ class Classifier:
         self._run_again = False
         self._mapped_by: _MappedBy | None = None
         self._before_preview: list[Item] = []
-        self._fitted_here = ""  # the name of the model that was last fitted to the open case
+        self.fitted_here = ""  # the name of the model that was last fitted to the open case
         # The session as it was last seen, to tell what a change has changed.
         self._scans: dict[int, object] = {}
         self._has_strokes = False
@@ -260,9 +260,9 @@ class Classifier:
             self._run_again = False
             self.follow_strokes()
         elif isinstance(step, Model):
-            self.session.models.pop(self._fitted_here, None)
-            self._fitted_here = f"{step.method.name} from {case_name}"
-            self.session.add_model(self._fitted_here, step, choose=False)
+            self.session.models.pop(self.fitted_here, None)
+            self.fitted_here = f"{step.method.name} from {case_name}"
+            self.session.add_model(self.fitted_here, step, choose=False)
         elif step and step[0].is_preview:
             self._show_preview(step)
         elif step:

@@ -54,12 +54,11 @@ def by_suitability(offered: Iterable[Method], case: OpenCase, painting: bool) ->
     labels goes first, unless there is only one voxel and so no normal tissue to compare it with.
     """
     preset = preset_for(case.spectra).name if case.spectra else None
-    is_single = case.spectra is not None and case.spectra.grid.shape == (1, 1, 1)
 
     def rank(method: Method) -> tuple[bool, bool, int]:
         takes_spectra = method.takes == "spectra"
         is_other_tissue = takes_spectra and method.preparation.preset != preset
-        needs_labels = painting or (takes_spectra and is_single)
+        needs_labels = painting or (takes_spectra and case.is_single_voxel)
         labels = (
             ("required", "naming", "unused") if needs_labels else ("unused", "required", "naming")
         )

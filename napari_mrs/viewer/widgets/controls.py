@@ -25,6 +25,9 @@ from superqt.utils import signals_blocked
 from napari_mrs.viewer.messages import reported
 
 TABLES = "Tables (*.csv *.tsv *.xlsx);;All files (*)"
+_NEXT_STEP = (
+    "QPushButton { background: #13795b; color: white } QPushButton:hover { background: #189a73 }"
+)
 
 
 def button(text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
@@ -95,6 +98,44 @@ def text_label(text: str = "") -> QLabel:
     return label
 
 
+def hint_label() -> QLabel:
+    """What to do next. It keeps the room of two lines, so that the controls under it stay put."""
+    label = text_label()
+    label.setStyleSheet("font-weight: bold")
+    label.setAlignment(Qt.AlignmentFlag.AlignTop)
+    label.setMinimumHeight(2 * label.fontMetrics().lineSpacing() + 4)
+    return label
+
+
+def mark_next(chosen: QPushButton | None, *among: QPushButton) -> None:
+    """Make the button that is the next step stand out from the others."""
+    for made in among:
+        if made.styleSheet() != (style := _NEXT_STEP if made is chosen else ""):
+            made.setStyleSheet(style)
+
+
+class Section(QWidget):
+    """A heading that folds its parts away. It opens by itself when they come to matter."""
+
+    def __init__(self, title: str, *parts: QWidget) -> None:
+        super().__init__()
+        self._title, self._matters, self._body = title, False, QWidget()
+        self.heading = button("", lambda: self.set_open(self._body.isHidden()))
+        self.heading.setStyleSheet("background: none; text-align: left; padding: 2px 0")
+        stack(self._body, *parts)
+        stack(self, rule(), self.heading, self._body).setSpacing(1)
+        self.set_open(False)
+
+    def set_open(self, is_open: bool) -> None:
+        self._body.setVisible(is_open)
+        self.heading.setText(f"{'▾' if is_open else '▸'} {self._title}")
+
+    def follow(self, matters: bool) -> None:
+        if matters != self._matters:
+            self._matters = matters
+            self.set_open(matters)
+
+
 def row(*parts: QWidget | str) -> QWidget:
     """Widgets side by side. Text becomes a label, and lists and fields take the spare room."""
     made = QWidget()
@@ -128,10 +169,15 @@ def rule() -> QWidget:
     return line
 
 
-def scrolling(*parts: QWidget) -> QScrollArea:
-    """A column that scrolls rather than make the window taller than the screen."""
+def scrolling(*parts: QWidget, growing: QWidget | None = None) -> QScrollArea:
+    """A column that scrolls rather than make the window taller than the screen.
+
+    The spare room goes to the part that is `growing`, or else stays at the bottom.
+    """
     inner, area = QWidget(), QScrollArea()
-    stack(inner, *parts).addStretch(1)
+    (layout := stack(inner, *parts)).addStretch(1)
+    if growing:
+        layout.setStretchFactor(growing, 1000)
     area.setWidget(inner)
     area.setWidgetResizable(True)
     area.setFrameShape(QFrame.Shape.NoFrame)

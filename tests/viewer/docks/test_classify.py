@@ -65,7 +65,7 @@ def test_the_map_follows_strokes_and_undo(make_dock, prostate):
     display = dock.display
     paint_prostate(dock, prostate)
     assert dice(display.session.result.labels == 2, lesions_of(prostate)) > 0.6
-    assert dock.result.verdict.text() == "prostate: tumour"
+    assert dock.hint.text().startswith("Tumour pattern in ")
     assert display.viewer.layers.selection.active.mode == "paint"
 
     layers, first, point = (

@@ -287,7 +287,7 @@ def test_a_cohort_keeps_outlines_maps_each_new_case_and_hides_its_truth(lesions,
     do(lesions, lesions.lesions.buttons["Keep only"], 2)
     kept, layer = on_screen(lesions), lesions.display.latest("outline")
     lesions.display.move_crosshair(lesions.display.frame.to_world(CENTRES[0]))
-    lesions.automatic.truth.setChecked(True)
+    lesions.shown.truth.setChecked(True)
     assert lesions.display.latest("truth").thumbnail[..., :3].any()
     go_to("b")
     assert (session.outline, session.result.name, len(on_screen(lesions)[1])) == (None, "b", 2)

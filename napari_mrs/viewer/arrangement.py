@@ -1,0 +1,106 @@
+"""Which docks the window shows for the open case, and how much room each gets."""
+
+from contextlib import suppress
+from typing import Literal
+
+import napari
+from qtpy.QtCore import QObject, Qt
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
+
+from .display import KEY, Display
+
+_AT_THE_RIGHT, _BELOW = ("Classify", "Lesions", "Cohort", "Maps"), ("Spectrum", "Planes")
+_START = "Start"
+_WIDTH = 350
+
+_Kind = Literal["nothing", "images", "spectra", "spectrum alone"]
+# The docks in front, at the right and below, and the share of the height that the lower one gets.
+_LAYOUTS: dict[_Kind, tuple[str, str, float]] = {
+    "nothing": (_START, "", 0),
+    "images": ("Lesions", "Planes", 0.36),
+    "spectra": ("Classify", "Spectrum", 0.38),
+    "spectrum alone": ("Classify", "Spectrum", 0.76),  # The canvas has nothing to show.
+}
+_AREAS = Qt.DockWidgetArea
+
+
+class Arrangement(QObject):
+    """Adds the docks as tabs, at the right and under the canvas, and follows the kind of case.
+
+    It acts only when that changes, so what the user opens, closes or resizes stays as it is.
+    """
+
+    def __init__(self, viewer: napari.Viewer, window: QMainWindow, start: QWidget) -> None:
+        super().__init__(window)
+        self._session, self._window = Display.of(viewer).session, window
+        self._frames: dict[str, QDockWidget] = {
+            _START: viewer.window.add_dock_widget(start, name=_START)
+        }
+        for name in (*_AT_THE_RIGHT, *_BELOW):
+            frame = self._frames[name] = viewer.window.add_plugin_dock_widget(KEY, name)[0]
+            if name in _BELOW:
+                window.addDockWidget(_AREAS.BottomDockWidgetArea, frame)
+            if name != _BELOW[0]:
+                window.tabifyDockWidget(
+                    self._frames[_BELOW[0] if name in _BELOW else _START], frame
+                )
+        for name, frame in self._frames.items():
+            frame.setWindowTitle(name)
+        window.setCorner(Qt.Corner.BottomLeftCorner, _AREAS.LeftDockWidgetArea)
+        window.resizeDocks([self._frames[_START]], [_WIDTH], Qt.Orientation.Horizontal)
+        self._kind: _Kind | None = None
+        self._shown = set(self._frames)
+        self._follow()
+        self._session.changed.connect(self._follow)
+
+    def _follow(self) -> None:
+        kind = self._kind_of_case()
+        if kind == "nothing" and self._session.annotations and self._kind:
+            return  # A case of the cohort could not be read, and the list must stay.
+        shown = self._docks_that_apply(kind)
+        stays = [name for name in shown - {"Classify", "Lesions"} if self._is_in_front(name)]
+        for name in shown ^ self._shown:
+            with suppress(RuntimeError):  # The user has closed it.
+                self._frames[name].setVisible(name in shown)
+        if kind != self._kind:
+            with suppress(RuntimeError):
+                self._arrange(kind, stays)
+        self._kind, self._shown = kind, shown
+
+    def _kind_of_case(self) -> _Kind:
+        case = self._session.case
+        if not case.spectra:
+            return "images" if case.items() else "nothing"
+        return "spectrum alone" if case.is_single_voxel and not case.anatomy else "spectra"
+
+    def _docks_that_apply(self, kind: _Kind) -> set[str]:
+        session, case = self._session, self._session.case
+        if kind == "nothing":
+            return {_START, *_AT_THE_RIGHT} - {"Lesions"}
+        shown = {"Classify", *["Cohort"] * bool(session.annotations)}
+        if case.anatomy or kind == "images":
+            shown |= {"Lesions", "Maps", "Planes"}
+        # Of images it plots a voxel's curve, or why it got its class. A map may go for a moment.
+        was_shown = kind == self._kind and "Spectrum" in self._shown
+        if case.spectra or case.series or case.made_by or was_shown:
+            shown.add("Spectrum")
+        return shown
+
+    def _is_in_front(self, name: str) -> bool:
+        with suppress(RuntimeError):
+            frame = self._frames[name]
+            return name in _AT_THE_RIGHT and frame.isVisible() and frame.geometry().right() >= 0
+        return False
+
+    def _arrange(self, kind: _Kind, stays: list[str]) -> None:
+        """A list of cases, or a map that is being derived, `stays` in front."""
+        window, frames, (right, below, share) = self._window, self._frames, _LAYOUTS[kind]
+        # A spectrum needs width more than the dock above it needs height.
+        corner = _AREAS.BottomDockWidgetArea if kind == "spectra" else _AREAS.RightDockWidgetArea
+        window.setCorner(Qt.Corner.BottomRightCorner, corner)
+        frames[stays[0] if stays and kind != "nothing" else right].raise_()
+        if below:
+            frames[below].raise_()
+            height = round(share * window.height())
+            window.resizeDocks([frames[below]], [height], Qt.Orientation.Vertical)
+        frames["Spectrum"].setWindowTitle("Voxel" if kind == "images" else "Spectrum")
