@@ -56,6 +56,7 @@ from .session import (
 # A slow action as its work, which a dock runs in the background, and what then takes the value.
 Steps = tuple[Callable[[], Any], Callable[[Any], Any]]
 
+_ACCEPTED_OPACITY = 0.2  # The strokes then cover all of the map, and the anatomy under it.
 _ARTERY = "artery"
 _TOFTS_CHANNELS = ("ktrans", "kep")
 _TOFTS_MAPS = ("ve", "fit_error")  # ve is Ktrans over Kep, so it would tell a method nothing more.
@@ -239,6 +240,7 @@ def accept(display: Display) -> ItemRole:
         session.outliner.adopt("acceptance", result)
         return "outline"
     session.accept_as_strokes(accepted(result, session.case.strokes))
+    display.layer_of(session.case.items("strokes")[-1]).opacity = _ACCEPTED_OPACITY
     return "strokes"
 
 

@@ -19,7 +19,7 @@ _LAYOUTS: dict[_Kind, tuple[str, str, float]] = {
     "nothing": (_START, "", 0),
     "images": ("Lesions", "Planes", 0.36),
     "spectra": ("Classify", "Spectrum", 0.38),
-    "spectrum alone": ("Classify", "Spectrum", 0.76),  # The canvas has nothing to show.
+    "spectrum alone": ("Classify", "Spectrum", 0.62),  # The canvas has nothing to show.
 }
 _AREAS = Qt.DockWidgetArea
 
@@ -32,7 +32,9 @@ class Arrangement(QObject):
 
     def __init__(self, viewer: napari.Viewer, window: QMainWindow, start: QWidget) -> None:
         super().__init__(window)
-        self._session, self._window = Display.of(viewer).session, window
+        self._display, self._window = Display.of(viewer), window
+        self._session = self._display.session
+        self._put_away: list[QDockWidget] = []
         self._frames: dict[str, QDockWidget] = {
             _START: viewer.window.add_dock_widget(start, name=_START)
         }
@@ -95,12 +97,28 @@ class Arrangement(QObject):
     def _arrange(self, kind: _Kind, stays: list[str]) -> None:
         """A list of cases, or a map that is being derived, `stays` in front."""
         window, frames, (right, below, share) = self._window, self._frames, _LAYOUTS[kind]
-        # A spectrum needs width more than the dock above it needs height.
-        corner = _AREAS.BottomDockWidgetArea if kind == "spectra" else _AREAS.RightDockWidgetArea
+        # A spectrum needs width more than the dock above it needs height, unless that is a list.
+        is_wide = below == "Spectrum" and not self._session.annotations
+        corner = _AREAS.BottomDockWidgetArea if is_wide else _AREAS.RightDockWidgetArea
         window.setCorner(Qt.Corner.BottomRightCorner, corner)
         frames[stays[0] if stays and kind != "nothing" else right].raise_()
+        self._clear_the_left(kind == "spectrum alone")
         if below:
             frames[below].raise_()
+            share = 0.76 if kind == "spectrum alone" and not is_wide else share
             height = round(share * window.height())
             window.resizeDocks([frames[below]], [height], Qt.Orientation.Vertical)
         frames["Spectrum"].setWindowTitle("Voxel" if kind == "images" else "Spectrum")
+        if kind != "nothing" and (layout := window.layout()):
+            layout.activate()  # The case was fitted to the canvas at its former size.
+            self._display.zoom_to_the_data()
+
+    def _clear_the_left(self, on: bool) -> None:
+        """With no image, napari's layer controls and list only take the spectrum's room."""
+        for frame in self._put_away:
+            frame.show()
+        frames = self._window.findChildren(QDockWidget) if on else []
+        area_of, left = self._window.dockWidgetArea, _AREAS.LeftDockWidgetArea
+        self._put_away = [x for x in frames if x.isVisible() and area_of(x) == left]
+        for frame in self._put_away:
+            frame.hide()

@@ -93,6 +93,8 @@ def _uncover_anatomy(display: Display, paths: Sequence[Path]) -> None:
     }
     if shown := [layer for layer, item in grey.items() if item.value is anatomy]:
         display.show_only(*shown, among=grey)
+        if (selection := display.viewer.layers.selection).active in grey:
+            selection.active = shown[0]
 
 
 class FileReader(QObject):

@@ -16,7 +16,7 @@ from .layers import (
     value_of,
 )
 from .mouse import Gesture, Tool, finish
-from .overlays import SIDES, GridDrawing
+from .overlays import SIDES, GridDrawing, hex_of
 from .slices import PLANES, Slice
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "Tool",
     "create_layer",
     "finish",
+    "hex_of",
     "item_of",
     "layer_data",
     "lesion_colours_of",

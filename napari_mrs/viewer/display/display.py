@@ -52,8 +52,6 @@ from .slices import SliceLines
 from .sliders import Sliders
 from .volume_view import VolumeView
 
-_ACCEPTED_OPACITY = 0.25  # of a map that has become the strokes, and so covers all of the grid
-
 
 class Display:
     """Gives each of a session's items a layer, and tells it what the user does to the layers."""
@@ -87,6 +85,7 @@ class Display:
         layers, dims = viewer.layers.events, viewer.dims.events
         for event in (layers.inserted, layers.removed, layers.changed):
             event.connect(self._on_layer_list, position="last")
+        layers.inserted.connect(self._agree_on_units, position="first")  # before napari draws
         for event in (dims.point, dims.current_step, dims.order, dims.ndisplay):
             event.connect(self._on_slice)
         dims.order.connect(self._stand_upright, position="last")
@@ -118,6 +117,7 @@ class Display:
         session, frame_before = self.session, self.frame
         items = dict(sorted(session.items.items()))
         with self.updating(), self.in_3d.suspended():
+            self._agree_on_units()
             new = [item for item in items.values() if item.id not in self._layers]
             self._reuse_or_remove_layers(new)
             self.frame = self._choose_frame()
@@ -146,9 +146,6 @@ class Display:
             if session.case.items() and (scans - scans_before or self.frame is not frame_before):
                 self._go_to_the_data()
             self._scans = scans
-            if self._layers:
-                for layer in self.viewer.layers:
-                    measure_in_mm(layer)
         session.layer_names = {key: layer.name for key, layer in self._layers.items()}
         self._on_slice()
         self.label_canvas()
@@ -160,9 +157,6 @@ class Display:
             if layer := self._layers.get(item.id):
                 self._set_in_view(layer, True)
                 layer.refresh(extent=False)
-                last = self.session.case.history.last
-                if item.role == "strokes" and last and not last.teaches:
-                    layer.opacity = min(layer.opacity, _ACCEPTED_OPACITY)
             self._show_result()
         self.label_canvas()
         self.lines.redraw()
@@ -249,7 +243,9 @@ class Display:
                     set_visible(layer, False)
         selection = self.viewer.layers.selection
         visible = [layer for layer in self.viewer.layers if layer in created and layer.visible]
-        visible = [layer for layer in visible if layer.editable]  # A result's labels are not.
+        # Beside an image its window and level are of more use than the tools for labels.
+        images = [layer for layer in visible if not isinstance(layer, Labels)]
+        visible = images or [layer for layer in visible if layer.editable]
         if visible and getattr(selection.active, "mode", "pan_zoom") == "pan_zoom":  # not a brush
             selection.active = visible[-1]
 
@@ -264,10 +260,9 @@ class Display:
                 continue
             self._signal_looks[layer] = look
             # One voxel's signal, on its own, is a square that says nothing.
-            layer.opacity = 0.1 if has_anatomy else float(item.array.size > 1)
-            if has_map:  # Its colours would mix with the heatmap's.
+            layer.opacity = 0.1 if has_anatomy else 0.6 * (item.array.size > 1)
+            if has_map:
                 set_visible(layer, not has_anatomy)
-                layer.colormap = "gray"
 
     def label_canvas(self) -> None:
         layers = self.layers()
@@ -291,6 +286,11 @@ class Display:
                     complete(layer, item)
                     self._stack(layer, item)
                 self._take_in(layer)
+
+    def _agree_on_units(self) -> None:
+        if self.session.cases or any(map(item_of, self.viewer.layers)):
+            for layer in self.viewer.layers:
+                measure_in_mm(layer)
 
     def _take_in(self, layer: Layer) -> None:
         session, item = self.session, item_of(layer)
@@ -411,7 +411,7 @@ class Display:
         self._axes_in_view = axes = {*axes_in_view(self.viewer)} or before
         if axes != before and self.layers(*SCAN_ROLES) and not self.is_updating:
             dims.order = (*dims.not_displayed, *sorted(dims.displayed))
-            self._zoom_to_the_data()
+            self.zoom_to_the_data()
 
     def _on_slice(self) -> None:
         self.session.plane = self.plane if len(self.viewer.dims.point) >= 3 else None
@@ -537,9 +537,9 @@ class Display:
         filled = np.argwhere(guide.array > 0) if guide else np.empty((0, 3))
         middle = np.round(filled.mean(axis=0)) if len(filled) else np.array(grid.shape) // 2
         self.go_to(grid, middle, centre=False)
-        self._zoom_to_the_data()
+        self.zoom_to_the_data()
 
-    def _zoom_to_the_data(self) -> None:
+    def zoom_to_the_data(self) -> None:
         base = self.session.case.anatomy or self.session.case.items()[0].value
         self._zoom_to(next(layer for layer, item in self.layers().items() if item.value is base))
 

@@ -131,7 +131,7 @@ def style_of(item: Item) -> dict[str, Any]:
             style["interpolation2d"] = "linear"
             style |= {"colormap": _FUSED_PET, "opacity": 0.7} if item.is_pet else {}
         case "spectra":
-            style |= {"colormap": "viridis", "opacity": 0.1}
+            style["opacity"] = 0.1
         case "heatmap":
             style["opacity"] = 0.45
         case "uncertainty":

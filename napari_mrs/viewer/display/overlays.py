@@ -35,7 +35,7 @@ _LETTERS_IN_A_ROW = 56
 _WARNING = "orange"
 _BACKGROUND = (0, 0, 0, 0.85)  # in either theme, so that the class colours can be read
 
-_LEGIBLE_PIXELS = 20  # across a voxel; any smaller, its spectrum is a smudge that hides the map
+_LEGIBLE_PIXELS = 26  # across a voxel; any smaller, its spectrum is a smudge that hides the map
 _POINTS_A_VOXEL = 130
 _EXCITED = "#00e0e0"
 _STRONG, _FAINT = "d8", "38"  # opacities, to follow a colour
@@ -70,7 +70,13 @@ def draw_legend(viewer: ViewerModel, session: Session, visible: Sequence[Item]) 
     viewer.canvas.overlay_tiling.bottom_left = "vertical" if is_long else "horizontal"
     _write(viewer, "bottom_left", lines[::-1] if is_long else lines)
     notes = [f"PET: {x.volume.unit or 'unit not stated'}" for x in visible if x.is_pet][-1:]
-    notes += [session.case.name] if session.case.cohort_folder else []
+    case = session.case
+    notes += [case.name] if case.cohort_folder else []
+    if case.is_single_voxel and not (case.anatomy or case.cohort_folder):
+        is_placed = case.items("spectra")[-1].value.affine is not None
+        notes += [
+            "Drop an image to see where the voxel lies" if is_placed else "It has no position"
+        ]
     _write(viewer, "bottom_right", [(note, "white") for note in notes])
 
 
@@ -156,10 +162,10 @@ class GridDrawing:
                 yield box, _EXCITED, False
         if prepared := self.prepared:
             codes = prepared.maps["left_out"]
-            if detailed:
+            if detailed and codes.size > 1:
                 yield plane.spectra(prepared, codes == LeftOut.NO), ink, False
             for reason in self.reasons(detailed):
-                mark = plane.spectra if detailed else plane.crosses
+                mark = plane.spectra if detailed and codes.size > 1 else plane.crosses
                 yield mark(prepared, codes == reason), hex_of(left_out_colour(reason)), False
         for pin, colour in self.pins:
             assert self.pinned_on

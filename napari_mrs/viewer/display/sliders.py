@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Sliders:
-    """napari stretches them over every layer, also over the hidden ones of earlier cases.
+    """napari stretches them over every layer, also over the hidden ones: earlier cases, and series.
 
     It sets their ranges anew whenever a layer changes, and each time they are narrowed again.
     """
@@ -20,13 +20,16 @@ class Sliders:
 
     def fit(self) -> None:
         viewer, session = self._display.viewer, self._display.session
-        if self._is_fitting or (len(session.cases) < 2 and not self._is_narrowed):
+        if self._is_fitting or not (
+            len(session.cases) > 1 or viewer.dims.ndim > 3 or self._is_narrowed
+        ):
             return
         earlier = session.items.keys() - session.case.by_id.keys()
         layers = [
             layer
             for layer in viewer.layers
-            if layer.visible or not ((item := item_of(layer)) and item.id in earlier)
+            if layer.visible
+            or not ((item := item_of(layer)) and (item.id in earlier or layer.ndim > 3))
         ]
         if not layers:
             return

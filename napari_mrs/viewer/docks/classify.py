@@ -11,7 +11,6 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
-    QFrame,
     QGridLayout,
     QInputDialog,
     QLineEdit,
@@ -61,9 +60,10 @@ from napari_mrs.viewer.widgets import (
 )
 
 from .classify_result import ResultPanel
+from .patient_question import PatientQuestion
 
 _MODEL_FILES = "Models (*.mrsmodel)"
-_CHANNELS_A_ROW, _BRUSHES_A_ROW = 3, 4
+_CHANNELS_A_ROW = 3
 
 
 class ClassifyDock(Dock):
@@ -118,7 +118,7 @@ class ClassifyDock(Dock):
         session, case = self.session, self.session.case
         is_painted, is_mapped = case.latest("strokes") is not None, session.result is not None
         is_untaught = self._needs_labels and not (is_mapped or is_painted)
-        has_model = bool(session.models.keys() - {self.classifier.fitted_here})
+        has_model = self._has_model
         self.painting.follow(
             is_painted or (is_untaught and not (has_model or case.is_single_voxel))
         )
@@ -128,6 +128,11 @@ class ClassifyDock(Dock):
         text, step = self._next_step()
         self.hint.setText(text)
         mark_next(step, self.classify_button, self.models.apply, self.result.report)
+
+    @property
+    def _has_model(self) -> bool:
+        """One that was fitted to a single case is not put forward for the next."""
+        return self.session.model_name not in ("", self.classifier.fitted_here)
 
     @property
     def _needs_labels(self) -> bool:
@@ -142,7 +147,7 @@ class ClassifyDock(Dock):
             return "Drop spectra or images on the viewer, or train a model from a table.", None
         if session.result:
             return f"{finding_of(session.result)}.", self.result.report
-        if session.models and can_map(session.model.method, case) and not case.latest("strokes"):
+        if self._has_model and can_map(session.model.method, case) and not case.latest("strokes"):
             return "Click Apply to map this case with the model.", self.models.apply
         if not self._needs_labels:
             return "Click Classify to map this case. It needs no training.", self.classify_button
@@ -153,31 +158,6 @@ class ClassifyDock(Dock):
     def _on_live(self, on: bool) -> None:
         self.classifier.after_each_stroke = on
         self.classifier.follow_strokes()
-
-
-class PatientQuestion(QFrame):
-    """Asks whether a file that started a new case is of the patient before it after all.
-
-    It stops no work. Until it is answered the cases stay apart, which is the safe way.
-    """
-
-    def __init__(self, dock: Dock) -> None:
-        super().__init__()
-        self._session = dock.session
-        self.text = text_label()
-        self.same = button("Same patient", self._join, "Show and use the earlier images again")
-        self.other = button("Another patient", dock.session.keep_cases_apart)
-        stack(self, self.text, row(self.same, self.other)).setContentsMargins(6, 6, 6, 6)
-        self.setStyleSheet("PatientQuestion { border: 2px solid orange; border-radius: 4px }")
-
-    def refresh(self) -> None:
-        doubt = self._session.doubt
-        self.text.setText(f"{doubt}, so the earlier images are hidden. Is it the same patient?")
-        self.setVisible(bool(doubt))
-
-    def _join(self) -> None:
-        self._session.join_cases()
-        self._session.record("mrs.viewer.join_cases(viewer)")
 
 
 class MethodChooser(QWidget):
@@ -374,8 +354,9 @@ class Brushes(QWidget):
             old.setParent(None)
         self.buttons = {}
         colours = class_colours(self.classes, self._colour_blind).tolist()
+        in_a_row = 4 if (longest := max(map(len, self.classes))) < 7 else 3 if longest < 11 else 2
         for at, name in enumerate([*self.classes, ""]):
-            made = button(name[:12].replace("&", "&&") or "erase", partial(self._take, name), name)
+            made = button(name[:16].replace("&", "&&") or "erase", partial(self._take, name), name)
             made.setCheckable(True)
             made.setMinimumWidth(30)
             if name:
@@ -383,7 +364,7 @@ class Brushes(QWidget):
                 swatch.fill(QColor.fromRgbF(*colours[at]))
                 made.setIcon(QIcon(swatch))
             self.buttons[name] = made
-            self._grid.addWidget(made, *divmod(at, _BRUSHES_A_ROW))
+            self._grid.addWidget(made, *divmod(at, in_a_row))
 
     def _show_brush(self) -> None:
         layer, held = self._display.latest("strokes"), None

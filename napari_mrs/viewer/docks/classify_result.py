@@ -70,8 +70,10 @@ class ResultPanel(QWidget):
         result = self._session.result
         self.setVisible(result is not None)
         self.buttons.setVisible(result is not None)
-        for part in (self.review, self._threshold, self.accept):
-            part.setVisible(result is not None and result.labels.size > 1)
+        is_map = result is not None and result.labels.size > 1
+        for part in (self.review, self.accept):
+            part.setVisible(is_map)
+        self._threshold.setVisible(bool(result and is_map and result.roles[0] == "normal"))
         if result and result is not self._shown:
             regions = result.lesions if result.voxels else None  # Those of images have their dock.
             self.regions.fill([_in_brief(region) for region in regions or []])
@@ -141,7 +143,7 @@ def _details(result: Result) -> list[str]:
             else f"{row['class']} {number(row['volume_ml'])} mL"
             for row in class_volumes(result)
         ]
-        lines.append(" · ".join(amounts))
+        lines.append(" · ".join(amount.replace(" ", "\N{NO-BREAK SPACE}") for amount in amounts))
         if result.voxels and (counts := result.left_out_counts):
             lines.append("Left out: " + ", ".join(f"{n} {why}" for why, n in counts.items()) + ".")
     cases = result.provenance.get("training_cases", 0)

@@ -54,7 +54,8 @@ class Automatic(QWidget):
         is_stored = folder and not session.case.cohort_folder and has_annotation(folder, "outline")
         is_begun = session.outline or session.case.history.undone
         self.restore.setVisible(bool(is_stored and not is_begun))
-        self.verdict.setVisible(isinstance(shown, Result))
+        for part in (self.verdict, self.accept):
+            part.setVisible(isinstance(shown, Result))
         if isinstance(shown, Result):
             self.verdict.setText(f"Automatic: {finding_of(shown)}. {caveats_of(shown)}".strip())
 
@@ -121,8 +122,9 @@ class Shown(QWidget):
     def refresh(self) -> None:
         session, grey, truths = self._session, self._images(), self._display.layers("truth")
         pets = self._images(pet=True) if grey else []
-        in_view = [x.name for x in self._display.viewer.layers if x in grey and x.visible]
-        set_items(self.image, [layer.name for layer in grey], in_view[-1] if in_view else None)
+        names = {layer: f"View {layer.name}" for layer in grey}
+        in_view = [names[x] for x in self._display.viewer.layers if x in grey and x.visible]
+        set_items(self.image, [*names.values()], in_view[-1] if in_view else None)
         for box, layers in ((self.pet, pets), (self.truth, truths)):
             box.setVisible(bool(layers))
             set_ticked(box, any(layer.visible for layer in layers))

@@ -45,6 +45,7 @@ from napari_mrs.viewer.widgets import (
 from .lesion_export import Export
 from .lesion_sources import Automatic, Shown
 from .lesion_table import LesionDetails, LesionTable, number, pet_in
+from .patient_question import PatientQuestion
 
 _TOOLS = {
     "Move": "Drag to pan, and click to put the crosshair there",
@@ -73,6 +74,7 @@ class LesionsDock(Dock):
         super().__init__(viewer)
         self.outliner = self.session.outliner
         self.hint, self.guide = hint_label(), text_label(_GUIDE)
+        self.patient = PatientQuestion(self)
         self.automatic, self.tools = Automatic(self), Tools(self)
         self.lesions, self.shown = Lesions(self), Shown(self)
         self.export = Export(self)
@@ -81,7 +83,9 @@ class LesionsDock(Dock):
         parts = self.hint, self.automatic, self.tools, self.shown, rule(), self.automatic.findings
         column = scrolling(*parts, self.guide, self.lesions, growing=self.lesions)
         foot = row(self.progress, self.copy_python)
-        stack(self, self.unsaved, column, self.export, foot).setContentsMargins(6, 2, 6, 4)
+        stack(self, self.unsaved, self.patient, column, self.export, foot).setContentsMargins(
+            6, 2, 6, 4
+        )
 
         keys = {"Control-Z": outlining.undo, "Control-Shift-Z": outlining.redo}
         for key, action in (keys | {"Control-Y": outlining.redo}).items():
@@ -93,7 +97,7 @@ class LesionsDock(Dock):
         self.refresh()
 
     def refresh(self) -> None:
-        for part in (self.automatic, self.tools, self.shown, self.lesions):
+        for part in (self.patient, self.automatic, self.tools, self.shown, self.lesions):
             part.refresh()
         has_lesions = self.session.lesions_shown is not None
         self.guide.setVisible(not has_lesions)

@@ -14,7 +14,7 @@ from qtpy.QtGui import QGuiApplication, QPainter
 from qtpy.QtWidgets import QBoxLayout, QDockWidget
 
 from napari_mrs.data import Array
-from napari_mrs.viewer.display import PLANES, SIDES, Display, Gesture, Slice, finish
+from napari_mrs.viewer.display import PLANES, SIDES, Display, Gesture, Slice, finish, hex_of
 from napari_mrs.viewer.widgets import Dock, Pane, button
 
 from .projection import ProjectionPane
@@ -134,7 +134,15 @@ class PlanePane(Pane):
             return
         for layer in display.viewer.layers:
             is_shown = layer in ours and display.in_3d.usual(layer, "visible")
-            if is_shown and (cut := Slice.of(layer, point, self.across)):
+            if not (is_shown and (cut := Slice.of(layer, point, self.across))):
+                continue
+            if getattr(layer, "contour", 0):
+                painter.setOpacity(1)
+                for label in np.unique(cut.values[cut.values > 0]):
+                    *rgb, alpha = layer.colormap.map(label)
+                    if alpha:
+                        self.draw_lines(painter, cut.edges(label), hex_of(rgb), False)
+            else:
                 is_smooth = getattr(layer, "interpolation2d", "nearest") != "nearest"
                 painter.setOpacity(display.in_3d.usual(layer, "opacity"))
                 self.draw_image(
@@ -184,10 +192,6 @@ def _coloured(layer: Layer, values: Array) -> Array:
     if values.ndim == 3:
         return values
     if isinstance(layer, Labels):
-        if layer.contour:
-            padded = np.pad(values, 1, "edge")
-            around = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
-            values = values * np.any([values != other for other in around], axis=0)
         table = layer.colormap.map(np.arange(int(values.max()) + 1))
     else:
         low, high = layer.contrast_limits

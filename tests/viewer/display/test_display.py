@@ -78,6 +78,7 @@ def drawn_at(viewer, layer):
     """The centre on the screen of what the layer alone draws, in mm."""
     for other in (each for each in viewer.layers if each.visible != (each is layer)):
         other.visible = other is layer
+    layer.opacity = 1
     picture = viewer.screenshot(flash=False)[40:-40, 40:-40, :3].sum(axis=2)
     assert picture.max() > 100
     return np.argwhere(picture > picture.max() / 2).mean(axis=0) / viewer.scene.camera.zoom

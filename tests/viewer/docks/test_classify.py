@@ -430,7 +430,7 @@ def test_work_may_end_after_all_others_have_let_go_of_its_viewer(stalling, qtbot
     assert viewer() is not None
     go.set()
     settle(dock)
-    assert dock.result.verdict.text() == "pet: tumour"
+    assert dock.hint.text().startswith("Tumour pattern")
 
 
 def test_a_map_that_was_under_way_takes_the_new_palette(stalling, make_dock, prostate):

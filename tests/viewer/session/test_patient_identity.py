@@ -118,7 +118,7 @@ def test_the_user_joins_a_case_and_is_asked_once_a_folder(model_viewer, tmp_path
     click(dock.patient.same)
     model_viewer.open(pet, plugin="napari-mrs")
     case = dock.classifier.case()
-    assert list(case.channels) == ["t2", "adc", "pet"] and case.truth["truth"].array.any()
+    assert list(case.channels) == ["pet", "t2", "adc"] and case.truth["truth"].array.any()
     assert dock.patient.isHidden() and all(layer.visible for layer in model_viewer.layers)
 
     for path, asks in zip(strangers, (True, False), strict=True):
