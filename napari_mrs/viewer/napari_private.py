@@ -40,6 +40,17 @@ def append_unselected(layers: LayerList, layer: Layer) -> None:
         layers._activate_on_insert = True
 
 
+def before_insertion(layers: LayerList, prepare: Callable[[Layer], object]) -> None:
+    """Have each new layer prepared first. napari draws it before it tells any plugin of it."""
+    insert = layers.insert
+
+    def prepared_insert(index: int, layer: Layer) -> None:
+        prepare(layer)
+        insert(index, layer)
+
+    layers.insert = prepared_insert
+
+
 class Segments(NamedTuple):
     ends: Array  # (count, 2 ends, x and y), in napari's world
     colour: str

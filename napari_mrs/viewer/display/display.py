@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from napari_mrs.annotation import blank_labels, has_annotation
 from napari_mrs.data import Array, Grid, LeftOut
 from napari_mrs.viewer.messages import notify, report
-from napari_mrs.viewer.napari_private import append_unselected, attached
+from napari_mrs.viewer.napari_private import append_unselected, attached, before_insertion
 from napari_mrs.viewer.session import (
     DRAWN_ROLES,
     RESULT_ROLES,
@@ -85,7 +85,7 @@ class Display:
         layers, dims = viewer.layers.events, viewer.dims.events
         for event in (layers.inserted, layers.removed, layers.changed):
             event.connect(self._on_layer_list, position="last")
-        layers.inserted.connect(self._agree_on_units, position="first")  # before napari draws
+        before_insertion(viewer.layers, self._agree_on_units)
         for event in (dims.point, dims.current_step, dims.order, dims.ndisplay):
             event.connect(self._on_slice)
         dims.order.connect(self._stand_upright, position="last")
@@ -117,7 +117,6 @@ class Display:
         session, frame_before = self.session, self.frame
         items = dict(sorted(session.items.items()))
         with self.updating(), self.in_3d.suspended():
-            self._agree_on_units()
             new = [item for item in items.values() if item.id not in self._layers]
             self._reuse_or_remove_layers(new)
             self.frame = self._choose_frame()
@@ -287,9 +286,9 @@ class Display:
                     self._stack(layer, item)
                 self._take_in(layer)
 
-    def _agree_on_units(self) -> None:
-        if self.session.cases or any(map(item_of, self.viewer.layers)):
-            for layer in self.viewer.layers:
+    def _agree_on_units(self, new: Layer) -> None:
+        if any(map(item_of, layers := [new, *self.viewer.layers])):
+            for layer in layers:
                 measure_in_mm(layer)
 
     def _take_in(self, layer: Layer) -> None:

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import napari_mrs as mrs
+from napari_mrs.data import left_out_colour
+from napari_mrs.viewer.display import Display, hex_of
 from napari_mrs.viewer.display.frame import SCANNER
 from napari_mrs.viewer.display.overlays import Plane
 from viewer_driving import oblique_affine
@@ -37,3 +39,24 @@ def test_a_small_spectrum_lies_in_its_voxel_with_high_ppm_on_the_left(flips):
     assert len(points) < 130 and (np.abs(points - centre) < 5).all()
     _, down, right = points[points[:, 1].argmin()] - centre
     assert down < -4 and right == pytest.approx(-2.15, abs=0.1)
+
+
+def test_each_reason_for_leaving_a_voxel_out_has_its_colour_and_legend(model_viewer, brain):
+    signal = brain.spectra.fid.copy()
+    signal[8:10, 8:10] = np.random.default_rng(0).normal(0, abs(signal).mean(), signal.shape[3:])
+    scan = mrs.correct(replace(brain.spectra, fid=signal), (3, 3, 0), keep=False)
+    mrs.show(model_viewer, scan)
+    inspection = mrs.inspect(scan)
+    codes = inspection.prepared.maps["left_out"]
+    reasons = [mrs.LeftOut(codes[voxel]) for voxel in ((3, 3, 0), (8, 8, 0))]
+    assert len({mrs.LeftOut.NO, *reasons}) == 3
+
+    mrs.viewer.draw_grid(model_viewer, inspection)
+    drawn = {line.colour for line in Display.of(model_viewer).grid_overlay.lines}
+    layer = mrs.viewer.show_map(model_viewer, inspection.map("left out"))
+    legend = {getattr(x, "text", ""): x for x in model_viewer.canvas.overlays.values() if x.visible}
+    for reason in reasons:
+        colour, (low, high) = left_out_colour(reason), layer.contrast_limits
+        assert hex_of(colour) in drawn
+        assert legend[f"× {reason.words}"].color[:3] == pytest.approx(colour)
+        assert layer.colormap.map((reason - low) / (high - low))[0, :3] == pytest.approx(colour)

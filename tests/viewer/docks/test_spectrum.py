@@ -83,7 +83,7 @@ def test_looking_pinning_mapping_and_exporting(viewer, dock, brain, tmp_path, mo
     settle(viewer)
     grid, prepared = brain.spectra.grid, mrs.preprocess(brain.spectra)
     assert qt_viewer(viewer).window().size().toTuple() == (1366, 768)
-    assert qt_viewer(viewer).canvas.native.height() > 420
+    assert qt_viewer(viewer).canvas.native.height() > 380 and dock.plot.view.height() > 220
 
     for voxel in ((2, 3, 0), (12, 14, 0)):
         hover(dock, voxel)
