@@ -44,7 +44,7 @@ def test_a_small_spectrum_lies_in_its_voxel_with_high_ppm_on_the_left(flips):
 def test_each_reason_for_leaving_a_voxel_out_has_its_colour_and_legend(model_viewer, brain):
     signal = brain.spectra.fid.copy()
     signal[8:10, 8:10] = np.random.default_rng(0).normal(0, abs(signal).mean(), signal.shape[3:])
-    scan = mrs.correct(replace(brain.spectra, fid=signal), (3, 3, 0), keep=False)
+    scan = mrs.correct(replace(brain.spectra, fid=signal), (3, 3, 0), keep="no")
     mrs.show(model_viewer, scan)
     inspection = mrs.inspect(scan)
     codes = inspection.prepared.maps["left_out"]
