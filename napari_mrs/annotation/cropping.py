@@ -47,6 +47,11 @@ class Box:
         """How far from its centre, along each axis, the crop about this box goes."""
         return np.where(self.half > 0, self.half + _MARGIN * self.radius, _DEPTH * self.radius)
 
+    def distance_to(self, point: Array) -> float:
+        """In mm, and 0 for a point in the box."""
+        beyond = np.abs((point - self.centre) @ self.axes) - self.half
+        return float(np.linalg.norm(np.maximum(beyond, 0)))
+
     def reaches(self, point: Array) -> bool:
         """Whether the crop about this box has room for a correction at the point."""
         room = self.reach - np.abs((point - self.centre) @ self.axes)
@@ -125,7 +130,7 @@ class Scans:
         step = max(
             box.radius / _VOXELS_A_RADIUS,
             np.cbrt(8 * box.reach.prod() / _MOST_VOXELS),
-            min(grid.spacing.min() for grid in self.grids) / 2,
+            min(grid.spacing.min() for grid in self.grids) / 4,
         )
         scanned = (np.vstack([grid.corners for grid in self.grids]) - box.centre) @ box.axes
         low = np.floor(np.maximum(-box.reach, scanned.min(axis=0)) / step)

@@ -124,7 +124,7 @@ def outline_patch(
         lesions += _clicked_in(start, scans, engine, inside, outside)
     for click in inside:
         if not any(lesion.box.reaches(click) for lesion in lesions):
-            lesions.append(_found_from(click, scans, engine))
+            lesions.append(_beside([lesion.box for lesion in lesions], click, scans, engine))
     blocks = [lesion.on(grid, scans, inside, outside) for lesion in lesions]
     return _joined(blocks, [lesion.piece for lesion in lesions if lesion.piece], grid, start)
 
@@ -240,7 +240,10 @@ class _Lesion:
         voxels = _spanning([voxels, self.piece.voxels]) if self.piece else voxels
         block = block_of(grid, voxels)
 
-        lesion = resample(probability, self.working, block) > 0.5
+        on_block = resample(probability, self.working, block)
+        lesion = on_block > 0.5
+        if not lesion.any() and probability.max() > 0.5:  # It is smaller than a voxel.
+            lesion.flat[np.nan_to_num(on_block).argmax()] = True
         lesion &= self._allowed(block, scans, inside)
         if self.piece:  # Its own voxels stay wherever no click reached.
             before = np.zeros_like(lesion)
@@ -350,13 +353,22 @@ def _mask_reaches(scans: Scans, grid: Grid, prompt: Box | Array) -> bool:
     return bool(scans.mask_on(block_of(grid, _slices(voxel, voxel + 1))).any())
 
 
-def _found_from(click: Array, scans: Scans, engine: Engine) -> _Lesion:
+def _beside(others: Sequence[Box], click: Array, scans: Scans, engine: Engine) -> _Lesion:
+    """A further lesion. One that would swallow another is looked for only as far as that."""
+    lesion = _found_from(click, scans, engine, _SEARCH_MM)
+    gaps = [box.distance_to(click) for box in others if not lesion.box.distance_to(box.centre)]
+    return _found_from(click, scans, engine, min(gaps)) if gaps else lesion
+
+
+def _found_from(click: Array, scans: Scans, engine: Engine, reach_mm: float) -> _Lesion:
     """The lesion under a lone click. A wide crop tells its size, and a close one its edge."""
-    wide = Box(axes_of(scans.grids[0]), click, np.full(3, _SEARCH_MM / 2))
+    wide = Box(axes_of(scans.grids[0]), click, np.full(3, reach_mm / 2))
     search = _begun(scans, engine, wide, click, is_search=True)
     found = search.first > 0.5
     found[*_voxels_of(click[None], search.working).T] = True
-    return _begun(scans, engine, Box.about(search.working, bounding_box(found)), click)
+    box = Box.about(search.working, bounding_box(found))
+    # Coarse voxels miss the tips of a round lesion.
+    return _begun(scans, engine, replace(box, half=box.half + search.working.spacing / 4), click)
 
 
 def _lesions_in(start: Volume | Result, voxels: Slices = (slice(None),) * 3) -> Array:

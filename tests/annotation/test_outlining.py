@@ -76,6 +76,15 @@ def test_a_lesion_is_one_piece_until_another_is_clicked():
     assert dice(drawn, LESION | ball(GRID, 5, near) | ball(GRID, 8, far)) > 0.85
 
 
+def test_a_click_beyond_one_lesion_starts_none_that_swallows_it():
+    organ, start = ball(GRID, 45), mrs.Volume(ball(GRID, 6, (-10, 0, 0)), GRID.affine)
+    drawn = mrs.outline(
+        case_of(organ, GRID), None, [(-3, 0, 0), (15, 0, 0)], start=start, engine=Deaf
+    )
+    assert holds(drawn, (15, 0, 0))
+    assert not holds(drawn, (-35, 0, 0))
+
+
 def test_the_mask_confines_all_but_a_click():
     half = positions(GRID)[..., 0] < 5
     case = case_of(LESION, GRID, mask=mrs.Volume(half * 0.99999997, GRID.affine))
