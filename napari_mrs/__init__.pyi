@@ -61,6 +61,7 @@ from .io import read as read
 from .io import read_cohort as read_cohort
 from .maps import adc_map as adc_map
 from .maps import carry_outline as carry_outline
+from .maps import metabolite_maps as metabolite_maps
 from .maps import on_grid as on_grid
 from .maps import peak_map as peak_map
 from .maps import preprocess as preprocess

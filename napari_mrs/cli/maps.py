@@ -13,7 +13,7 @@ from . import options as o
 from .options import with_groups
 
 app = Typer(
-    help="Derive a map: adc, tofts, suv, peak or quality.",
+    help="Derive a map: adc, tofts, suv, metabolites, peak or quality.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -136,6 +136,55 @@ def suv(
 
 @app.command()
 @with_groups
+def metabolites(
+    spectra: Input,
+    output: o.Folder,
+    *,
+    basis: Annotated[
+        Path | None, Option(metavar="FILE", help="A basis set's file or folder; else simulated.")
+    ] = None,
+    sequence: Annotated[
+        str | None, Option(metavar="NAME", help="press, steam or slaser, if the file lacks it.")
+    ] = None,
+    water_mm: Annotated[float | None, Option(help="For mM: the tissue's water.")] = None,
+    water_t1: Annotated[float | None, Option(help="Its T1 in s.")] = None,
+    water_t2: Annotated[float | None, Option(help="Its T2 in s.")] = None,
+    metabolite_t1: Annotated[float | None, Option(help="The metabolites' T1 in s.")] = None,
+    metabolite_t2: Annotated[float | None, Option(help="Their T2 in s.")] = None,
+    repetition_time: Annotated[float | None, Option(help="In s; by default the header's.")] = None,
+    mask: Mask = None,
+    settings: o.Settings,
+    stated: o.StatedOfOne,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Fit the metabolites: their amounts and ratios, with standard deviations."""
+    from napari_mrs.inspection import fit_in_words, metabolite_table
+    from napari_mrs.io import write_table
+
+    inputs, table = [spectra, basis, mask, stated.get("water")], output / "metabolites.csv"
+    _check([output / "tcr.nii.gz"], inputs, overwrite)
+    assumed = o.given(
+        water_mm=water_mm,
+        water_t1=water_t1,
+        water_t2=water_t2,
+        metabolite_t1=metabolite_t1,
+        metabolite_t2=metabolite_t2,
+        repetition_time=repetition_time,
+    )
+    clean = _prepared(spectra, mask, settings | {"basis": basis, "sequence": sequence}, stated)
+    maps = mrs.metabolite_maps(clean, **assumed)
+    # A user's basis names some of the maps, but only letters and digits are kept of those names.
+    paths = {output / f"{key}.nii.gz": volume for key, volume in maps.items()}
+    _check(paths, inputs, overwrite, table)
+    for path, volume in paths.items():
+        mrs.save(volume, path, overwrite=True)
+    write_table(metabolite_table(maps, clean), table)
+    print(*fit_in_words(maps, clean), sep="\n")
+    print(f"Wrote {table}, and a map of each column.")
+
+
+@app.command()
+@with_groups
 def peak(
     spectra: Input,
     output: File,
@@ -146,10 +195,12 @@ def peak(
     stated: o.StatedOfOne,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """The area of a peak, or the ratio of two."""
+    """A fitted peak or the area of a ppm range, or the ratio of two."""
     _check([output], [spectra, mask, stated.get("water")], overwrite)
     clean = _prepared(spectra, mask, settings, stated)
-    _write({output: mrs.peak_map(clean, peak)})
+    _write({output: (volume := mrs.peak_map(clean, peak))})
+    if bounds := volume.header.get("lower_bounds"):
+        print(f"In {len(bounds)} voxels it is a lower bound, as the divisor was not detected.")
 
 
 @app.command()
@@ -186,14 +237,17 @@ def _numbers(text: str | None, option: str) -> list[float] | None:
         raise InputError(f"{option} must be numbers separated by commas; got {text!r}") from None
 
 
-def _check(outputs: Iterable[Path], inputs: Iterable[Path | None], overwrite: bool) -> None:
+def _check(
+    outputs: Iterable[Path], inputs: Iterable[Path | None], overwrite: bool, *tables: Path
+) -> None:
     from napari_mrs.batch import check_not_inputs
     from napari_mrs.io import check_free
     from napari_mrs.pipeline import check_nifti_name
 
-    check_not_inputs(outputs := list(outputs), filter(None, inputs))
+    check_not_inputs([*(outputs := list(outputs)), *tables], filter(None, inputs))
     for output in outputs:
         check_nifti_name(output)
+    for output in (*outputs, *tables):
         check_free(output, overwrite)
 
 

@@ -80,8 +80,12 @@ def _stated(
     echo_time: Annotated[
         float | None, Option(help="The echo time in s, if the file lacks it.")
     ] = None,
+    excited: Annotated[
+        str | None,
+        Option(metavar="BOX", help="The excited box: 110x110x36 in mm, or voxels 2-11,2-11,0-2."),
+    ] = None,
 ) -> Keywords:
-    return selected | given(mhz=mhz, dwell=dwell, echo_time=echo_time)
+    return selected | given(mhz=mhz, dwell=dwell, echo_time=echo_time, excited=excited)
 
 
 Stated = Annotated[Keywords, _stated]  # of `read`, for every scan of a cohort

@@ -10,6 +10,8 @@ from napari_mrs.errors import InputError
 
 from . import options as o
 
+_ONE_ROW_BYTES = 2**14  # A grid's table is not worth reading.
+
 
 def train(
     method: o.MethodName,
@@ -82,10 +84,25 @@ def apply(
             remarks = f"; {row['remarks']}" * bool(row["remarks"])
             why = f". {row['message']}" * (row["verdict"] == "undetermined")
             print(f"{row['case']}: {row['finding']}{remarks}{why}")
+            if len(rows) == 1:
+                _print_ratios(output, row["case"])
     report = output / (rows[0]["folder"] if len(rows) == 1 else "") / "report.html"
     print(f"Wrote {output / 'cases.csv'} and a folder for each case. Open {report}")
     if any(row["status"] != "ok" for row in rows):
         raise Exit(1)
+
+
+def _print_ratios(output: Path, case: str) -> None:
+    """Those of a single voxel of spectra, which has no map to show them."""
+    from napari_mrs.io import safe_name
+
+    folder = output / safe_name(case)
+    if (table := folder / "voxels.csv").is_file() and table.stat().st_size < _ONE_ROW_BYTES:
+        from napari_mrs.inspection import ratio_words
+
+        voxels = mrs.load_result(folder).voxels or []
+        for words in ratio_words(voxels[0]) if len(voxels) == 1 else ():
+            print(f"  {words}")
 
 
 def evaluate(

@@ -49,7 +49,7 @@ from .model import Model, Prediction, Samples, Signature, Voxels
 from .palette import class_colours, heatmap, left_out_colour, lesion_colours, unfamiliar_colour
 from .preparation import Preparation
 from .result import CANDIDATE, RESULT_OF, ROLES, UNDETERMINED, AmongTraining, LeftOut, Result, Scans
-from .spectra import WATER_PPM, Corrections, Spectra
+from .spectra import WATER_PPM, Basis, Corrections, Metabolites, Spectra
 from .volume import LESION_A_VALUE, Array, Grid, Identity, Volume
 from .wording import Finding, caveats_of, finding_of
 
@@ -76,6 +76,7 @@ __all__ = [
     "WATER_PPM",
     "AmongTraining",
     "Array",
+    "Basis",
     "Case",
     "Change",
     "Channel",
@@ -90,6 +91,7 @@ __all__ = [
     "Identity",
     "LeftOut",
     "Measure",
+    "Metabolites",
     "Model",
     "Names",
     "Plot",

@@ -15,7 +15,7 @@ from .result import Result
 from .spectra import Spectra
 from .volume import Volume
 
-_OF_SPECTRA = ("mhz", "dwell", "echo_time", "water")
+_OF_SPECTRA = ("mhz", "dwell", "echo_time", "water", "excited")
 
 _RECORD_NUMBER = "mrn|(medicalrecord|mrn|hospital|nhs|chart)(id|no|nr|number)"
 _IDENTIFYING = (

@@ -23,6 +23,8 @@ class Voxels:
     ppm: Array | None = None  # for spectra
     channels: tuple[Channel, ...] = ()  # for volumes
     zones: Array | None = None  # (rows,): the value of the case's mask, if it has one
+    # (rows,) each, for brain spectra: the keys of `metabolite_maps`, in the scan's own units.
+    metabolites: Mapping[str, Array] = field(default_factory=dict)
 
     def image(self, rows: Array, fill: float = 0) -> Array:
         """Put one value or vector a row back on the grid, for spatial work."""

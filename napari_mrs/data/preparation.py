@@ -56,7 +56,8 @@ class Preparation:
     max_water
         Leave out a voxel whose residual water was this many times its tallest peak.
     max_lipid
-        Leave out a brain voxel whose lipid from outside is this many times its own signal.
+        Leave out a brain voxel whose lipid from outside was this many times its own signal.
+        Less than that is subtracted.
     edge_margin
         Leave out a voxel that comes closer than this share of the excited box to one of its faces.
     spacing_mm
@@ -75,7 +76,7 @@ class Preparation:
     min_snr: Annotated[float, {"min": 0, "max": 1000}] = 5.0
     max_linewidth_ppm: Annotated[float, {"min": 0, "max": 10}] = 0.15
     max_water: Annotated[float, {"min": 0, "max": 1e6}] = 300.0
-    max_lipid: Annotated[float, {"min": 0, "max": 1000}] = 0.5
+    max_lipid: Annotated[float, {"min": 0, "max": 1000}] = 1.5
     edge_margin: Annotated[float, {"min": 0, "max": 0.4}] = 0.04
     spacing_mm: Annotated[float | None, {"min": 0.1, "max": 50}] = None
 

@@ -34,6 +34,8 @@ class LeftOut(IntEnum):
     UNRECOGNISED_SPECTRUM = 10
     REJECTED_BY_HAND = 11
     UNFAMILIAR = 12
+    OUTSIDE_BRAIN = 13
+    DISTORTED_BASELINE = 14
 
     @property
     def words(self) -> str:

@@ -1,7 +1,7 @@
 """MR spectra: one voxel, a grid, or a sample with no position."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from napari_mrs.errors import InputError
 
+from .excited import Box, excited_box
 from .volume import Array, Grid, checked_affine
 
 WATER_PPM = 4.65
@@ -26,6 +27,41 @@ class Corrections:
     phase_deg: Array
     shift_ppm: Array
     keep: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Basis:
+    """A user's basis set: the FID of the same amount of each molecule, by its name."""
+
+    fids: Mapping[str, Array]
+    dwell: float  # s
+    mhz: float
+    echo_time: float | None = None  # s
+    name: str = "basis"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Metabolites:
+    """What the fit found in every voxel of prepared brain spectra, usable or not."""
+
+    # (x, y, z) each, with `<key>_sd` beside it. An amount is the size of one proton's FID.
+    amounts: Mapping[str, Array]
+    ratios: Mapping[str, Array]  # likewise, and `<key>_bound` is true where it is a lower bound
+    water: Array | None  # the amount in the water reference, on the same scale
+    method: Mapping[str, Any]  # what the basis stands for, and what had to be assumed
+    # For drawing a voxel's fit: the share of its lipid that leaked in, and the fit's settings.
+    foreign_share: Array
+    protocol: Any
+
+    def at(self, voxels: Any) -> Self:
+        """The same for some voxels, by an index or a mask."""
+        return replace(
+            self,
+            amounts={key: values[voxels] for key, values in self.amounts.items()},
+            ratios={key: values[voxels] for key, values in self.ratios.items()},
+            water=None if self.water is None else self.water[voxels],
+            foreign_share=self.foreign_share[voxels],
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +85,7 @@ class Spectra:
     excited: Array | None = None  # maps the cube from -0.5 to 0.5 onto the excited box, in RAS mm
     corrections: Corrections | None = None
     maps: Mapping[str, Array] = field(default_factory=dict)  # (x, y, z), from `preprocess`
+    metabolites: Metabolites | None = None  # from `preprocess`
     steps: tuple[str, ...] = ()  # what has been done to the signal
     header: Mapping[str, Any] = field(default_factory=dict)  # acquisition only, never identity
     simulated: bool = False
@@ -90,6 +127,10 @@ class Spectra:
             raise InputError("ppm must rise or fall throughout; it repeats a value or turns back")
         fields = {"dwell": None, "mhz": None, **fields}
         return cls(None, processed=(spectrum, ppm), **fields)
+
+    def with_excited(self, box: Box) -> Self:
+        """With this excited box: its size in mm, "110x110x36", or its voxels, "2-11,2-11,0-2"."""
+        return replace(self, excited=excited_box(box, self.grid))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -117,6 +117,7 @@ def _single_voxel(trial: _Trial) -> bool:
     prepared = trial.extracted[0].prepared
     one = np.ones((1, 1, 1), dtype=bool)
     voxels = replace(prepared.voxels, values=prepared.voxels.values[:1], mask=one, zones=None)
+    voxels = replace(voxels, metabolites={key: v[:1] for key, v in voxels.metabolites.items()})
     grid = prepared.working.cropped((slice(1),) * 3)
     lone = replace(prepared, voxels=voxels, working=grid, grid=grid, maps={}, rows=slice(None))
     lone = replace(lone, left_out=np.zeros(one.shape, dtype=np.uint8))

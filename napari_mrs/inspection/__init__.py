@@ -1,6 +1,7 @@
 """Looking at single voxels: their spectra, their curves, and why they got their class."""
 
 from .explanations import class_words, curve_plot, scatter_plot, why_plot
+from .metabolites import VoxelFit, fit_in_words, metabolite_name, metabolite_table, ratio_words
 from .spectra import QUALITY, Inspection, Part, PreparationCache, Stage, inspect, voxel_name
 
 __all__ = [
@@ -9,9 +10,14 @@ __all__ = [
     "Part",
     "PreparationCache",
     "Stage",
+    "VoxelFit",
     "class_words",
     "curve_plot",
+    "fit_in_words",
     "inspect",
+    "metabolite_name",
+    "metabolite_table",
+    "ratio_words",
     "scatter_plot",
     "voxel_name",
     "why_plot",

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
 from threading import Lock
 from typing import Any, Literal, Self, get_args
 
@@ -11,9 +13,12 @@ import numpy as np
 from napari_mrs import spectra as steps
 from napari_mrs.data import Array, LeftOut, Plot, Preparation, Series, Spectra, Volume
 from napari_mrs.errors import InputError
+from napari_mrs.io import read_basis
 from napari_mrs.methods import checked_settings, preparation_parameters
 from napari_mrs.pipeline import Prepare, checked_voxel, corrections_of, labels_on, open_dimensions
 from napari_mrs.progress import checkpoint
+
+from .metabolites import VoxelFit
 
 Voxel = Sequence[int]
 Stage = Literal["prepared", "raw", "water"]
@@ -28,6 +33,7 @@ QUALITY = {
     "shift (ppm)": "shift_ppm",
     "residual water": "water",
     "lipid from outside": "outside_lipid",
+    "baseline roll": "baseline_roll",
     "unexplained share": "unexplained",
 }
 _PARTS: dict[str, Any] = {"real": np.real, "imaginary": np.imag, "magnitude": np.abs}
@@ -36,12 +42,15 @@ _MOST_ENTRIES = 7
 _KEPT = 4  # enough for a method and a model, each with a mask and without
 
 
-def inspect(spectra: Spectra, **settings: Any) -> "Inspection":
-    """Make spectra ready to plot and map. Keywords set fields of `Preparation`.
+def inspect(
+    spectra: Spectra, basis: str | PathLike[str] | None = None, **settings: Any
+) -> "Inspection":
+    """Make spectra ready to plot and map. `basis` and the keywords are those of `preprocess`.
 
     Spectra that cannot be prepared can still be plotted raw, and `lacking` says why.
     """
-    return Inspection.of(spectra).prepared_with(settings)
+    prepare = partial(steps.prepare, basis=None if basis is None else read_basis(basis))
+    return Inspection.of(spectra).prepared_with(settings, prepare)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,6 +104,16 @@ class Inspection:
         name = self.scan.name + " (simulated)" * self.scan.simulated
         return Plot(f"{name}: {stage}, {part}", lines, "ppm")
 
+    def fit(self, voxel: Voxel) -> VoxelFit:
+        """One voxel's fit, in a few ms: its `plot`, its `table` and its `ratios`."""
+        prepared, voxel = self._at("prepared"), checked_voxel(voxel, self.scan.grid)
+        if not prepared.metabolites:
+            raise InputError("only spectra of the brain are fitted")
+        if not self.has_signal(voxel):
+            raise InputError(f"{voxel_name(voxel)} has no signal")
+        name = self.scan.name + " (simulated)" * self.scan.simulated
+        return VoxelFit.of(self.basis, prepared, voxel, f"{name}, {voxel_name(voxel)}")
+
     def class_means(self, labels: Volume, stage: Stage, part: Part) -> list[Series]:
         """Over the usable voxels, which are those that a method learns from."""
         spectra, series = self._at(stage), []
@@ -129,9 +148,14 @@ class Inspection:
         return Volume(values.astype(np.float32), prepared.affine, name=name.strip(), **fields)
 
     def ranges(self, name: str) -> list[tuple[float, float]]:
-        """The ppm range that a map sums, and that of its denominator."""
-        ppm = self._at("prepared").ppm
+        """The ppm range that a map sums or whose peak it fits, and that of its denominator."""
+        prepared = self._at("prepared")
+        ppm = prepared.ppm
         peaks = [] if _quality_key(name) else "".join(name.lower().split()).split("/")
+        if peaks and steps.fitted_peaks(prepared, name):  # Most molecules have no one place.
+            peaks = [
+                peak for peak in peaks if ppm[0] < steps.PEAKS.get(peak, np.inf) < ppm[-1] - 0.08
+            ]
         return [tuple(ppm[steps.peak_window(peak, ppm)][[0, -1]]) for peak in peaks]
 
     def left_out(self, voxel: Voxel) -> LeftOut:

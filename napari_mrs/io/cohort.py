@@ -33,7 +33,7 @@ from .table import read_rows, write_table
 # Columns of numbers, with the factor from each unit that they may carry. The first is the default.
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6}
 _NUMERIC = {"mhz": {"mhz": 1.0, "hz": 1e-6}, "dwell": _SECONDS, "echo_time": _SECONDS}
-_RESERVED = ("case", "patient", "label", "select", "water", *_NUMERIC)
+_RESERVED = ("case", "patient", "label", "select", "water", "excited", *_NUMERIC)
 _SYNONYMS = {"case": ("cases", "case_id", "caseid", "case_name"), "spectra": ("spectrum",)}
 _HEADING = re.compile(r"(?P<name>.*?)\s*(?:[\[(](?P<details>[^\])]*)[\])])?", re.S)
 _SCAN_SUFFIX = re.compile(
@@ -222,6 +222,8 @@ def _entry(
     stated: dict[str, Any] = {n: _number(cells[n], columns[n]) for n in _NUMERIC if n in cells}
     if "water" in cells:
         stated["water"] = _resolve_path(cells["water"], folder)
+    if "excited" in cells:
+        stated["excited"] = cells["excited"]
     if "select" in cells:
         stated["select"] = parse_select(cells["select"])
     return Entry(

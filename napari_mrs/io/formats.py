@@ -1,6 +1,6 @@
 """`read` and `write`. Each format recognises its own files, so a new one is a module and a row."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
@@ -101,6 +101,7 @@ def read(
     echo_time: float | None = None,
     water: str | PathLike[str] | None = None,
     select: Select | None = None,
+    excited: str | Sequence[Any] | None = None,
 ) -> Spectra | Volume:
     """Read spectra or an image. The format is told from the content.
 
@@ -119,14 +120,16 @@ def read(
     water
         The file of the unsuppressed water reference.
     select
-        Which part to read, where the file holds several, as in ``{"edit": "OFF"}`` or ``{"series":
-        4}``.
+        Which part to read, where the file holds several, as in ``{"edit": "OFF"}``.
+    excited
+        A grid's excited box in place of the header's, as `Spectra.with_excited` takes it.
     """
     path = Path(path).expanduser()
     with reading(path):
         stated = Stated(mhz, dwell, echo_time, select or {})
         scan, module = _opened(path, stated)
-        return _finished(scan, stem(path), stated, water, getattr(module, "SELECT_KEYS", ()))
+        scan = _finished(scan, stem(path), stated, water, getattr(module, "SELECT_KEYS", ()))
+        return _with_excited(scan, excited)
 
 
 def from_nibabel(image: Any, **stated: Any) -> Spectra | Volume:
@@ -147,13 +150,23 @@ def from_nibabel(image: Any, **stated: Any) -> Spectra | Volume:
     )
     name = stem(Path(image.get_filename() or "image"))
     water, select = stated.pop("water", None), stated.pop("select", None)
+    excited = stated.pop("excited", None)
     keywords = Stated(**stated, select=select or {})
     with _one_line_errors(name):
         # Read from its bytes, so that conventions such as the sign of a FID stay in one place.
         content, spectra = copy.to_bytes(), _module("mrs.nifti_mrs")
         module = spectra if spectra.holds_spectra(copy.header) else _module("nifti")
         scan = module.read_stream(BytesIO(content), len(content), keywords)
-        return _finished(scan, name, keywords, water, getattr(module, "SELECT_KEYS", ()))
+        scan = _finished(scan, name, keywords, water, getattr(module, "SELECT_KEYS", ()))
+        return _with_excited(scan, excited)
+
+
+def _with_excited(scan: Spectra | Volume, excited: Any) -> Spectra | Volume:
+    if excited is None:
+        return scan
+    if isinstance(scan, Volume):
+        raise InputError("excited is the box of a grid of spectra, but this is an image")
+    return scan.with_excited(excited) if scan.grid.shape != (1, 1, 1) else scan
 
 
 def _finished(

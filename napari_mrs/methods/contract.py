@@ -39,6 +39,11 @@ class Method(ABC):
         """The method with its paper's settings."""
         return cls()
 
+    @property
+    def pools_grades(self) -> bool:
+        """Whether a spectrum is normal only if that is likelier than all tumour grades together."""
+        return True
+
     def optional_channels(self, channels: Sequence[Channel]) -> Sequence[str]:
         """The names of channels that `features` can do without, and gets as NaN where they end.
 

@@ -2,6 +2,7 @@
 
 from .ex_vivo import biopsies
 from .glioma import brain, single_voxels
+from .head_grid import whole_head
 from .pet import pet_sphere, whole_body
 from .prostate_cancer import prostate, prostate_cohort
 from .second_visit import revisit
@@ -15,4 +16,5 @@ __all__ = [
     "revisit",
     "single_voxels",
     "whole_body",
+    "whole_head",
 ]

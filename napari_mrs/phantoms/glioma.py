@@ -26,7 +26,7 @@ from .shapes import (
 )
 
 CLASSES = ("normal", "low", "high")
-_HEAD_GRID = centred_grid((160, 196, 52), (1.05, 1.05, 2.5), centre=(0, 0, 14))
+HEAD_GRID = centred_grid((160, 196, 52), (1.05, 1.05, 2.5), centre=(0, 0, 14))
 
 
 def single_voxels(
@@ -98,11 +98,10 @@ def brain(tesla: float = 3.0, grade: str = "high", echo_time: float = 0.03, seed
     seed
         Seeds every random draw.
     """
-    if grade not in CLASSES:
-        raise InputError(f"grade must be one of {', '.join(CLASSES)}; got {grade!r}")
+    check_grade(grade)
     scanner = Scanner(tesla, echo_time)
     rng = np.random.default_rng([seed, len(CLASSES), CLASSES.index(grade)])
-    anatomy = _head(rng, grade)
+    anatomy = head_anatomy(rng, grade)
     tilt, turn = rng.uniform(7, 12), rng.choice([-1, 1]) * rng.uniform(6, 12)
     placed = partial(centred_grid, centre=(0, -3, 21), tilt_deg=tilt, turn_deg=turn)
     grid = placed((16, 18, 1), (6, 6, 12))
@@ -134,15 +133,20 @@ def brain(tesla: float = 3.0, grade: str = "high", echo_time: float = 0.03, seed
     )
     labels = (weights.argmax(axis=0) + 1).astype(np.uint8)
     truth = Volume(labels, grid.affine, classes=CLASSES, simulated=True, name="truth")
-    image = Volume(anatomy.image.astype(np.int16), _HEAD_GRID.affine, simulated=True, name="t2")
+    image = Volume(anatomy.image.astype(np.int16), HEAD_GRID.affine, simulated=True, name="t2")
     return Case(name, spectra, anatomy=image, truth={"truth": truth}, label=grade)
+
+
+def check_grade(grade: str) -> None:
+    if grade not in CLASSES:
+        raise InputError(f"grade must be one of {', '.join(CLASSES)}; got {grade!r}")
 
 
 def _voxel_means(share: Array, grid: Grid) -> Array:
     """The mean of a tissue's share over each MRSI voxel, and a little past its edges."""
     offsets = (np.indices((5, 5, 5)).reshape(3, -1).T - 2) * (0.28, 0.28, 0.2)
     voxels = np.moveaxis(np.indices(grid.shape), 0, -1)[..., None, :]
-    where = np.moveaxis(_HEAD_GRID.to_indices(grid.to_ras(voxels + offsets)), -1, 0)
+    where = np.moveaxis(HEAD_GRID.to_indices(grid.to_ras(voxels + offsets)), -1, 0)
     return ndimage.map_coordinates(share, where, order=1).mean(axis=-1, dtype=float)
 
 
@@ -160,8 +164,10 @@ def _grid_imperfections(rng: Generator, grid: Grid) -> Imperfections:
 
 @dataclass(frozen=True)
 class _Head:
-    """The share of each voxel of `_HEAD_GRID` that each tissue fills, and the image."""
+    """The share of each voxel of `HEAD_GRID` that each tissue fills, and the image."""
 
+    brain: Array  # with any tumour, and without fluid
+    scalp: Array
     grey: Array
     fluid: Array
     tumour: Array  # of any grade
@@ -170,8 +176,8 @@ class _Head:
     image: Array
 
 
-def _head(rng: Generator, grade: str) -> _Head:
-    x, y, z = at = points(_HEAD_GRID)
+def head_anatomy(rng: Generator, grade: str) -> _Head:
+    x, y, z = at = points(HEAD_GRID)
     centre = np.array([rng.choice([-1, 1]) * rng.uniform(25, 28), rng.uniform(-22, 14), 19])
     radii = rng.uniform(0.9, 1.1, 3) * (23, 29, 24)
     lesion = ellipsoid(at, centre, radii) + 2.0 * ripples(rng, at, 36) + 0.8 * ripples(rng, at, 14)
@@ -194,18 +200,19 @@ def _head(rng: Generator, grade: str) -> _Head:
     grey = np.maximum(filled(2.9 - pial, 2.2), 0.7 * _deep_nuclei(pushed))
     fluid = np.maximum(filled(-pial, 1.6) * (1 - tumour), _ventricles(pushed))
 
-    image = 300 + 9 * ripples(rng, at, 31) + 9 * texture(rng, _HEAD_GRID, 2)
+    image = 300 + 9 * ripples(rng, at, 31) + 9 * texture(rng, HEAD_GRID, 2)
     paint(image, grey, 500)
     paint(image, tumour * (0.9 - 0.45 * grey), 720)  # oedema spares the cortex
-    paint(image, high_grade, 520 + 55 * texture(rng, _HEAD_GRID, 3))
+    paint(image, high_grade, 520 + 55 * texture(rng, HEAD_GRID, 3))
     paint(image, necrosis, 900)
     paint(image, fluid, 1000)
-    thickness, mottle = 1 + 0.06 * ripples(rng, at, 60), 1 + 0.1 * texture(rng, _HEAD_GRID, 3)
+    thickness, mottle = 1 + 0.06 * ripples(rng, at, 60), 1 + 0.1 * texture(rng, HEAD_GRID, 3)
     # Outwards: the inner table of the skull, marrow, the outer table, fat, skin and air.
     for below, signal in ((0, 40), (-1.8, 260), (-4, 40), (-5.8, 680), (-8.6, 260), (-10.2, 0)):
         paint(image, filled(below * thickness - depth, 1.3), signal * mottle)
     image *= 1 + (x**2 + y**2) / 70_000  # the coil is more sensitive near its elements
-    return _Head(grey, fluid, tumour, high_grade, necrosis, magnitude(rng, image, 13))
+    brain, scalp = filled(depth, 1.3) * (1 - fluid), filled(3 - np.abs(depth + 7.5), 1.3)
+    return _Head(brain, scalp, grey, fluid, tumour, high_grade, necrosis, magnitude(rng, image, 13))
 
 
 def _below_pia(rng: Generator, at: Points, depth: Array) -> Array:
@@ -215,7 +222,7 @@ def _below_pia(rng: Generator, at: Points, depth: Array) -> Array:
     outward = 68 / np.maximum(68 - 0.8 * depth, 20)
     folds = ripples(rng, (x * outward, y * outward, z * outward), 25, count=16)
     folds += 0.3 * ripples(rng, at, 15)
-    slope = np.sqrt(sum(change**2 for change in np.gradient(folds, *_HEAD_GRID.spacing.tolist())))
+    slope = np.sqrt(sum(change**2 for change in np.gradient(folds, *HEAD_GRID.spacing.tolist())))
     beside_sulcus = np.abs(folds) / (slope + 0.03)
 
     # The hemispheres meet only at the corpus callosum and beneath it.

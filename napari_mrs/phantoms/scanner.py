@@ -59,13 +59,17 @@ class Scanner:
     def times(self) -> Array:
         return np.arange(_POINTS) / (_SWEEP_PPM * self.mhz)
 
-    def basis(self, rng: Generator) -> Array:
+    def t2(self, name: str) -> float:
+        return _T2.get(name, 0.18) * np.sqrt(3 / self.tesla)
+
+    def basis(self, rng: Generator, tilt: float | None = None) -> Array:
         """(components, points): the FID of 1 mM of each, with one person's broad resonances.
 
         Each resonance is excited in a slightly different place, so that near the edge of the brain
-        or of the excited box one end of the spectrum fades. That is taken as a linear gain.
+        or of the excited box one end of the spectrum fades. That is taken as a linear gain,
+        whose `tilt` is drawn unless it is given.
         """
-        tilt = np.clip(rng.normal(0, 0.13), -0.3, 0.3)
+        tilt = float(np.clip(rng.normal(0, 0.13), -0.3, 0.3)) if tilt is None else tilt
         fids = {
             **{name: fid + tilt * lever for name, (fid, lever) in _metabolite_fids(self).items()},
             "macromolecules": self._broad(rng, MACROMOLECULES, 0.035, tilt),
@@ -156,6 +160,5 @@ def _metabolite_fids(scanner: Scanner) -> dict[str, Array]:
         gains = np.array([np.ones_like(hz), hz / scanner.mhz + WATER_PPM - _CARRIER_PPM])
         starts = (gains * amplitudes)[:, None] * np.exp(2j * np.pi * np.outer(coarse, hz))
         fid = (starts @ np.exp(2j * np.pi * np.outer(hz, fine))).reshape(2, -1)
-        t2 = _T2.get(name, 0.18) * np.sqrt(3 / scanner.tesla)
-        fids[name] = fid * np.exp(-(scanner.echo_time + scanner.times) / t2)
+        fids[name] = fid * np.exp(-(scanner.echo_time + scanner.times) / scanner.t2(name))
     return fids

@@ -24,6 +24,7 @@ from napari_mrs.data import (
 from napari_mrs.errors import ALLOW_MISMATCH, InputError, about
 from napari_mrs.methods import Method, get_method, plugin_errors, predict_rows, refined
 from napari_mrs.progress import checkpoint
+from napari_mrs.spectra import RATIOS, most_likely
 
 from .cases import Scan, as_source, load_case
 from .channels import channel_name, scan_columns, training_columns, used_channels
@@ -93,7 +94,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
         voxels = replace(prepared.voxels, values=extracted.features)
         prediction = refined(model.method, prediction, voxels)
     probabilities = class_probabilities(model, prediction)
-    labels = probabilities.argmax(axis=1).astype(np.uint8) + np.uint8(1)
+    labels = _likeliest(model, probabilities).astype(np.uint8) + np.uint8(1)
     left_out = prepared.left_out
     if prediction.unfamiliar is not None and prediction.unfamiliar.any():
         labels[prediction.unfamiliar], probabilities[prediction.unfamiliar] = 0, np.nan
@@ -136,6 +137,15 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     )
 
 
+def _likeliest(model: Model, probabilities: Array) -> Array:
+    """Each row's class. Between grades of tumour, doubt of the grade is no doubt of the tumour."""
+    first, *others = model.roles
+    are_grades = first == "normal" and {None, "normal"}.isdisjoint(others)
+    if are_grades and model.method.takes == "spectra" and model.method.pools_grades:
+        return most_likely(probabilities)
+    return probabilities.argmax(axis=1)
+
+
 def _among_training(model: Model, extracted: Extracted) -> AmongTraining | None:
     if not model.scatter or extracted.prepared.left_out.size > 1 or not len(extracted.features):
         return None
@@ -154,14 +164,14 @@ def class_probabilities(model: Model, prediction: Prediction) -> Array:
 
 def with_tables(result: Result, prepared: Prepared) -> Result:
     if prepared.voxels.ppm is not None:
-        result = replace(result, voxels=_voxel_table(result))
+        result = replace(result, voxels=_voxel_table(result, prepared))
     if not can_have_lesions(result):
         return result
     result = replace(result, images=prepared.images)
     return replace(result, lesions=lesion_table(result))
 
 
-def _voxel_table(result: Result) -> Table:
+def _voxel_table(result: Result, prepared: Prepared) -> Table:
     indices = np.indices(result.labels.shape).reshape(3, -1)
     columns: dict[str, Array] = dict(zip("ijk", indices, strict=True))
     if result.affine is not None:
@@ -170,7 +180,14 @@ def _voxel_table(result: Result) -> Table:
     columns["class"] = np.array(["", *result.classes])[result.labels]
     for index, name in enumerate(result.classes):
         columns[f"p_{name}"] = result.probabilities[..., index].astype(float).round(5)
-    for name, values in result.maps.items():
+    fitted = prepared.voxels.metabolites
+    keys = ("_".join(pair) + end for pair in RATIOS for end in ("", "_sd", "_bound"))
+    ratios = {
+        key: prepared.image(fitted[key], 0 if key.endswith("_bound") else np.nan)
+        for key in keys
+        if key in fitted
+    }
+    for name, values in {**ratios, **result.maps}.items():
         rounded = values.astype(float).round(5) if values.dtype.kind == "f" else values.astype(int)
         columns.setdefault(name, rounded)
     reasons = np.array([code.words if code else "" for code in LeftOut])

@@ -33,6 +33,7 @@ from .labels import check_placed, is_default, mask_zones, share_within
 _MAX_WORKING_VOXELS = 2**28
 _ALL = (slice(None),) * 3
 _LEAST_READ = 0.5  # of a channel's field of view, for a case to be called normal
+_MAPPED_RATIOS = "tcho_tnaa", "tcho_tcr", "tnaa_tcr"  # The others are only in a result's table.
 
 Prepare = Callable[[Spectra, Preparation, Array | None], Spectra]
 
@@ -142,8 +143,18 @@ def _prepare_spectra(
     left_out = maps.pop("left_out")
     usable = left_out == 0
     values = clean.spectrum.real[usable].astype(np.float32, copy=False)
+    found = clean.metabolites and clean.metabolites.at(usable)
+    for key in _MAPPED_RATIOS:
+        if clean.metabolites and key in clean.metabolites.ratios:
+            maps[key] = np.where(usable, clean.metabolites.ratios[key], np.nan)
+            maps[f"{key}_bound"] = usable & clean.metabolites.ratios[f"{key}_bound"]
     voxels = Voxels(
-        values, usable, grid.spacing, ppm=clean.ppm, zones=None if zones is None else zones[usable]
+        values,
+        usable,
+        grid.spacing,
+        ppm=clean.ppm,
+        zones=None if zones is None else zones[usable],
+        metabolites={**found.amounts, **found.ratios} if found else {},
     )
     signature = Signature(
         spectra.nucleus,

@@ -12,12 +12,23 @@ MIN_USABLE_SHARE = 0.5
 MIN_USABLE_VOXELS = 16  # a 4 × 4 box, the smallest grid in use
 
 _UNEXPLAINED = [LeftOut.UNFAMILIAR, LeftOut.UNRECOGNISED_SPECTRUM]
-_NOT_SEARCHED = [LeftOut.OUTSIDE_MASK, LeftOut.OUTSIDE_EXCITED_BOX, LeftOut.EDGE_OF_EXCITED_BOX]
+_NOT_SEARCHED = [
+    LeftOut.OUTSIDE_MASK,
+    LeftOut.OUTSIDE_BRAIN,
+    LeftOut.OUTSIDE_EXCITED_BOX,
+    LeftOut.EDGE_OF_EXCITED_BOX,
+]
 
 MAX_UNSEEN_SHARE = 0.1
 MIN_HOLE_VOXELS = 8
 
-_FAILED = [LeftOut.LOW_SNR, LeftOut.BROAD_LINES, LeftOut.RESIDUAL_WATER, LeftOut.LIPID_FROM_OUTSIDE]
+_FAILED = [
+    LeftOut.LOW_SNR,
+    LeftOut.BROAD_LINES,
+    LeftOut.RESIDUAL_WATER,
+    LeftOut.LIPID_FROM_OUTSIDE,
+    LeftOut.DISTORTED_BASELINE,
+]
 
 
 def verdict_on(
@@ -55,7 +66,8 @@ def verdict_on(
     if grade < len(classes):
         rest = f"The highest grade among the rest is {classes[grade - 1]}."
         unexplained = counts[_UNEXPLAINED].sum()
-        if unexplained and _has_group(np.isin(left_out, _UNEXPLAINED)):
+        # A voxel of a higher grade is no stray if one that fits no class lies beside it.
+        if unexplained and _has_group(np.isin(left_out, _UNEXPLAINED) | (labels > grade)):
             usual = f"{unexplained} voxels of good quality, some adjoining, fit no class."
             return UNDETERMINED, f"{doubted.strip() or usual} {rest}"
         if _may_hide_in_missing_data(left_out, counts):

@@ -1,14 +1,18 @@
 """Array functions that clean and check spectra, each over any leading shape."""
 
 from .baseline import clipped_baseline, mend_first_points, remove_baseline
-from .brain.own_normal import against_own_normal, lone_naa
+from .brain.curves import fit_of_voxel
+from .brain.own_normal import against_own_normal, lone_naa, most_likely
+from .brain.spins import SEQUENCES
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
+from .concentrations import amounts_in_mm
 from .ex_vivo import tissue_shift
 from .neighbours import in_groups
 from .noise import noise_level
-from .peaks import PEAKS, peak_map, peak_window, signal_map
+from .peaks import PEAKS, fitted_peaks, peak_map, peak_window, signal_map
 from .preparation import PRESETS, prepare, preset_for, within_scan
 from .preset import Landmark
+from .ratios import DETECTED, RATIOS, ratio_of
 from .transform import (
     absorption_phase,
     apodise,
@@ -23,11 +27,15 @@ from .transform import (
 from .water import remove_water
 
 __all__ = [
+    "DETECTED",
     "PEAKS",
     "PRESETS",
+    "RATIOS",
+    "SEQUENCES",
     "Landmark",
     "absorption_phase",
     "against_own_normal",
+    "amounts_in_mm",
     "apodise",
     "average_dynamics",
     "clipped_baseline",
@@ -35,14 +43,18 @@ __all__ = [
     "combine_coils",
     "correct_eddy_currents",
     "entropy_phase",
+    "fit_of_voxel",
+    "fitted_peaks",
     "in_groups",
     "lone_naa",
     "mend_first_points",
+    "most_likely",
     "noise_level",
     "peak_map",
     "peak_window",
     "prepare",
     "preset_for",
+    "ratio_of",
     "remove_baseline",
     "remove_water",
     "rephase",

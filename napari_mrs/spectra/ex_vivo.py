@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from napari_mrs.data import Array, Preparation, Spectra
+from napari_mrs.data import Array, Basis, Preparation, Spectra
 from napari_mrs.errors import InputError
 
 from .baseline import clipped_baseline
-from .preset import Preset, tallest_peak
+from .preset import Indices, Preset, tallest_peak
 from .signals import Signals, Suppression
 from .transform import absorption_phase, rephase
 
@@ -26,15 +26,15 @@ class ExVivo(Preset):
     # The water is narrow, and the lipid at 5.3 ppm must stay.
     suppression = Suppression(water_half_width_ppm=0.25, signal_ppm=(-0.3, 9.5))
 
-    def __init__(self, scan: Spectra, preparation: Preparation) -> None:
-        super().__init__(scan, preparation)
+    def __init__(self, scan: Spectra, preparation: Preparation, basis: Basis | None = None) -> None:
+        super().__init__(scan, preparation, basis)
         if (scan.mhz or np.inf) < LOWEST_MHZ:
             raise InputError(
                 f"{scan.name}: preset ex-vivo expects 300 MHz or more; got {scan.mhz:.0f} MHz. "
                 "For a scan of the brain, set preset=brain"
             )
 
-    def measure(self, signals: Signals) -> dict[str, Array]:
+    def measure(self, signals: Signals, at: Indices) -> dict[str, Array]:
         ppm = _PHASING_PPM
         spectrum = signals.spectrum(ppm, np.zeros(len(signals.noise)), dry=True)
         phase = absorption_phase(spectrum, ppm)

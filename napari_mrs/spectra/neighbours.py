@@ -17,6 +17,14 @@ def neighbour_max(values: Array) -> Array:
     return _over_neighbours(np.maximum, values)
 
 
+def grown(seeds: Array, within: Array) -> Array:
+    """The voxels of `within` that are among the seeds, or joined to one by others of it."""
+    reached = seeds
+    while (more := within & ~reached & (neighbour_sum(reached) > 0)).any():
+        reached = reached | more
+    return reached & within
+
+
 def in_groups(mask: Array) -> Array:
     """The voxels of `mask` that share a face with another, so that they are no strays."""
     grouped = np.zeros_like(mask)

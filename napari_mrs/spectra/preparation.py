@@ -1,29 +1,38 @@
 """From a scan as it was read to clean, checked spectra on a common ppm axis."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from napari_mrs.data import WATER_PPM, Array, LeftOut, Preparation, Spectra
+from napari_mrs.data import WATER_PPM, Array, Basis, LeftOut, Preparation, Spectra
 from napari_mrs.errors import InputError, UnstatedError
 from napari_mrs.progress import checkpoint
 
 from .baseline import remove_baseline
 from .brain.preset import Brain
 from .ex_vivo import LOWEST_MHZ, ExVivo
-from .preset import Preset
+from .preset import Indices, Preset
 from .quality import left_out
-from .signals import Fids, Processed, Signals, gather
+from .signals import Signals, gather, load_signals
 from .transform import entropy_phase, rephase, tilt_phase
 
 PRESETS: dict[str, type[Preset]] = {preset.name: preset for preset in (Brain, ExVivo, Preset)}
 
 
 _BATCH_VOXELS, _BATCH_POINTS = 48, 2**20
+_PILOT_VOXELS = 96
 _PHASED_ENOUGH_DEG = 20
 _MAPS = "phase_deg", "shift_ppm", "snr", "linewidth_hz", "water", "scale", "noise"
-_MAPS_IF_FOUND = "outside_lipid", "naa_ratio", "lipid_ratio", "unexplained", "dropped_transients"
+_MAPS_IF_FOUND = (
+    "outside_lipid",
+    "naa_ratio",
+    "lipid_ratio",
+    "unexplained",
+    "baseline_roll",
+    "dropped_transients",
+)
 
 _COMBINED = "coil", "dyn"
 _FEWEST_POINTS = 64
@@ -33,7 +42,12 @@ _WIDEST_STEP_PPM = 0.05
 _WATER_CUT_PPM = 0.55  # a gap this near the water loses no peak
 
 
-def prepare(spectra: Spectra, preparation: Preparation, mask: Array | None = None) -> Spectra:
+def prepare(
+    spectra: Spectra,
+    preparation: Preparation,
+    mask: Array | None = None,
+    basis: Basis | None = None,
+) -> Spectra:
     """Clean and check every voxel in `mask`, and put it on `preparation.ppm`.
 
     The result's `maps` hold the errors found (`phase_deg`, `shift_ppm`), the measures of quality
@@ -42,13 +56,11 @@ def prepare(spectra: Spectra, preparation: Preparation, mask: Array | None = Non
     still prepared; one that is empty or outside the mask is zero.
     """
     _check(spectra, preparation, mask)
-    preset = PRESETS[preparation.preset](spectra, preparation)
+    preset = PRESETS[preparation.preset](spectra, preparation, basis)
     run = _Run(preset, None if mask is None else np.asarray(mask, bool))
-    run.prepare_all()
-    if preset.revise(run.found, run.signals_at):
-        run.prepare_all()
-    run.found |= preset.measure_grid(run.found)
+    run.measure_all()
     reasons = left_out(run.found, run.absent, preset)
+    run.finish_all()
     steps = _steps_taken(preset)
     echo = {} if preset.is_short_echo is None else {"is_short_echo": preset.is_short_echo}
     names = [*_MAPS, *(name for name in _MAPS_IF_FOUND if name in run.found)]
@@ -61,6 +73,7 @@ def prepare(spectra: Spectra, preparation: Preparation, mask: Array | None = Non
         water=None,
         corrections=None,
         maps={**spectra.maps, **maps, "usable": reasons == LeftOut.NO, "left_out": reasons},
+        metabolites=preset.metabolites(run.found),
         steps=(*spectra.steps, *steps),
         header={**spectra.header, **echo},
     )
@@ -92,67 +105,83 @@ class _Run:
         shape = self.scan.shape[:3]
         self.prepared = np.zeros((*shape, len(self.ppm)), np.complex64)
         self.found: dict[str, Array] = defaultdict(lambda: np.full(shape, np.nan, np.float32))
+        self.batch = int(np.clip(_BATCH_POINTS // np.prod(self.scan.shape[3:]), 1, _BATCH_VOXELS))
+        inside = np.ones(shape, bool) if mask is None else mask
+        size = np.ones(shape)
+        for at in self._batches(np.argwhere(inside), "Reading spectra"):
+            size[at] = np.abs(gather(self.scan, at)).max((1, 2, 3))
         self.absent = {
-            LeftOut.OUTSIDE_MASK: np.zeros(shape, bool) if mask is None else ~mask,
-            LeftOut.NO_DATA: np.zeros(shape, bool),
-            LeftOut.EMPTY: np.zeros(shape, bool),
+            LeftOut.OUTSIDE_MASK: ~inside,
+            LeftOut.NO_DATA: ~np.isfinite(size),
+            LeftOut.EMPTY: size == 0,
         }
+        self.voxels = np.argwhere(~np.logical_or.reduce([*self.absent.values()]))
 
-    def prepare_all(self) -> None:
-        voxels = np.argwhere(~self.absent[LeftOut.OUTSIDE_MASK])
-        batch = int(np.clip(_BATCH_POINTS // np.prod(self.scan.shape[3:]), 1, _BATCH_VOXELS))
-        for start in range(0, len(voxels), batch):
-            checkpoint("Preparing spectra", start, len(voxels))
-            if loaded := self._load(voxels[start : start + batch]):
-                self._prepare(*loaded)
+    def _batches(self, voxels: Array, doing: str = "") -> Iterator[Indices]:
+        for start in range(0, len(voxels), self.batch):
+            checkpoint(doing or "Preparing spectra", start, len(voxels))
+            yield tuple(voxels[start : start + self.batch].T)
 
-    def signals_at(self, voxels: Array) -> Signals:
-        loaded = self._load(voxels)
-        assert loaded
-        return loaded[0]
+    def measure_all(self) -> None:
+        """The first voxels are spread over the scan, and the preset may learn from them."""
+        count = len(self.voxels)
+        spread = np.random.default_rng(0).permutation(count) < _PILOT_VOXELS
+        for at in self._batches(self.voxels[spread]):
+            self._measure(at)
+        is_revised = count and self.preset.revise(self.found, self.signals_at)
+        for at in self._batches(self.voxels if is_revised else self.voxels[~spread]):
+            self._measure(at)
+        self.found |= self.preset.measure_grid(self.found)
 
-    def _load(self, voxels: Array) -> tuple[Signals, tuple[Array, ...], Array] | None:
-        """The signals of the voxels that have one, their indices, and their divisors."""
-        points = gather(self.scan, tuple(voxels.T))
-        size = np.abs(points).max((1, 2, 3)).astype(float)
-        self.absent[LeftOut.NO_DATA][*voxels.T] = ~np.isfinite(size)
-        self.absent[LeftOut.EMPTY][*voxels.T] = size == 0
-        filled = np.isfinite(size) & (size > 0)
-        if not filled.any():
-            return None
-        at, size = tuple(voxels[filled].T), size[filled]
-        points = points[filled] / size[:, None, None, None]
-        if self.scan.fid is None:
-            if "scale" in self.scan.maps:
-                size = size * self.scan.maps["scale"][at]
-            return Processed(points, self.scan), at, size
-        return Fids(points, self.scan, at, self.preparation, self.preset.suppression), at, size
+    def finish_all(self) -> None:
+        for at in self._batches(self.voxels, "Phasing spectra"):
+            self._finish(at)
 
-    def _prepare(self, signals: Signals, at: tuple[Array, ...], size: Array) -> None:
-        preparation = self.preparation
-        found = self.preset.measure(signals)
-        found["water"] = signals.water / signals.noise / np.maximum(found["snr"], 1)
+    def signals_at(self, at: Indices) -> Signals:
+        return load_signals(self.scan, at, self.preparation, self.preset.suppression)[0]
+
+    def _measure(self, at: Indices) -> None:
+        """Measure some voxels, and put their spectra on the common axis in units of the noise."""
+        signals, size = load_signals(self.scan, at, self.preparation, self.preset.suppression)
+        found = self.preset.measure(signals, at) | signals.maps
+        found["water"] = signals.water / signals.noise / np.maximum(found["tallest"], 1)
         found["linewidth_hz"] = found["linewidth_ppm"] * (self.scan.mhz or np.nan)
+        found["noise"] = signals.spectrum_noise / signals.noise
         found["unit"] = signals.noise * size
+        found["reference"] = signals.reference
         if corrections := self.scan.corrections:
             found["shift_ppm"] = found["shift_ppm"] - corrections.shift_ppm[at]
-        spectrum = signals.spectrum(self.ppm, -found["shift_ppm"])
+        spectrum = signals.spectrum(self.ppm, -found["shift_ppm"]) / signals.noise[:, None]
         if tilt := self.preset.degrees_per_ppm:
             spectrum = tilt_phase(spectrum, self.ppm, -tilt)
             found["phase_deg"] = found["phase_deg"] + tilt * found["shift_ppm"]
-        found["phase_deg"] = self._phase_to_remove(spectrum, found["phase_deg"])
-        if corrections:
-            found["phase_deg"] = found["phase_deg"] - corrections.phase_deg[at]
-        found["phase_deg"] = (found["phase_deg"] + 180) % 360 - 180
-        spectrum = rephase(spectrum, -found["phase_deg"])
-        if preparation.remove_baseline:
+        if "intrusion" in found:
+            spectrum -= rephase(found.pop("intrusion"), found["phase_deg"])
+        self.prepared[at] = spectrum
+        for name, values in found.items():
+            if name not in self.found:
+                self.found[name] = np.full(
+                    self.scan.shape[:3] + values.shape[1:], np.nan, np.float32
+                )
+            self.found[name][at] = values
+
+    def _finish(self, at: Indices) -> None:
+        found, spectrum = self.found, self.prepared[at]
+        if (foreign := self.preset.foreign_signal(found, at)) is not None:
+            spectrum -= rephase(foreign, found["phase_deg"][at])
+        phase = self._phase_to_remove(spectrum, found["phase_deg"][at]).astype(float)
+        if corrections := self.scan.corrections:
+            phase = phase - corrections.phase_deg[at]
+        found["phase_deg"][at] = (phase + 180) % 360 - 180
+        spectrum = rephase(spectrum, -phase)
+        if self.preparation.remove_baseline:
             spectrum = remove_baseline(spectrum, self.ppm)
-        norm = np.linalg.norm(spectrum.real, axis=-1) if preparation.normalise else 1 / size
+        unit = found["unit"][at].astype(float)
+        norm = np.linalg.norm(spectrum.real, axis=-1) if self.preparation.normalise else 1 / unit
         norm = np.where(norm > 0, norm, 1)
         self.prepared[at] = spectrum / norm[:, None]
-        found |= {"scale": norm * size, "noise": signals.spectrum_noise / norm}
-        for name, values in (found | signals.maps).items():
-            self.found[name][at] = values
+        found["scale"][at] = norm * unit
+        found["noise"][at] /= norm
 
     def _phase_to_remove(self, spectrum: Array, matched: Array) -> Array:
         if self.preparation.phasing == "none" or self.preset.suppression is None:

@@ -8,11 +8,13 @@ from napari_mrs.data import WATER_PPM, Array, Preparation, Spectra
 
 from .baseline import mend_first_points
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
-from .noise import floored_noise
+from .noise import floored_noise, noise_power
 from .transform import apodise, resample, shift, to_spectrum, with_dispersion
 from .water import remove_water
 
 STEP_PPM = 0.025  # the resolution at which noise is measured, about that of a line in vivo
+_WATER_TIME = 3  # s × MHz
+_CLEAR_WATER = 100  # times the power of noise
 
 
 class Suppression(NamedTuple):
@@ -20,6 +22,13 @@ class Suppression(NamedTuple):
 
     water_half_width_ppm: float
     signal_ppm: tuple[float, float]
+
+
+class Sampling(NamedTuple):
+    """What a fit has to know of how spectra were recorded."""
+
+    duration: float  # of the FID, in s × MHz
+    is_phased: bool = False
 
 
 def gather(spectra: Spectra, voxels: tuple[Array, ...]) -> Array:
@@ -39,7 +48,8 @@ def gather(spectra: Spectra, voxels: tuple[Array, ...]) -> Array:
 class Fids:
     """FIDs (voxels, coils, transients, points) of about unit size, combined and rid of water.
 
-    `noise` is that of `coarse`, and `water` the height of the water that was there.
+    `noise` is that of `coarse`, `water` the height of the water that was there, and `reference`
+    the size of the water reference's FID as it was read.
     """
 
     def __init__(
@@ -54,11 +64,13 @@ class Fids:
         self.dwell, self.mhz, self.centre_ppm = scan.dwell, scan.mhz, scan.centre_ppm
         self.preparation, self.suppression = preparation, suppression
         self.maps: dict[str, Array] = {}
+        self.reference = np.full(len(fid), np.nan)
         measured = np.flatnonzero(fid.any((0, 1, 2)))[-1] + 1  # zeros after that were filled in
         fid = fid[..., : max(measured, 64)]
         self.fid = self._combined(fid.astype(np.complex64), scan.water, voxels)
         # Noise is measured over a fixed time, so that a longer record does not lower the SNR.
         self.early = min(max(round(1 / (STEP_PPM * self.dwell * self.mhz)), 64), fid.shape[-1])
+        self.sampling = Sampling(self.early * self.dwell * self.mhz)
         self.water = np.zeros(len(fid))
         if suppression:
             dry = self._without_water(self.fid)
@@ -92,7 +104,9 @@ class Fids:
         return remove_water(fid, self.dwell, self.mhz, self.centre_ppm, half_width)
 
     def _combined(self, fid: Array, reference: Spectra | None, voxels: tuple[Array, ...]) -> Array:
-        water = None if reference is None else _unit_sized(gather(reference, voxels))
+        water, size = (None, 1) if reference is None else _unit_sized(gather(reference, voxels))
+        # Coils that were combined apart have another gain.
+        gain = size if water is not None and water.shape[1] == fid.shape[1] else np.nan
         if fid.shape[1] > 1:
             guide = water if water is not None and water.shape[1] == fid.shape[1] else fid
             fid = combine_coils(fid, coil_weights(guide))
@@ -101,25 +115,24 @@ class Fids:
         if fid.shape[1] > 1:
             # Suppressed water wavers in phase, so it guides the alignment only a little.
             dry = self._without_water(fid)
-            wet, size = fid - dry, np.linalg.norm(dry, axis=(1, 2), keepdims=True)
-            share = 0.3 * size / np.maximum(np.linalg.norm(wet, axis=(1, 2), keepdims=True), size)
+            wet, norm = fid - dry, np.linalg.norm(dry, axis=(1, 2), keepdims=True)
+            share = 0.3 * norm / np.maximum(np.linalg.norm(wet, axis=(1, 2), keepdims=True), norm)
             fid, kept = average_dynamics(fid, self.dwell, self.mhz, dry + share * wet)
             self.maps["dropped_transients"] = (~kept).sum(-1)
         else:
             fid = fid[:, 0]
         if reference is None or water is None or self.suppression is None:
             return fid
-        return correct_eddy_currents(fid, self._water_phase(water, reference, fid.shape[-1]))
-
-    def _water_phase(self, water: Array, reference: Spectra, points: int) -> Array:
-        """The water reference at the times of the FIDs, and with no turn if it is on resonance."""
         assert reference.dwell
         water = combine_coils(water) if water.shape[1] > 1 else water[:, 0]
         if water.shape[1] > 1:
             water = average_dynamics(water, reference.dwell, self.mhz)[0][:, None]
         times = np.arange(water.shape[-1]) * reference.dwell
-        water = resample(water[:, 0], times, np.arange(points) * self.dwell)
-        return shift(water, self.dwell, (reference.centre_ppm - WATER_PPM) * self.mhz)
+        self.reference = gain * _first_point(water[:, 0], times * self.mhz)
+        # At the times of the FIDs, and with no turn if it is on resonance.
+        water = resample(water[:, 0], times, np.arange(fid.shape[-1]) * self.dwell)
+        water = shift(water, self.dwell, (reference.centre_ppm - WATER_PPM) * self.mhz)
+        return correct_eddy_currents(fid, water)
 
 
 class Processed:
@@ -132,7 +145,10 @@ class Processed:
         if not np.iscomplexobj(self.points):
             self.points = with_dispersion(self.points)
         self.maps: dict[str, Array] = {}
-        self.water = np.zeros(len(spectrum))
+        self.water, self.reference = np.zeros(len(spectrum)), np.full(len(spectrum), np.nan)
+        # Whoever kept only the real part had phased it. It needs two points for each of the FID.
+        is_real = np.isrealobj(spectrum)
+        self.sampling = Sampling((0.5 if is_real else 1) / (self.ppm[1] - self.ppm[0]), is_real)
         count = max(round((self.ppm[-1] - self.ppm[0]) / STEP_PPM), 32)
         self.noise = floored_noise(self.coarse(np.linspace(self.ppm[0], self.ppm[-1], count)))
         self.spectrum_noise = self.noise
@@ -147,7 +163,37 @@ class Processed:
 Signals = Fids | Processed
 
 
-def _unit_sized(points: Array) -> Array:
+def load_signals(
+    scan: Spectra,
+    voxels: tuple[Array, ...],
+    preparation: Preparation,
+    suppression: Suppression | None,
+) -> tuple[Signals, Array]:
+    """The signals of some voxels that have one, and what each was divided by."""
+    points = gather(scan, voxels)
+    size = np.abs(points).max((1, 2, 3)).astype(float)
+    points = points / size[:, None, None, None]
+    if scan.fid is not None:
+        return Fids(points, scan, voxels, preparation, suppression), size
+    return Processed(points, scan), size * scan.maps["scale"][
+        voxels
+    ] if "scale" in scan.maps else size
+
+
+def _unit_sized(points: Array) -> tuple[Array, Array]:
+    """The points of each voxel over their largest, and that divisor."""
     points = np.where(np.isfinite(points), points, 0)
     size = np.abs(points).max((1, 2, 3), keepdims=True)
-    return (points / np.where(size > 0, size, 1)).astype(np.complex64)
+    return (points / np.where(size > 0, size, 1)).astype(np.complex64), size.ravel().astype(float)
+
+
+def _first_point(water: Array, time: Array) -> Array:
+    """The size of water FIDs at time zero, or NaN if they are lost in noise. Time is in s × MHz.
+
+    The receiver's filter spoils the first points, so a Voigt decay through the next ones gives it.
+    """
+    early = slice(2, max(int(np.searchsorted(time, _WATER_TIME)), 8))
+    size = np.abs(water[:, early]).astype(float)
+    logarithm = np.polyfit(time[early], np.log(size + 1e-30).T, 2)[-1]
+    is_clear = size.mean(-1) ** 2 > _CLEAR_WATER * noise_power(water)[:, 0]
+    return np.where(is_clear, np.exp(logarithm.clip(max=10)), np.nan)

@@ -1,5 +1,7 @@
 """Between FIDs and spectra: windows, phase and frequency changes, and any ppm axis."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -111,12 +113,19 @@ def moving_mean(values: Array, points: int) -> Array:
     return means.astype(np.result_type(values, np.float32))
 
 
-def with_dispersion(absorption: Array) -> Array:
-    """The complex spectra that have this real part, since a FID is zero before it starts."""
+def with_dispersion(absorption: Array, window: Callable[[Array], Array] | None = None) -> Array:
+    """The complex spectra that have this real part, since a FID is zero before it starts.
+
+    A `window` apodises them. It takes times, in turns from one point of the spectrum to the next.
+    """
     points = absorption.shape[-1]
     margins = [(0, 0)] * (absorption.ndim - 1) + [(points, points)]
     fid = np.fft.ifft(np.pad(absorption, margins, "edge"))
-    fid *= 2 * (np.fft.fftfreq(3 * points) > 0)
+    turns = np.fft.fftfreq(3 * points)
+    if window:
+        fid *= window(np.abs(turns))
+        absorption = np.fft.fft(fid)[..., points:-points].real
+    fid *= 2 * (turns > 0)
     return absorption + 1j * np.fft.fft(fid)[..., points:-points].imag
 
 

@@ -140,6 +140,11 @@ class WaveletClustering(Method):
         )
         return self
 
+    @property
+    def pools_grades(self) -> bool:
+        """A spectrum goes to its nearest cluster, however flat the memberships are."""
+        return False
+
     def predict(self, features: Array) -> Prediction:
         by_member = self.assignment == "member"
         squares = self._to_nearest_members(features) if by_member else self._to_centres(features)
@@ -151,7 +156,9 @@ class WaveletClustering(Method):
     def refine(self, prediction: Prediction, voxels: Voxels) -> Prediction:
         if not self.adapt:
             return prediction
-        found = against_own_normal(self.predict, self.centres_, prediction, voxels)
+        found = against_own_normal(
+            self.predict, self.centres_, prediction, voxels, pools_grades=self.pools_grades
+        )
         return replace(found, maps={})
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:

@@ -94,7 +94,7 @@ class CholineCreatine(PeakHeights):
         found = super().refine(prediction, voxels)
         grades = found.probabilities[:, 1:]
         is_ungraded = grades.max(axis=1) < self.certainty * grades.sum(axis=1)
-        is_ungraded &= found.probabilities.argmax(axis=1) > 0
+        is_ungraded &= grades.sum(axis=1) > found.probabilities[:, 0]
         if not is_ungraded.any():
             return found
         if found.unfamiliar is not None:

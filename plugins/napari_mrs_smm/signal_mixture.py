@@ -42,6 +42,11 @@ class SignalMixture(Unmixing):
         method.preparation = Preparation.published()
         return method
 
+    @property
+    def pools_grades(self) -> bool:
+        """The descent's weights are no probabilities, and the paper takes the largest."""
+        return self.estimator != "descent"
+
     def fit(self, samples: Samples) -> Self:
         groups = split_by_class(samples)
         self.fit_distribution(groups, samples.ppm)

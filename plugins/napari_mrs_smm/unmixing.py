@@ -81,7 +81,14 @@ class Unmixing(Method):
             )
 
         grid = replace(voxels, values=shapes)
-        return against_own_normal(unmixed, cosines.shapes(typical), prediction, grid, order)
+        return against_own_normal(
+            unmixed,
+            cosines.shapes(typical),
+            prediction,
+            grid,
+            order,
+            pools_grades=self.pools_grades,
+        )
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:
         parts, baseline = self.contributions(features)

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import napari_mrs as mrs
+from napari_mrs import phantoms
 from napari_mrs.inspection.explanations import scatter_plot, why_plot
 from napari_mrs.pipeline.features import extract
 
@@ -113,3 +114,23 @@ def test_a_plot_is_saved_as_a_picture_or_as_its_numbers(brain, seen, tmp_path):
     apart = mrs.Plot("", [mrs.Series([1], [2], "=1+1"), mrs.Series(["a"], [[3, 4]], "b", "boxes")])
     lines = mrs.save_plot(apart, tmp_path / "b.csv").read_text().splitlines()
     assert lines == ["series,x,y", "'=1+1,1,2", "b,a,3", "b,a,4"]
+
+
+def test_a_voxels_fit_adds_up_and_agrees_with_the_maps():
+    scan, voxel = phantoms.brain(seed=2).spectra, (5, 9, 0)
+    inspection, maps = mrs.inspect(scan), mrs.metabolite_maps(scan)
+    fit = inspection.fit(voxel)
+    lines = {series.label: series.y for series in fit.plot("tnaa", "2hg").series}
+    assert {"data", "fit", "baseline", "tNAA", "2HG", "residual"} <= lines.keys()
+    assert np.ptp(lines["data"] - lines["fit"] - lines["residual"]) < 1e-4 * lines["data"].max()
+    assert fit.ppm[fit.parts["tnaa"].argmax()] == pytest.approx(2.01, abs=0.013)
+    totals = {"tnaa", "tcr", "tcho", "glx", "ins_gly", "lipid_methyl"}
+    parts = sum(part for key, part in fit.parts.items() if key not in totals)
+    rest = fit.curves["baseline"] + fit.curves["lipid from outside"]
+    assert parts + rest == pytest.approx(lines["fit"], abs=0.04 * lines["data"].max().item())
+    row = {row["key"]: row for row in fit.table}["tcho"]
+    for column, key in (("amount", "tcho"), ("to_tcr", "tcho_tcr"), ("to_tcr_sd", "tcho_tcr_sd")):
+        assert row[column] == pytest.approx(maps[key].array[voxel], rel=0.01)
+    assert fit.ratios[0].startswith("tCho/tNAA ")
+    with pytest.raises(mrs.InputError, match="the fit holds tnaa"):
+        fit.plot("choline")

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import numpy as np
 import openpyxl
 import pytest
 from hypothesis import given, settings
@@ -203,3 +204,13 @@ def test_a_patient_column_under_any_usual_name(folder, heading):
 def test_rows_that_share_a_scan_share_its_patient(folder):
     text = "case,patient,spectra,mhz\nx,,scans/../scans/a.nii.gz,\ny,p9,scans/a.nii.gz,63.9"
     assert [entry.patient for entry in read(folder, text)] == ["p9", "p9"]
+
+
+def test_a_column_states_the_excited_box(tmp_path):
+    scan = mrs.Spectra(
+        np.ones((6, 8, 64), complex), dwell=1e-3, mhz=128, affine=np.diag([9, 9, 9, 1])
+    )
+    mrs.save(scan, tmp_path / "grid.nii.gz")
+    (tmp_path / "cohort.csv").write_text('spectra,Excited\ngrid.nii.gz,"1-4, 1-6"\n')
+    found = mrs.load_case(mrs.read_cohort(tmp_path / "cohort.csv")[0]).spectra.excited
+    assert found == pytest.approx(scan.with_excited("36x54").excited)

@@ -375,3 +375,21 @@ def test_an_unstated_field_gets_no_verdict(brain_model):
     scan = mrs.preprocess(phantoms.single_voxels(counts=(1, 0, 0))[0].spectra, ppm_range=(0, 4.2))
     assert mrs.apply(brain_model, scan).verdict == "normal"
     assert "State it (mhz)" in mrs.apply(brain_model, replace(scan, mhz=None)).grounds
+
+
+def test_a_spectrum_is_not_normal_when_the_grades_together_are_likelier():
+    class Torn(mrs.Method):
+        name, takes = "torn", "spectra"
+
+        def fit(self, samples):
+            return self
+
+        def predict(self, features):
+            return np.tile([0.4, 0.25, 0.35], (len(features), 1))
+
+    cohort = phantoms.single_voxels(counts=(2, 2, 2))
+    result = mrs.apply(mrs.train(Torn, cohort), cohort[0])
+    assert result.verdict == "high"
+    (row,) = result.voxels
+    ratio = mrs.metabolite_maps(cohort[0].spectra)["tcho_tnaa"].array.item()
+    assert (row["tcho_tnaa"], row["tcho_tnaa_bound"]) == (pytest.approx(ratio, abs=1e-5), 0)

@@ -8,7 +8,7 @@ import pytest
 from napari_mrs.data import LeftOut, Preparation, Spectra
 from napari_mrs.errors import InputError
 from napari_mrs.spectra import peak_map, prepare, signal_map
-from planted_spectra import FAT, GLIOMA, HEALTHY, NECROSIS, WATER, Scanner, angle_between
+from planted_spectra import FAT, GLIOMA, HEALTHY, NECROSIS, WATER, Scanner, angle_between, likeness
 
 BRAIN = Preparation()
 FIELDS = pytest.mark.parametrize("mhz", [63.9, 127.7, 297.2])
@@ -79,7 +79,7 @@ def test_in_a_grid_the_scalp_and_its_glow_go_and_the_necrotic_core_stays():
     scanner = Scanner()
     row = [60, 3, 1, None, None, None, 2, None, None, None, None]  # fat alone, or healthy brain
     fid = np.array([scanner.fid(HEALTHY) if fat is None else fat * scanner.fid(FAT) for fat in row])
-    assert reasons(scanner.scan(fid)).ravel().tolist() == [LeftOut.LIPID_FROM_OUTSIDE] * 3 + [0] * 8
+    assert reasons(scanner.scan(fid)).ravel().tolist() == [LeftOut.OUTSIDE_BRAIN] * 3 + [0] * 8
 
 
 @pytest.mark.parametrize("shift,phase,passes", [(0, 0, True), (0, 100, False), (0.25, 0, False)])
@@ -141,14 +141,22 @@ def row():
     return scanner.scan(np.array([*np.outer([1, 3, 0], scanner.fid(HEALTHY)), no_naa]), snr=100)
 
 
-def test_a_peak_map_shows_real_amplitude_and_a_ratio_is_blank_under_the_noise(row):
+def test_a_named_peak_is_a_fitted_amount_and_a_ratio_over_nothing_is_a_bound(row):
     prepared = prepare(row, BRAIN)
     cho, ratio = peak_map(prepared, "cho").ravel(), peak_map(prepared, "Cho / NAA").ravel()
-    assert cho[[1, 3]] / cho[0] == pytest.approx([3, 11 / 5], rel=0.1)  # creatine's tail counts
-    assert ratio[:2] == pytest.approx(0.5, rel=0.1)
-    assert np.isnan([cho[2], ratio[2], ratio[3]]).all()
+    assert cho[[1, 3]] / cho[0] == pytest.approx([3, 11 / 5], rel=0.1)
+    assert ratio[:2] == pytest.approx((5 / 9) / (10 / 3), rel=0.1)  # molecules, not protons
+    assert np.isnan([cho[2], ratio[2]]).all() and 10 < ratio[3] < np.inf
+
+
+def test_a_ppm_range_is_an_area_and_a_ratio_of_areas_is_blank_under_the_noise(row):
+    prepared = prepare(row, BRAIN)
+    area = prepared.spectrum.real[..., 293:310].sum(-1) * 0.01 * prepared.maps["scale"]
     for spelling in ("3.13-3.29", "3.29–3.13 ppm", "3.21"):
-        assert peak_map(prepared, spelling).ravel() == pytest.approx(cho, nan_ok=True)
+        assert peak_map(prepared, spelling)[[0, 1, 3]] == pytest.approx(area[[0, 1, 3]], rel=1e-4)
+    for spelling in ("3.21/2.01", "cho/1.93-2.09"):
+        ratio = peak_map(prepared, spelling).ravel()
+        assert ratio[:2] == pytest.approx(0.5, rel=0.1) and np.isnan(ratio[2:]).all()
 
 
 @pytest.mark.parametrize(
@@ -172,3 +180,76 @@ def test_macromolecules_alone_are_not_necrosis():
     scanner = Scanner()
     broad = ((0.9, 30, 0.12), (1.22, 10, 0.12), (1.42, 16, 0.14), (1.68, 12, 0.15), (2.05, 22, 0.2))
     assert reasons(scanner.scan(scanner.fid(broad), snr=60)) == LeftOut.UNRECOGNISED_SPECTRUM
+
+
+@FIELDS
+@pytest.mark.parametrize("phase", [0, 60, 180])
+def test_a_little_scalp_lipid_is_subtracted_and_the_voxel_kept(mhz, phase):
+    scanner = Scanner(mhz)
+    healthy, fat = scanner.fid(HEALTHY, phase=40), scanner.fid(FAT, 0.08, 0.03, 40 + phase)
+    clean, leaked = (prepare(scanner.scan(healthy + x * fat, 80), BRAIN) for x in (0, 0.5))
+    assert leaked.maps["usable"] and 0.6 < leaked.maps["outside_lipid"] < 1.3
+    assert likeness(clean, leaked) > 0.9
+    assert peak_map(leaked, "cho/naa") == pytest.approx(peak_map(clean, "cho/naa"), rel=0.08)
+
+
+@pytest.mark.parametrize("phase", [0, 20, 90])
+@pytest.mark.parametrize("fat", [1.5, 5, 12])
+def test_healthy_brain_under_much_fat_is_no_necrosis(fat, phase):
+    scanner = Scanner()
+    scan = scanner.scan(scanner.fid(HEALTHY) + fat * scanner.fid(FAT, phase=phase))
+    assert reasons(scan) == LeftOut.LIPID_FROM_OUTSIDE
+
+
+def test_a_hill_of_lipid_within_the_brain_is_its_own_though_naa_stays():
+    scanner = Scanner(points=512)
+    fat = np.zeros((7, 7, 1))
+    fat[2:5, 2:5], fat[3, 3] = 0.7, 1.2
+    prepared = prepare(scanner.scan(scanner.fid(HEALTHY) + fat * scanner.fid(FAT)), BRAIN)
+    assert prepared.maps["usable"].all() and (prepared.maps["lipid_ratio"][2:5, 2:5] > 1).all()
+
+
+def test_artefacts_get_their_true_reason():
+    scanner = Scanner()
+    clean = prepare(scanner.scan(scanner.fid(HEALTHY)), BRAIN)
+    ppm, real = clean.ppm, clean.spectrum.real.ravel()
+    square = (ppm < 1.5) * 1.0 - (np.abs(ppm - 1.4) < 0.015) + 0.01 * np.sin(40 * ppm)
+    rolling = real + 0.7 * real.max() * np.sin(5 * ppm)
+    tail = real + 4 * real.max() / (4.3 - ppm) * 0.3
+    found = [prepare(Spectra.from_spectrum(x, ppm), BRAIN) for x in (square, rolling, tail)]
+    expected = [LeftOut.UNRECOGNISED_SPECTRUM, LeftOut.DISTORTED_BASELINE, LeftOut.NO]
+    assert [each.maps["left_out"].item() for each in found] == expected
+    assert likeness(found[2], clean) > 0.9  # The methods do not see the water's tail.
+
+
+@pytest.mark.parametrize(
+    "box",
+    ["40x60", "40 × 60 × 15 mm", (40, 60), "1-4,1-6", "i=1-4; j=6-1; k=0-0", [(1, 4), (1, 6)]],
+)
+def test_a_stated_box(box):
+    scanner = Scanner(points=512)
+    scan = scanner.scan(np.tile(scanner.fid(HEALTHY), (6, 8, 1)), affine=np.diag([10, 10, 15, 1]))
+    kept = reasons(scan.with_excited(box), Preparation(edge_margin=0)) == 0
+    assert kept[1:5, 1:7].all() and kept.sum() == 24
+
+
+@pytest.mark.parametrize(
+    "box,message",
+    [
+        ("4x6", "must be in mm"),
+        ("0-6,0-7", "counts voxels from 0"),
+        ("40,60", "such as 110x110x36"),
+    ],
+)
+def test_a_box_that_cannot_be(box, message):
+    scan = Spectra(
+        np.ones((6, 8, 64), complex), dwell=1e-3, mhz=128, affine=np.diag([10, 10, 9, 1])
+    )
+    with pytest.raises(InputError, match=message):
+        scan.with_excited(box)
+
+
+def test_a_thin_slab_keeps_its_outer_slices():
+    scanner = Scanner(points=512)
+    scan = scanner.scan(np.tile(scanner.fid(HEALTHY), (6, 6, 3, 1))).with_excited("0-5,0-5,0-2")
+    assert not reasons(scan)[1:5, 1:5].any()

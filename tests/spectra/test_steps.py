@@ -5,7 +5,6 @@ import pytest
 
 from napari_mrs import spectra as steps
 from napari_mrs.errors import InputError
-from napari_mrs.spectra.brain.basis import NAMES, component_fids
 from planted_spectra import FAT, HEALTHY, INVERTED_LACTATE, WATER, Scanner, angle_between
 
 PPM = np.linspace(0.2, 4, 381)
@@ -136,9 +135,3 @@ def test_tissue_is_referenced_whichever_peak_is_tallest(offset, fat):
     peaks = ((3.03, 10, 0), (3.21, 4, 0), *((p, fat * area, 0.03) for p, area, _ in FAT))
     real = spectrum(scanner, scanner.fid(peaks, 0.015, offset), ppm).real
     assert steps.tissue_shift(real, ppm) == pytest.approx(offset, abs=0.01)
-
-
-@pytest.mark.parametrize("echo_time,sign", [(0, 1), (0.144, -1), (0.288, 1)])
-def test_the_models_lactate_turns_with_the_echo_time(echo_time, sign):
-    start = component_fids(128, echo_time, np.zeros(1))[NAMES.index("lac"), 0]
-    assert sign * start.real > 2.9

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import napari_mrs as mrs
-from napari_mrs import phantoms
+from napari_mrs import LeftOut, phantoms
 from planted_spectra import FAT, Scanner
 
 SMOOTH = (0.01, 0.04, 0.25, 1, 0.25, 0.04, 0.01)
@@ -43,13 +43,35 @@ def head(grade, fat_over_naa, spread):
 def test_the_scalp_is_no_tumour(model, fat_over_naa, spread):
     scan, truth = head("normal", fat_over_naa, spread)
     result = mrs.apply(model, scan)
-    assert result.verdict in ("normal", "undetermined")
+    assert result.verdict == "normal"
     assert np.count_nonzero(result.labels > 1) <= 1
     assert result.labels[ndimage.binary_erosion(truth, iterations=3)].all()
 
 
 def test_necrosis_within_the_scalp_stays(model):
     scan, truth = head("high", 15, SMOOTH)
-    labels = mrs.apply(model, scan).labels[..., 0]
+    result = mrs.apply(model, scan)
+    labels = result.labels[..., 0]
+    assert result.verdict == "high"
     assert np.mean(labels[truth == 3] == 3) > 0.85
     assert not labels[truth == 0].any()
+
+
+@pytest.mark.parametrize("grade", ["normal", "high"])
+def test_an_unstated_box_is_found_and_its_displaced_edge_left_out(model, grade):
+    case = phantoms.whole_head(grade=grade, seed=1)
+    result = mrs.apply(model, case)
+    assert result.verdict == grade
+    # The box is 9 × 11 voxels.
+    spans = [np.ptp(along) + 1 for along in np.nonzero(result.labels)[:2]]
+    assert 6 <= spans[0] <= 9 and 8 <= spans[1] <= 11
+    assert {LeftOut.OUTSIDE_EXCITED_BOX, LeftOut.EDGE_OF_EXCITED_BOX} <= set(result.left_out.flat)
+    ratio = result.maps["tcho_tnaa"][case.truth["truth"].array == 1]
+    assert grade == "high" or np.nanmax(ratio) < 1.8 * np.nanmedian(ratio)
+
+
+def test_a_whole_slice_keeps_its_brain_and_needs_no_mask(model):
+    case = phantoms.whole_head(seed=2, box_mm=None, fat=5)
+    result = mrs.apply(model, case)
+    assert result.verdict == "normal"
+    assert (result.labels[case.truth["truth"].array > 0] > 0).mean() > 0.9

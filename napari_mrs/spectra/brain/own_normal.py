@@ -34,16 +34,18 @@ def against_own_normal(
     alone: Prediction,
     voxels: Voxels,
     order: Array | None = None,
+    *,
+    pools_grades: bool = True,
 ) -> Prediction:
     """Classify a grid again, without what sets its normal tissue apart from that in training.
 
     `classify` takes rows like `voxels.values`, and `alone` is its answer for them as they are.
     `centres` holds the typical row of each class, and `order` lists them from normal to the most
     severe if they are not so already. Voxels that could turn the verdict either way come back as
-    unfamiliar, with the reason as `doubt`.
+    unfamiliar, with the reason as `doubt`. `pools_grades` is the method's.
     """
     order = np.arange(len(centres)) if order is None else order
-    grid, centres = _Grid(voxels, alone.unfamiliar, order), centres[order]
+    grid, centres = _Grid(voxels, alone.unfamiliar, order, pools_grades), centres[order]
     # A doubt at this stage says that the classes lack a tissue, which may be the normal one.
     if alone.doubt or grid.is_known.sum() < _FEWEST_VOXELS:
         return alone
@@ -79,6 +81,14 @@ def against_own_normal(
     return _doubting(found, is_suspect, _FAINT)
 
 
+def most_likely(probabilities: Array) -> Array:
+    """Each row's class, where the first is normal: that only if all the others together are not."""
+    is_normal = probabilities[:, 0] >= probabilities[:, 1:].sum(axis=1)
+    return np.where(
+        is_normal[:, None] == (np.arange(probabilities.shape[1]) == 0), probabilities, -1
+    ).argmax(axis=1)
+
+
 def lone_naa(ppm: Array) -> Array:
     """A spectrum of NAA alone. The less a cluster is like it, the more severe it is taken to be."""
     return np.exp(-(((ppm - PEAKS["naa"]) / 0.04) ** 2))
@@ -87,12 +97,15 @@ def lone_naa(ppm: Array) -> Array:
 class _Grid:
     """The voxels that are not unfamiliar, each among its neighbours."""
 
-    def __init__(self, voxels: Voxels, unfamiliar: Array | None, order: Array) -> None:
-        self.voxels, self.order = voxels, order
+    def __init__(
+        self, voxels: Voxels, unfamiliar: Array | None, order: Array, pools_grades: bool
+    ) -> None:
+        self.voxels, self.order, self.pools_grades = voxels, order, pools_grades
         self.is_known = np.ones(len(voxels.values), bool) if unfamiliar is None else ~unfamiliar
 
     def grades(self, found: Prediction) -> Array:
-        return found.probabilities[:, self.order].argmax(axis=1)
+        ordered = found.probabilities[:, self.order]
+        return most_likely(ordered) if self.pools_grades else ordered.argmax(axis=1)
 
     def sum(self, rows: Array) -> Array:
         return neighbour_sum(self.voxels.image((rows.T * self.is_known).T))[self.voxels.mask]

@@ -1,34 +1,25 @@
-"""The preset for brain: it fits a model of brain spectra, and judges each voxel by that fit.
+"""The preset for brain: it fits every spectrum, and judges each voxel by that fit."""
 
-What a whole scan shares and its header may not tell, first-order phase and the echo time, is
-settled on a few of its clearest voxels.
-"""
-
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Array, LeftOut, Preparation, Spectra
+from napari_mrs.data import Array, Basis, LeftOut, Metabolites, Preparation, Spectra
 
-from ..preset import Landmark, Measures, Preset
+from ..preset import Indices, Landmark, Measures, Preset
+from ..ratios import RATIOS, ratio_of
 from ..signals import Signals, Suppression
-from ..transform import tilt_phase
-from .basis import BAND_PPM
-from .fit import Match, match_brain
-from .quality import brain_faults, outside_lipid
+from ..transform import apodise, resample
+from .fit import Fit, as_measured, own_lipid
+from .lipid import foreign_share
+from .protocol import Protocol
+from .quality import CHECKS, judged
+from .region import outside_brain
 
-# The shapes of the multiplets need a field and an echo time. Where these are unknown, phase and
-# shift rest on the singlets, and all that matters is which way up lactate is.
-_USUAL_MHZ = 128
-_USUAL_ECHO_TIMES = 0.03, 0.144
-_OTHER_ECHO_TIMES = 0.075, 0.288
-_LONGEST_ECHO = 0.5  # s: a header that says more is wrong
 _CLEAREST, _CLEAR_SNR = 8, 10
-_TILTS = np.arange(-180, 181, 30)  # degrees a ppm: 180 is a delay of 1.7 ms at 7 T
-_MISFIT = 0.02  # the unexplained share below which nothing is worth trying
-_GROSS_MISFIT = 0.08
-_CLEARLY_BETTER = 30  # in -2 log evidence a spectrum
+# A correction by hand that is larger than these says that the fit took the wrong peaks.
+_WRONG_SHIFT_PPM, _WRONG_PHASE_DEG = 0.05, 45
 
 
 class Brain(Preset):
@@ -40,103 +31,125 @@ class Brain(Preset):
         Landmark("healthy brain", "normal", "naa_ratio", share=0.75),
         Landmark("necrosis", "high", "lipid_ratio", share=0.1),
     )
+    checks = CHECKS
 
-    def __init__(self, scan: Spectra, preparation: Preparation) -> None:
-        super().__init__(scan, preparation)
-        self.sequence = PulseSequence.of(scan)
+    def __init__(self, scan: Spectra, preparation: Preparation, basis: Basis | None = None) -> None:
+        super().__init__(scan, preparation, basis)
+        self.protocol = Protocol.of(scan, basis)
 
-    def measure(self, signals: Signals) -> dict[str, Array]:
-        match = self.sequence.match(_band(signals))
-        return match._asdict() | match.ratios()
+    def measure(self, signals: Signals, at: Indices) -> dict[str, Array]:
+        fit = self.protocol.fit(signals)
+        found = fit.measures() | {"summary": fit.summary}
+        found["intrusion"] = self._as_prepared(fit.intrusion(), fit.summary, at)
+        amounts, covariance = self.as_corrected(fit, signals, at).amounts()
+        deviations = np.sqrt(np.einsum("nii->ni", covariance))
+        keys = list(fit.model.outputs)
+        pairs = [[keys.index(key) for key in pair] for pair in self._ratios]
+        top, below = np.array(pairs, int).reshape(-1, 2).T
+        correlations = covariance[:, top, below] / (deviations[:, top] * deviations[:, below])
+        return found | {"amounts": amounts, "deviations": deviations, "correlations": correlations}
 
-    def revise(self, found: Measures, load: Callable[[Array], Signals]) -> bool:
-        best, before = _clearest_voxels(found), self.sequence
-        if not best.size:
-            return False
-        fits_badly = np.median(found["unexplained"].flat[best]) > _MISFIT
-        may_tilt = fits_badly and self.preparation.phasing != "none"
-        if may_tilt or not before.is_echo_stated:
-            band = _band(load(np.transpose(np.unravel_index(best, self.scan.shape[:3]))))
-            if not before.is_echo_stated:
-                self.sequence, self.is_short_echo = _with_best_echo_time(band, self.sequence)
-            if may_tilt:
-                self.sequence = _with_best_tilt(band, self.sequence)
-        self.degrees_per_ppm = self.sequence.degrees_per_ppm
-        return self.sequence != before
+    def as_corrected(self, fit: Fit, signals: Signals, at: Indices) -> Fit:
+        """The fit, begun anew in each voxel that the user has shifted or phased far from it."""
+        if not (by_hand := self.scan.corrections):
+            return fit
+        phase, shift = by_hand.phase_deg[at], by_hand.shift_ppm[at]
+        is_wrong = (np.abs(shift) > _WRONG_SHIFT_PPM) | (np.abs(phase) > _WRONG_PHASE_DEG)
+        if not is_wrong.any():
+            return fit
+        start = fit.state.shape[:, :2] - np.column_stack([np.radians(phase), shift])
+        again = self.protocol.fit(signals, start)
+        again.state.put(~is_wrong, fit.state.at(~is_wrong))
+        return Fit(again.solver, again.state)
+
+    def revise(self, found: Measures, load: Callable[[Indices], Signals]) -> bool:
+        """Settle what the header leaves open on a few clear voxels, which speak for the scan."""
+        singlet = np.nan_to_num(np.maximum(found["naa"], found["cho"]))
+        # Some of all the strong voxels: the very strongest lie together, and may share a fault.
+        strong = np.flatnonzero(singlet >= singlet.max() / 2)
+        best = strong[:: -(-len(strong) // _CLEAREST)]
+        best = best[found["tallest"].flat[best] + found["stray_lipid"].flat[best] > _CLEAR_SNR]
+        before = self.protocol
+        if best.size:
+            misfit, tilt = (
+                float(np.median(found[name].flat[best])) * (self.preparation.phasing != "none")
+                for name in ("unexplained", "degrees_per_ppm")
+            )
+            self.protocol = before.settled(
+                lambda: load(np.unravel_index(best, singlet.shape)),
+                misfit,
+                tilt,
+            )
+        self.degrees_per_ppm = self.protocol.degrees_per_ppm
+        self.is_short_echo = self.protocol.is_short_echo
+        return self.protocol.differs_from(before)
 
     def measure_grid(self, found: Measures) -> dict[str, Array]:
-        return {"outside_lipid": outside_lipid(found, self.preparation)}
+        share = foreign_share(found)
+        return {"foreign_share": share, **judged(found, share, self.preparation)}
 
-    def faults(self, found: Measures, general: dict[LeftOut, Array]) -> dict[LeftOut, Array]:
-        return brain_faults(found, general, self.preparation)
+    def outside(self, found: Measures) -> dict[LeftOut, Array]:
+        reasons = outside_brain(found, is_box_stated=self.scan.excited is not None)
+        if not self.preparation.edge_margin:
+            del reasons[LeftOut.EDGE_OF_EXCITED_BOX]
+        return reasons
 
+    def foreign_signal(self, found: Measures, at: Indices) -> Array | None:
+        """The lipid that is in phase, but which the grid shows to have leaked in."""
+        if not (share := found["foreign_share"][at][:, None]).any():
+            return None
+        summary = found["summary"][at]
+        return self._as_prepared(share * own_lipid(summary, self.protocol.model), summary, at)
 
-def _band(signals: Signals) -> Array:
-    return signals.coarse(BAND_PPM) / signals.noise[:, None]
+    def _as_prepared(self, real: Array, summary: Array, at: Indices) -> Array:
+        """Fitted curves on the common axis, under the same window as the rest of the spectrum."""
+        scan, band = self.scan, self.protocol.band
 
+        def window(time: Array) -> Array:
+            if scan.fid is None or not (scan.dwell and scan.mhz):
+                return np.ones_like(time)
+            weights = apodise(np.ones(scan.shape[-1]), scan.dwell, *self.preparation.window)
+            return np.interp(time / (scan.dwell * scan.mhz), range(len(weights)), weights)
 
-class PulseSequence(NamedTuple):
-    """What the model of the spectra is simulated for."""
+        spectra, moved = as_measured(real, summary, band, window)
+        moved = moved + (scan.corrections.shift_ppm[at] if scan.corrections else 0)
+        return resample(spectra, band.ppm, self.preparation.ppm - moved[:, None])
 
-    mhz: float
-    echo_time: float
-    is_echo_stated: bool
-    degrees_per_ppm: float = 0
+    def metabolites(self, found: Measures) -> Metabolites:
+        protocol, amounts = self.protocol, {}
+        ratios: dict[str, Array] = {}
+        keys = list(protocol.model.outputs)
+        gain = found["unit"] * np.float32(protocol.band.gain * protocol.acquisition.mhz)
+        for column, key in enumerate(keys):
+            for name, values in ((key, "amounts"), (f"{key}_sd", "deviations")):
+                amounts[name] = found[values][..., column] if values in found else gain
+        for key in {"lipid", "lipid_methyl"} & amounts.keys():
+            # Under lipid from outside, the voxel's own could be anything up to the whole.
+            foreign = amounts[key] * found["foreign_share"].astype(np.float32)
+            amounts[key] = amounts[key] - foreign
+            amounts[f"{key}_sd"] = amounts[f"{key}_sd"] + foreign / 2
+        for column, pair in enumerate(self._ratios):
+            parts = [amounts[key + suffix] for key in pair for suffix in ("", "_sd")]
+            correlation = found["correlations"][..., column] if "amounts" in found else 0
+            names = ("_".join(pair) + suffix for suffix in ("", "_sd", "_bound"))
+            ratios |= dict(zip(names, ratio_of(*parts, correlation=correlation), strict=True))
+        amounts = {name: values * gain for name, values in amounts.items()}
+        water, method = self._water(found)
+        method = protocol.record() | method
+        return Metabolites(amounts, ratios, water, method, found["foreign_share"], protocol)
 
-    @classmethod
-    def of(cls, spectra: Spectra) -> "PulseSequence":
-        mhz, stated = spectra.mhz or _USUAL_MHZ, spectra.echo_time
-        if stated is not None and 0 <= stated <= _LONGEST_ECHO:
-            return cls(mhz, stated, is_echo_stated=True)
-        return cls(mhz, _USUAL_ECHO_TIMES[0], is_echo_stated=False)
+    def _water(self, found: Measures) -> tuple[Array | None, dict[str, Any]]:
+        """The amount of water, which has two protons, and the timing of its scan."""
+        if before := self.scan.metabolites:  # Prepared spectra no longer hold their reference.
+            return before.water, {k: v for k, v in before.method.items() if k.startswith("water")}
+        if not (water := self.scan.water) or not np.isfinite(found["reference"]).any():
+            return None, {}
+        timing = {
+            "echo_time": water.echo_time,
+            "repetition_time": water.header.get("repetition_time"),
+        }
+        return found["reference"] / 2, {f"water_{name}": s for name, s in timing.items() if s}
 
-    def match(self, band: Array) -> Match:
-        level = tilt_phase(band, BAND_PPM, -self.degrees_per_ppm) if self.degrees_per_ppm else band
-        return match_brain(level, self.mhz, self.echo_time)
-
-
-def _clearest_voxels(found: Mapping[str, Array]) -> Array:
-    """The flat indices of a few clear voxels, which speak for the scan."""
-    metabolites = np.nan_to_num(np.maximum(found["naa"], found["cho"]))
-    # Some of all the strong voxels: the very strongest lie together, and may share a fault.
-    strong = np.flatnonzero(metabolites >= metabolites.max() / 2)
-    chosen = strong[:: -(-len(strong) // _CLEAREST)]
-    return chosen[found["snr"].flat[chosen] + found["stray_lipid"].flat[chosen] > _CLEAR_SNR]
-
-
-def _with_best_echo_time(band: Array, sequence: PulseSequence) -> tuple[PulseSequence, bool | None]:
-    """Short or long, whichever explains these spectra better, and whether it is clearly short.
-
-    Macromolecules and upright multiplets mark a short echo. None if the spectra leave it open.
-    """
-    tried = [sequence._replace(echo_time=t) for t in (*_USUAL_ECHO_TIMES, *_OTHER_ECHO_TIMES)]
-    short, *longer = (float(np.mean(each.match(band).cost)) for each in tried)
-    lead = min(longer) - short
-    return tried[longer[0] < short], lead > 0 if abs(lead) > _CLEARLY_BETTER else None
-
-
-def _with_best_tilt(band: Array, sequence: PulseSequence) -> PulseSequence:
-    """Add a first-order phase if it clearly explains these spectra better.
-
-    A spin echo has none, and a free slope would only add noise to the zero-order phase.
-    """
-
-    def tried(tilts: Array) -> Match:
-        found = sequence.match(np.concatenate(tilt_phase(band, BAND_PPM, -tilts[:, None])))
-        return Match(*(values.reshape(len(tilts), -1).mean(-1) for values in found))
-
-    # Most scans have no slope, and a nudge either way shows that at little cost.
-    nudged = tried(np.array([0, -15, 15]))
-    if nudged.unexplained[0] < _GROSS_MISFIT and nudged.cost.argmin() == 0:
-        return sequence
-    coarse, level = tried(_TILTS), len(_TILTS) // 2
-    tilts = _TILTS[coarse.cost.argmin()] + np.arange(-20, 21, 5)
-    fine = tried(tilts)
-    best = fine.cost.argmin()
-    is_better = (
-        fine.cost[best] < coarse.cost[level] - _CLEARLY_BETTER
-        and fine.unexplained[best] < 0.7 * coarse.unexplained[level]
-        # A slope can be told only from peaks that lie apart.
-        and min(fine.naa[best], fine.cr[best]) > 0.15 * fine.snr[best]
-    )
-    return sequence._replace(degrees_per_ppm=float(tilts[best])) if is_better else sequence
+    @property
+    def _ratios(self) -> list[tuple[str, str]]:
+        return [pair for pair in RATIOS if set(pair) <= self.protocol.model.outputs.keys()]

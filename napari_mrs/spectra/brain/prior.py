@@ -1,0 +1,118 @@
+"""What the amounts are likely to be, before the spectrum is seen.
+
+A voxel is some normal brain and some glioma, each in any amount, with any amount of macromolecules
+and lipid. Each singlet and each component strays from that mixture. So no one peak has to be there,
+and a faint metabolite such as glycine or 2HG takes only the signal that it clearly explains.
+
+How far things stray is in proportion to their amounts, so the prior follows the fit. It has heavy
+tails: what the data clearly show to be unusual is let go.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_mrs.data import Array
+
+from .model import KINDS, SINGLETS, Model
+
+_SINGLET_SPREAD = np.array([0.2, 0.15, 0.2])
+_FREEDOM = 4  # of Student's t
+_TUMOURS_VARY = 1  # by so much more than normal brain, as a share
+_FIRST_SPREAD = 0.2  # at least, so that what is unusual can show itself
+_MULTIPLET_SPREAD = 0.1  # all together, as relaxation and real pulses weaken them alike
+_LEAST = 0.02  # mM: the least that a component strays
+# Rows of the patterns.
+_TISSUES, _SINGLETS, _MULTIPLETS, _LIPID = slice(2), slice(2, 5), 5, 7
+
+
+class Prior(NamedTuple):
+    """For each spectrum, the variances of the patterns' weights and of each component's own."""
+
+    weights: Array
+    components: Array
+
+    @classmethod
+    def first(cls, model: Model, energy: Array) -> "Prior":
+        """A wide prior for signals of so much energy (spectra, 1)."""
+        patterns, energies = _patterns(model)
+        weights = energy / energies[0] * np.array([1, 1, 0.12, 0.12, 0.5, 0.25, 1, 0])
+        weights[:, _LIPID:] = energy / energies[_LIPID]
+        usual = np.sqrt(weights @ patterns**2) / 2
+        spread = model.spread.clip(_FIRST_SPREAD)
+        components = _straying(model, spread, usual, np.sqrt(weights[:, :1]))
+        # Lactate can outweigh all else, as lipid can.
+        is_lactate = (model.names == "lac") & model.typical.any(-1)
+        components[:, is_lactate] += (
+            energy / np.linalg.norm(model.typical[is_lactate], axis=-1) ** 2
+        )
+        return cls(weights, components)
+
+    def precision(self, model: Model) -> tuple[Array, Array]:
+        """The inverse of the amounts' covariance, and the matrices that take amounts to weights."""
+        patterns = _patterns(model)[0]
+        scaled = patterns / self.components[:, None]
+        inner = scaled @ patterns.T
+        diagonal(inner)[:] += 1 / self.weights
+        to_weights = np.linalg.inv(inner) @ scaled
+        precision = -scaled.mT @ to_weights
+        diagonal(precision)[:] += 1 / self.components
+        return precision, to_weights
+
+    def covariance(self, model: Model) -> Array:
+        patterns = _patterns(model)[0]
+        covariance = patterns.T * self.weights[:, None] @ patterns
+        diagonal(covariance)[:] += self.components
+        return covariance
+
+    def following(self, model: Model, amounts: Array, weights: Array) -> "Prior":
+        """The prior on the scale of these amounts, whose patterns have these weights."""
+        patterns = _patterns(model)[0]
+        strayed = amounts - weights @ patterns
+        weights = weights.copy()
+        weights[:, _TISSUES] = weights[:, _TISSUES].clip(0)
+        totals = model.members[: len(SINGLETS)].T * ~model.is_side_chain[:, None]
+        found, mixed = amounts.clip(0) @ totals, weights[:, _TISSUES] @ patterns[_TISSUES] @ totals
+        by_singlets = (found / (patterns[_TISSUES] @ totals).max(0).clip(1)).max(1, keepdims=True)
+        size = np.maximum(weights[:, _TISSUES].sum(1, keepdims=True), by_singlets)
+        size += 0.05 * np.sqrt(self.weights[:, :1])
+        usual = np.maximum(weights @ patterns, size * patterns[_TISSUES].min(0))
+
+        # Creatine and choline vary by factors, so they seldom fall to nothing. NAA does.
+        scale = found * mixed / np.maximum(patterns[0] @ totals, 1) ** 2 + 0.02 * size**2
+        scale[:, :1] = size**2
+        variances = self.weights.copy()
+        variances[:, _SINGLETS] = _SINGLET_SPREAD**2 * scale
+        variances[:, _SINGLETS] += weights[:, _SINGLETS].clip(0) ** 2 / _FREEDOM
+        variances[:, _MULTIPLETS] = (_MULTIPLET_SPREAD * size[:, 0]) ** 2
+        variances[:, _MULTIPLETS] += weights[:, _MULTIPLETS] ** 2 / _FREEDOM
+        tumour = (1 - found[:, :1] / (size * max(patterns[0] @ totals[:, 0], 1))).clip(0)
+        usual *= 1 + _TUMOURS_VARY * tumour
+        return Prior(variances, _straying(model, model.spread, usual, size) + strayed**2 / _FREEDOM)
+
+
+def usual_amounts(model: Model) -> Array:
+    """Normal brain, glioma and necrosis together, each with a signal of unit energy."""
+    patterns, energies = _patterns(model)
+    rows = [0, 1, _LIPID]
+    return energies[rows] ** -0.5 @ patterns[rows]
+
+
+@lru_cache(maxsize=32)
+def _patterns(model: Model) -> tuple[Array, Array]:
+    """The amounts that rise and fall together (patterns, components), and their energies."""
+    is_metabolite = ~model.of_kind("mm", "lipid")
+    kinds = (model.normal * model.of_kind(kind) for kind in KINDS)
+    patterns = np.array([model.normal * is_metabolite, model.glioma * is_metabolite, *kinds])
+    return patterns, np.linalg.norm(patterns @ model.typical, axis=-1) ** 2 + 1e-3
+
+
+def _straying(model: Model, spread: Array, usual: Array, size: Array) -> Array:
+    # A side chain strays in proportion to the total that it belongs to.
+    totals = (usual @ model.members.T)[:, model.kinds]
+    return (spread * np.where(model.is_side_chain, totals, usual)) ** 2 + (_LEAST * size) ** 2
+
+
+def diagonal(matrices: Array) -> Array:
+    return np.einsum("nii->ni", matrices)  # a view that can be written to

@@ -1,0 +1,73 @@
+"""From fitted amounts to mM, against the water reference (Gasparovic 2006, for one tissue)."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from math import exp, inf
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from napari_mrs.data import Array, Metabolites, Spectra
+from napari_mrs.errors import InputError
+
+# T1 and T2 in s of water, and then of the singlets, by MHz. Each is a mean over grey and white
+# matter of what is published for healthy adults.
+_RELAXATION = {
+    64: (0.9, 0.085, 1.4, 0.3),
+    128: (1.1, 0.095, 1.35, 0.21),
+    298: (1.7, 0.047, 1.6, 0.13),
+}
+_WATER_MM = (43_300 + 35_880) / 2  # grey and white matter (Ernst 1993)
+_LARGEST = {"water_mm": 60_000, "repetition_time": 100}  # Other times are under 10 s.
+
+
+@dataclass(frozen=True)
+class WaterScaling:
+    """What mM rest on. Times are in s, and one T1 and one T2 stand for all metabolites."""
+
+    water_mm: float
+    water_t1: float
+    water_t2: float
+    metabolite_t1: float
+    metabolite_t2: float
+    repetition_time: float | None  # None takes everything as fully relaxed
+
+    @classmethod
+    def of(cls, prepared: Spectra, stated: Mapping[str, Any]) -> Self:
+        """The usual values at the scan's field, but for those that are stated."""
+        usual = _RELAXATION[min(_RELAXATION, key=lambda mhz: abs(mhz - (prepared.mhz or 128)))]
+        scaling = cls(_WATER_MM, *usual, prepared.header.get("repetition_time"))
+        for name, value in stated.items():
+            if name not in asdict(scaling):
+                raise InputError(f"{name} is no setting; expected {', '.join(asdict(scaling))}")
+            if not (isinstance(value, Real) and 0 < float(value) < _LARGEST.get(name, 10)):
+                unit = "mM, such as 35880" if name == "water_mm" else "s, such as 0.08 for 80 ms"
+                raise InputError(f"{name} must be in {unit}; got {value!r}")
+        return replace(scaling, **stated)
+
+    def visible(self, tissue: str, echo_time: float, repetition_time: float | None) -> float:
+        """The share of the signal of the "water" or a "metabolite" that relaxation leaves."""
+        t1, t2 = getattr(self, f"{tissue}_t1"), getattr(self, f"{tissue}_t2")
+        return exp(-echo_time / t2) * (1 - exp(-(repetition_time or inf) / t1))
+
+
+def amounts_in_mm(
+    prepared: Spectra, found: Metabolites, **stated: Any
+) -> tuple[dict[str, Array], str, dict[str, Any]]:
+    """The fitted amounts, their unit, and what that rests on. With no water it is arbitrary."""
+    scaling = WaterScaling.of(prepared, stated)
+    if found.water is None:
+        if stated:
+            raise InputError(
+                f"{prepared.name}: {', '.join(stated)} is for mM, which need a water reference"
+            )
+        return dict(found.amounts), "a.u.", {}
+    echo_time = found.method["echo_time"]
+    water_echo_time = found.method.get("water_echo_time") or echo_time
+    water_repetition = found.method.get("water_repetition_time") or scaling.repetition_time
+    seen = scaling.visible("water", water_echo_time, water_repetition)
+    seen /= scaling.visible("metabolite", echo_time, scaling.repetition_time)
+    factor = np.float32(scaling.water_mm * seen) / found.water
+    record = asdict(scaling) | {"fluid_share": 0, "water_gain": "that of the scan"}
+    return {key: amount * factor for key, amount in found.amounts.items()}, "mM", record
