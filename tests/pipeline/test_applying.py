@@ -195,6 +195,8 @@ def test_the_order_of_classes():
         ("uu.ll.", ".", "undetermined"),
         ("??....", ".", "undetermined"),
         ("uu.hh.", ".", "high"),
+        ("uhu...", ".", "undetermined"),
+        ("u.h.u.", ".", "normal"),
         ("hh...." * 2, "x", "undetermined"),
         ("......" * 3, "x", "normal"),
         ("......" * 3, "e", "normal"),
