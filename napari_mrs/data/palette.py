@@ -50,8 +50,8 @@ _LEFT_OUT: dict[LeftOut, Colour] = {
     LeftOut.LIPID_FROM_OUTSIDE: (1.0, 0.55, 0.7),
     LeftOut.UNRECOGNISED_SPECTRUM: (0.65, 0.75, 0.35),
     LeftOut.REJECTED_BY_HAND: (0.6, 0.35, 0.25),
-    LeftOut.OUTSIDE_BRAIN: (0.7, 0.62, 0.5),
-    LeftOut.DISTORTED_BASELINE: (0.1, 0.55, 0.5),
+    LeftOut.OUTSIDE_BRAIN: (0.9, 0.8, 0.6),
+    LeftOut.DISTORTED_BASELINE: (0.45, 0.15, 0.55),
 }
 
 
