@@ -30,15 +30,17 @@ class Case:
 
     name: str = "case"
     spectra: Spectra | None = None
-    channels: Mapping[str, Volume] = field(default_factory=dict)  # A Result will do too.
-    anatomy: Volume | None = None
-    mask: Volume | None = None  # where to work; several values are zones
-    truth: Mapping[str, Volume] = field(default_factory=dict)  # by reader: truth, truth_b, ...
-    histology: Volume | None = None
-    label: str | None = None  # a single voxel's class, or else the patient's diagnosis
-    patient: str = ""  # by default the case
-    notes: Mapping[str, str] = field(default_factory=dict)
-    # What outputs show in place of a `patient` that may identify someone.
+    #: The images, by name. A `Result` can be one too.
+    channels: Mapping[str, Volume] = field(default_factory=dict)
+    anatomy: Volume | None = None  #: an image to show the map on
+    mask: Volume | None = None  #: the region to analyse; different values are zones
+    #: Reference outlines, by reader: truth, truth_b, ...
+    truth: Mapping[str, Volume] = field(default_factory=dict)
+    histology: Volume | None = None  #: a second reference outline
+    label: str | None = None  #: a single voxel's class, or else the patient's diagnosis
+    patient: str = ""  #: by default the case's name
+    notes: Mapping[str, str] = field(default_factory=dict)  #: the other columns of the cohort table
+    #: What outputs show in place of a `patient` that may identify someone.
     patient_code: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
@@ -159,7 +161,7 @@ class Cohort(Sequence[Entry]):
     """Cases as paths, so that memory never holds more than a few."""
 
     entries: tuple[Entry, ...]
-    path: Path | None = None  # the table
+    path: Path | None = None  #: the table
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):

@@ -46,18 +46,18 @@ class Measure(NamedTuple):
 class Change:
     """What `compare` gives. Positions are in the RAS mm of the earlier visit."""
 
-    names: tuple[str, str]  # of the earlier case and the later
-    lesions: Table  # a row for each lesion, or for lesions that merged or split
-    totals: Mapping[str, Any]  # the same columns for the whole case, and counts of lesions
+    names: tuple[str, str]  #: of the earlier case and the later
+    lesions: Table  #: a row for each lesion, or for lesions that merged or split
+    totals: Mapping[str, Any]  #: the same columns for the whole case, and counts of lesions
     measures: tuple[Measure, ...]
-    motion: Array | None  # from the later visit's RAS mm to the earlier's; None if not aligned
-    alignment: str  # how the visits were aligned, as a sentence
+    motion: Array | None  #: from the later visit's RAS mm to the earlier's; None if not aligned
+    alignment: str  #: how the visits were aligned, as a sentence
     alignment_error_mm: float | None = None
-    remarks: tuple[str, ...] = ()  # what limits the comparison, as sentences
-    differences: Mapping[str, Volume] = field(default_factory=dict)  # after less before, by name
-    # To show them. The later ones are in their own voxels, with only their affines moved.
+    remarks: tuple[str, ...] = ()  #: what limits the comparison, as sentences
+    differences: Mapping[str, Volume] = field(default_factory=dict)  #: after less before, by name
+    #: To show them. The later ones are in their own voxels, with only their affines moved.
     images: Mapping[str, tuple[Volume, Volume]] = field(default_factory=dict)
-    outlines: tuple[Volume, ...] = ()  # each visit's, valued by the rows of `lesions`
+    outlines: tuple[Volume, ...] = ()  #: each visit's, valued by the rows of `lesions`
     simulated: bool = False
 
     @property

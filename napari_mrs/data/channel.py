@@ -70,11 +70,11 @@ class Channel:
     """One image of a multiparametric case, as a method sees it."""
 
     name: str
-    kind: str | None = None  # pet, ct, adc, ktrans, kep, dce, high-b, flair, contrast-t1, t1 or t2
-    unit: str | None = None  # as stated and then made standard; never guessed
-    direction: Direction | None = None
-    quantitative: bool = False
-    assumed: tuple[str, ...] = field(default=(), compare=False)  # of "kind" and "direction"
+    kind: str | None = None  #: pet, ct, adc, ktrans, kep, dce, high-b, flair, contrast-t1, t1 or t2
+    unit: str | None = None  #: as stated and then made standard; never guessed
+    direction: Direction | None = None  #: which way tumour departs from normal tissue: high or low
+    quantitative: bool = False  #: whether its values are comparable between patients
+    assumed: tuple[str, ...] = field(default=(), compare=False)  #: of "kind" and "direction"
 
     @classmethod
     def named(cls, name: str, unit: str | None = None, direction: Direction | None = None) -> Self:

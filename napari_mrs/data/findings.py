@@ -48,15 +48,15 @@ class Findings:
 class Evaluation:
     """Plain tables with a ``variant`` column. ``evaluation["smm"]["accuracy"]`` is one score."""
 
-    headline: str  # the metric that comparisons and sweeps go by
-    design: str  # how the cases were split, in words
-    scores: Mapping[str, Mapping[str, Mapping[str, Any]]]  # variant, metric: value, low, high
+    headline: str  #: the metric that comparisons and sweeps go by
+    design: str  #: how the cases were split, in words
+    scores: Mapping[str, Mapping[str, Mapping[str, Any]]]  #: variant, metric: value, low, high
     cases: Table
     confusion: Table
     roc: Table
     calibration: Table
-    comparisons: Table  # the first variant against each other one
-    sweeps: Table  # each candidate's score on all folds, and how often the inner folds chose it
+    comparisons: Table  #: the first variant against each other one
+    sweeps: Table  #: each candidate's score on all folds, and how often the inner folds chose it
     provenance: Mapping[str, Any]
 
     def __getitem__(self, variant: str) -> dict[str, float]:

@@ -15,15 +15,15 @@ from .volume import Array
 class Voxels:
     """The usable voxels of one prepared case, with no labels and no position in the patient."""
 
-    # (rows, ppm points or channels), in the order of `grid[mask]`. It is finite float32, but for
-    # the method's optional channels.
+    #: (rows, ppm points or channels), in the order of `grid[mask]`. It is finite float32, but for
+    #: the method's optional channels.
     values: Array
-    mask: Array  # (x, y, z): which voxels the rows are
-    spacing: Array  # mm along each axis of `mask`
-    ppm: Array | None = None  # for spectra
-    channels: tuple[Channel, ...] = ()  # for volumes
-    zones: Array | None = None  # (rows,): the value of the case's mask, if it has one
-    # (rows,) each, for brain spectra: the keys of `metabolite_maps`, in the scan's own units.
+    mask: Array  #: (x, y, z): which voxels the rows are
+    spacing: Array  #: mm along each axis of `mask`
+    ppm: Array | None = None  #: for spectra
+    channels: tuple[Channel, ...] = ()  #: for volumes
+    zones: Array | None = None  #: (rows,): the value of the case's mask, if it has one
+    #: (rows,) each, for brain spectra: the keys of `metabolite_maps`, in the scan's own units.
     metabolites: Mapping[str, Array] = field(default_factory=dict)
 
     def image(self, rows: Array, fill: float = 0) -> Array:
@@ -44,16 +44,16 @@ class Samples:
     over whole cases, with every case counting alike. Their mean is 1.
     """
 
-    features: Array  # (rows, features)
-    labels: Array  # (rows,): index into `classes`, or -1 where unlabelled or withheld
-    classes: tuple[str, ...]  # from least to most severe; each has rows. Empty if withheld
+    features: Array  #: (rows, features)
+    labels: Array  #: (rows,): index into `classes`, or -1 where unlabelled or withheld
+    classes: tuple[str, ...]  #: from least to most severe; each has rows. Empty if withheld
     weights: Array
-    case: Array  # (rows,): equal numbers mean the same case
-    patient: Array  # (rows,): equal numbers mean the same patient
+    case: Array  #: (rows,): equal numbers mean the same case
+    patient: Array  #: (rows,): equal numbers mean the same patient
     ppm: Array | None = None
     channels: tuple[Channel, ...] = ()
-    seed: int = 0  # the only source of randomness that a method may use
-    roles: Roles = ()  # of `classes`, as far as their names and order tell
+    seed: int = 0  #: the only source of randomness that a method may use
+    roles: Roles = ()  #: of `classes`, as far as their names and order tell
 
     def __repr__(self) -> str:
         return f"<Samples: {len(self.features)} rows of {self.features.shape[1]}, {self.classes}>"
@@ -63,12 +63,12 @@ class Samples:
 class Prediction:
     """A method's answer for some rows."""
 
-    probabilities: Array  # (rows, classes or clusters); each row sums to 1
-    maps: Mapping[str, Array] = field(default_factory=dict)  # (rows,) each; saved as images
-    unfamiliar: Array | None = None  # (rows,): True where unlike anything in training
-    # Why, to follow "12 voxels" in the verdict's grounds: "stand out too little to be a lesion".
+    probabilities: Array  #: (rows, classes or clusters); each row sums to 1
+    maps: Mapping[str, Array] = field(default_factory=dict)  #: (rows,) each; saved as images
+    unfamiliar: Array | None = None  #: (rows,): True where unlike anything in training
+    #: Why, to follow "12 voxels" in the verdict's grounds: "stand out too little to be a lesion".
     doubt: str = ""
-    # (rows,): from 1 in each possible lesion, likeliest first. These never decide the verdict.
+    #: (rows,): from 1 in each possible lesion, likeliest first. These never decide the verdict.
     candidates: Array | None = None
 
 
@@ -90,15 +90,15 @@ class Signature:
 class Model:
     """What `train` gives and `apply` takes."""
 
-    method: Any  # the fitted Method, a type that this layer cannot name
+    method: Any  #: the fitted `Method`
     classes: tuple[str, ...]
-    graded: bool  # whether `classes` runs from least to most severe
-    columns: tuple[int, ...]  # the class of each column of the method's probabilities
-    trained_on: Signature
-    cases: int  # how many it learnt from
+    graded: bool  #: whether `classes` runs from least to most severe
+    columns: tuple[int, ...]  #: the class of each column of the method's probabilities
+    trained_on: Signature  #: the field, echo time, channels and units of the training data
+    cases: int  #: how many it learnt from
     seed: int = 0
-    scatter: Mapping[str, Any] = field(default_factory=dict)  # some training rows, in 2-D
-    roles: Roles = ()  # by default, what the names and their order imply
+    scatter: Mapping[str, Any] = field(default_factory=dict)  #: some training rows, in 2-D
+    roles: Roles = ()  #: by default, what the names and their order imply
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "roles", self.roles or class_roles(self.classes, self.graded))

@@ -65,22 +65,23 @@ class Result:
     """One case, classified on the grid and in the voxel order of its spectra or first channel."""
 
     name: str
-    classes: tuple[str, ...]
-    labels: Array  # (x, y, z) uint8: 0 for not classified, else 1 + the index into `classes`
-    probabilities: Array  # (x, y, z, classes) float32, NaN where not classified
-    left_out: Array  # (x, y, z) uint8: a `LeftOut`
-    affine: Array | None
-    verdict: str  # a class, or "undetermined"
-    grounds: str  # what the verdict rests on, as a sentence
+    classes: tuple[str, ...]  #: from least to most severe, if they have an order
+    labels: Array  #: (x, y, z) uint8: 0 for not classified, else 1 + the index into `classes`
+    probabilities: Array  #: (x, y, z, classes) float32, NaN where not classified
+    left_out: Array  #: (x, y, z) uint8: a `LeftOut`
+    affine: Array | None  #: from voxel indices to RAS mm, or None if the scan has no position
+    verdict: str  #: a class, or "undetermined"
+    grounds: str  #: what the verdict rests on, as a sentence
+    #: Quality maps, metabolite ratios and the method's own maps.
     maps: Mapping[str, Array] = field(default_factory=dict)
-    voxels: Table | None = None  # for spectra: a row a spectrum
-    lesions: Table | None = None  # for volumes: a row a lesion
-    simulated: bool = False  # whether the model was trained on simulated data
-    mismatches: tuple[str, ...] = ()  # how the scan differs from the model, if that was allowed
-    unchecked: tuple[str, ...] = ()  # what could not be compared, because a file did not state it
-    provenance: Mapping[str, Any] = field(default_factory=dict)  # method, parameters, versions
-    roles: Roles = ()  # by default, what the classes' names imply
-    # The channels that `lesions` was measured in, to measure again. They are not saved.
+    voxels: Table | None = None  #: for spectra, a row for each spectrum
+    lesions: Table | None = None  #: the table of `measure`
+    simulated: bool = False  #: whether the model was trained on simulated data
+    mismatches: tuple[str, ...] = ()  #: how the scan differs from the model, if that was allowed
+    unchecked: tuple[str, ...] = ()  #: what could not be compared, because a file did not state it
+    provenance: Mapping[str, Any] = field(default_factory=dict)  #: method, parameters, versions
+    roles: Roles = ()  #: by default, what the classes' names imply
+    #: The channels that `lesions` was measured in, to measure again. They are not saved.
     images: Mapping[str, Volume] = field(default_factory=dict)
     scans: Scans = field(default_factory=Scans)
 

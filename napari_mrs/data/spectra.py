@@ -74,23 +74,23 @@ class Spectra:
 
     fid: Array | None
     _: KW_ONLY
-    dwell: float | None  # s
-    mhz: float | None
-    echo_time: float | None = None  # s
-    affine: Array | None = None
+    dwell: float | None  #: the time between two points, in s
+    mhz: float | None  #: the spectrometer frequency
+    echo_time: float | None = None  #: in s
+    affine: Array | None = None  #: from voxel indices to RAS mm, or None if there is no position
     nucleus: str = "1H"
-    centre_ppm: float = WATER_PPM
-    dims: tuple[str, ...] = ()  # NIfTI-MRS tags in lower case, without DIM_: coil, dyn, edit, ...
-    water: "Spectra | None" = None  # the unsuppressed reference
-    excited: Array | None = None  # maps the cube from -0.5 to 0.5 onto the excited box, in RAS mm
+    centre_ppm: float = WATER_PPM  #: the chemical shift at the middle of the spectrum
+    dims: tuple[str, ...] = ()  #: NIfTI-MRS tags in lower case, without DIM_: coil, dyn, edit, ...
+    water: "Spectra | None" = None  #: the unsuppressed reference
+    excited: Array | None = None  #: maps the cube from -0.5 to 0.5 onto the excited box, in RAS mm
     corrections: Corrections | None = None
-    maps: Mapping[str, Array] = field(default_factory=dict)  # (x, y, z), from `preprocess`
-    metabolites: Metabolites | None = None  # from `preprocess`
-    steps: tuple[str, ...] = ()  # what has been done to the signal
-    header: Mapping[str, Any] = field(default_factory=dict)  # acquisition only, never identity
+    maps: Mapping[str, Array] = field(default_factory=dict)  #: (x, y, z), from `preprocess`
+    metabolites: Metabolites | None = None  #: from `preprocess`
+    steps: tuple[str, ...] = ()  #: what has been done to the signal
+    header: Mapping[str, Any] = field(default_factory=dict)  #: acquisition only, never identity
     simulated: bool = False
     name: str = "spectra"
-    processed: tuple[Array, Array] | None = None  # (spectrum, ppm) where there is no `fid`
+    processed: tuple[Array, Array] | None = None  #: (spectrum, ppm) where there is no `fid`
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "affine", checked_affine(self.affine))

@@ -132,18 +132,19 @@ class Volume:
     """
 
     array: Array
-    affine: Array | None
+    affine: Array | None  #: from voxel indices to RAS mm, or None if there is no position
     _: KW_ONLY
     unit: str | None = None
-    direction: Direction | None = None  # which way tumour departs from normal tissue
-    b_values: tuple[float, ...] = ()  # s/mm²
-    times: tuple[float, ...] = ()  # s
+    direction: Direction | None = None  #: which way tumour departs from normal tissue
+    b_values: tuple[float, ...] = ()  #: in s/mm², along the fourth axis
+    times: tuple[float, ...] = ()  #: in s, along the fourth axis
     classes: tuple[str, ...] = ()
-    # Acquisition only, never identity: modality, tracer, repetition_time (s), flip_deg, ...
+    #: Acquisition only, never identity: modality, tracer, repetition_time (s), flip_deg, ...
     header: Mapping[str, Any] = field(default_factory=dict)
     simulated: bool = False
     name: str = "volume"
-    identity: Identity = field(default=Identity(), compare=False)  # It is never saved.
+    #: Hashes of its DICOM identifiers. They are never saved.
+    identity: Identity = field(default=Identity(), compare=False)
 
     def __post_init__(self) -> None:
         array = np.asarray(self.array)

@@ -15,8 +15,8 @@ from napari_mrs.pipeline import used_channels
 class Variant:
     """A method on channels of its own, to compare with others in `evaluate`."""
 
-    method: Any
-    channels: Any = None
+    method: Any  #: a name, class or instance
+    channels: Any = None  #: by default, those of the evaluation
 
 
 # The variants that go under one name. With several, inner folds choose one for each outer fold.

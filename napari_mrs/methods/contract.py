@@ -20,19 +20,20 @@ class Method(ABC):
     ``_``, as numbers, text, arrays, or lists and dicts of those: a model file stores them.
     """
 
-    name: ClassVar[str]
+    name: ClassVar[str]  #: the name that users type
     takes: ClassVar[Literal["spectra", "volumes"]]
-    # "required": `fit` learns from labels. "naming": `fit` finds clusters, and the core names
-    # them from any labels there are. "unused": the method knows its `classes` by itself.
+    #: "required": `fit` learns from labels. "naming": `fit` finds clusters, and the core names them
+    #: from any labels there are. "unused": the method knows its `classes` by itself.
     labels: ClassVar[Literal["required", "naming", "unused"]] = "required"
+    #: With ``labels = "unused"``, their names from least to most severe.
     classes: ClassVar[tuple[str, ...]] = ()
-    uses_unlabelled: ClassVar[bool] = False  # whether "required" `fit` also gets rows labelled -1
-    # A case with more usable voxels is classified on a coarser grid, unless a spacing is set.
+    uses_unlabelled: ClassVar[bool] = False  #: whether "required" `fit` also gets rows labelled -1
+    #: A case with more usable voxels is classified on a coarser grid, unless a spacing is set.
     most_voxels: ClassVar[int | None] = None
-    state_version: ClassVar[int] = 1  # raise it when the fitted attributes change their meaning
+    state_version: ClassVar[int] = 1  #: raise it when the fitted attributes change their meaning
     contract_version: ClassVar[int] = CONTRACT_VERSION
 
-    preparation: Preparation = Preparation()
+    preparation: Preparation = Preparation()  #: how scans are prepared for it
 
     @classmethod
     def published(cls) -> Self:

@@ -21,10 +21,10 @@ class Lesions:
     """
 
     grid: Grid
-    indices: Array  # (voxels, 3), lesion after lesion
-    bounds: Array  # Lesion n has the rows from `bounds[n - 1]` to `bounds[n]`.
-    classes: tuple[str, ...]  # those that count as lesion
-    class_of: Array  # for each voxel, an index into `classes`
+    indices: Array  #: (voxels, 3), lesion after lesion
+    bounds: Array  #: Lesion n has the rows from `bounds[n - 1]` to `bounds[n]`.
+    classes: tuple[str, ...]  #: those that count as lesion
+    class_of: Array  #: for each voxel, an index into `classes`
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
