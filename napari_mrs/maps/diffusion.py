@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_mrs.data import Volume
-from napari_mrs.errors import InputError, UnstatedError, about
+from napari_mrs.errors import InputError, Remedy, UnstatedError, about
 from napari_mrs.volumes import adc
 
 from .inputs import Image, Select, as_series
@@ -34,8 +34,8 @@ def adc_map(
         if (count := series.array.shape[3]) < 2:
             raise InputError("ADC needs images at two or more b-values; found one image")
         if not len(b_values):
-            message = f"the b-values of the {count} images are not stated; give b_values"
-            raise UnstatedError(message, {"b_values": ()})
+            message = f"the b-values of the {count} images are not stated"
+            raise UnstatedError(message, {"b_values": ()}, Remedy("b_values", "give {}"))
         values = adc(series.array, b_values)
         totals = np.nansum(series.array[::2, ::2], axis=(0, 1, 2), dtype=float)
         stronger = np.subtract.outer(b_values, b_values) >= 200

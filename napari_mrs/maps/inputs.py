@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_mrs.data import Array, Grid, Volume
-from napari_mrs.errors import InputError
+from napari_mrs.errors import InputError, Remedy
 from napari_mrs.io import GAIN, read, read_outline
 from napari_mrs.pipeline import whole_numbers
 from napari_mrs.volumes import resample, resample_labels
@@ -106,4 +106,11 @@ def check_ranges(ranges: Mapping[str, tuple[float, float]], **values: float | No
     for name, value in values.items():
         low, high = ranges[name]
         if value is not None and not low <= value <= high:
-            raise InputError(f"{name} must lie between {low:g} and {high:g}; got {value:g}")
+            remedy = Remedy(name, f"{{}} must lie between {low:g} and {high:g}")
+            raise InputError(f"{value:g} is out of range", remedy)
+
+
+def giving(keywords: Sequence[str]) -> Remedy:
+    """The remedy for values that are missing."""
+    first, *others = keywords
+    return Remedy(first, "give " + ", ".join(["{}"] * len(keywords)), others=tuple(others))

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from napari_mrs.data import Array, Plot, Series, Volume
-from napari_mrs.errors import InputError, UnstatedError, about
+from napari_mrs.errors import InputError, Remedy, UnstatedError, about
 from napari_mrs.io import InputFunction, read_input_function
 from napari_mrs.progress import checkpoint
 from napari_mrs.volumes import (
@@ -25,7 +25,7 @@ from napari_mrs.volumes import (
     rise_time,
 )
 
-from .inputs import Image, Select, as_series, as_volume, check_ranges, mask_on
+from .inputs import Image, Select, as_series, as_volume, check_ranges, giving, mask_on
 
 _UNITS = {"ktrans": "1/min", "kep": "1/min", "ve": None, "fit_error": None}
 _CURVES_FOR_ARRIVAL = 200
@@ -42,9 +42,10 @@ _RANGES = {
 }
 _ASSUMED = {"relaxivity": 4.0, "haematocrit": 0.42}
 _MOST_IMPOSSIBLE = 0.1  # of the enhancing voxels; vessels, motion and noise account for fewer
-_PULSE_TO_PULSE = (
-    "TurboFLASH states the time of a whole train of pulses, so give tr_ms, the time from pulse to "
-    "pulse (the protocol's echo spacing, mostly 2 to 5 ms)"
+_PULSE_TO_PULSE = Remedy(
+    "tr_ms",
+    "TurboFLASH states the time of a whole train of pulses, so give the time from pulse to pulse "
+    "(the protocol's echo spacing, mostly 2 to 5 ms) as {}",
 )
 
 
@@ -124,7 +125,8 @@ def tofts_maps(
         times = _frame_times(series, times_s, frame_s)
         if arrival_s is not None and not -times[-1] < arrival_s < times[-2]:
             raise InputError(
-                f"arrival_s must fall in the scan's {times[-1]:g} s; got {arrival_s:g}"
+                f"{arrival_s:g} s is outside the scan",
+                Remedy("arrival_s", f"{{}} must fall in its {times[-1]:g} s"),
             )
         used = _settings(series, given)
         if t1_map is not None:
@@ -245,7 +247,10 @@ def _fit(model: Tofts, signal: Array, t1_s: Array, times: Array, used: dict[str,
 def _measured_input(enhanced: Array, times: Array, used: Mapping[str, Any]) -> dict[str, Any]:
     blood = _sequence(used["blood_t1_ms"] / 1000, used).concentration(enhanced)
     if not np.isfinite(blood).all():
-        raise InputError("it gets brighter than TR, flip angle and blood_t1_ms allow")
+        raise InputError(
+            "it gets brighter than TR, flip angle and the T1 of blood allow",
+            Remedy("blood_t1_ms", "check {}"),
+        )
     return {"input_function": "artery", "input_times_s": times.tolist(), "input_mm": blood.tolist()}
 
 
@@ -293,12 +298,12 @@ def _frame_times(series: Volume, times_s: Sequence[float] | None, frame_s: float
     if frame_s is not None:
         times = frame_s * np.arange(count, dtype=float)
     if not times.size:
-        raise UnstatedError("the frame times are not stated; give frame_s", {"frame_s": ()})
+        raise UnstatedError("the frame times are not stated", {"frame_s": ()}, giving(["frame_s"]))
     if times.shape != (count,) or not (np.diff(times) > 0).all():
         raise InputError(f"expected {count} rising frame times; got {times.size}, or not in order")
     if not 30 <= (span := times[-1] - times[0]) <= 7200:
-        message = f"the frames span {span:g} s, which is no contrast study; give frame_s in seconds"
-        raise UnstatedError(message, {"frame_s": ()})
+        message = f"the frames span {span:g} s, which is no contrast study"
+        raise UnstatedError(message, {"frame_s": ()}, Remedy("frame_s", "give {} in seconds"))
     return times - times[0]
 
 
@@ -306,7 +311,7 @@ def _settings(series: Volume, given: dict[str, float | None]) -> dict[str, Any]:
     """Each value as given, or else from the header, or else assumed."""
     header = series.header
     if header.get("pulse_train") and given["tr_ms"] is None:
-        raise UnstatedError(f"the header's TR cannot be used: {_PULSE_TO_PULSE}", {"tr_ms": ()})
+        raise UnstatedError("the header's TR cannot be used", {"tr_ms": ()}, _PULSE_TO_PULSE)
     stated = {"tr_ms": 1000 * header.get("repetition_time", 0), "flip_deg": header.get("flip_deg")}
     used = {name: value for name, value in stated.items() if value}
     used |= {name: value for name, value in given.items() if value is not None}
@@ -315,7 +320,11 @@ def _settings(series: Volume, given: dict[str, float | None]) -> dict[str, Any]:
         usual["blood_t1_ms"] = round(1316 + 110 * tesla)  # Zhang et al. 2013
     assumed = {name: usual[name] for name in given if name not in used and name in usual}
     if missing := [name for name in given if name not in used | assumed]:
-        raise UnstatedError(f"give {' and '.join(missing)}", dict.fromkeys(missing, ()))
+        raise UnstatedError(
+            "the file does not state all that the model needs",
+            dict.fromkeys(missing, ()),
+            giving(missing),
+        )
     check_ranges(_RANGES, **used)
     return used | assumed | {"assumed": list(assumed)}
 
@@ -342,9 +351,9 @@ def _check_saturation(used: Mapping[str, Any]) -> None:
     if (share := used["saturated_share"]) >= _MOST_IMPOSSIBLE:
         raise UnstatedError(
             f"{share:.0%} of the enhancing voxels get brighter than any concentration allows at "
-            f"TR {used['tr_ms']:g} ms, {used['flip_deg']:g}° and this T1; {_PULSE_TO_PULSE}, "
-            "or else check flip_deg and T1",
+            f"TR {used['tr_ms']:g} ms, {used['flip_deg']:g}° and this T1, so one of them is wrong",
             {"tr_ms": ()},
+            _PULSE_TO_PULSE,
         )
 
 
@@ -359,6 +368,7 @@ def _check_plausible(
     if (share := overfull.sum() / max((ve > 0).sum(), 1)) >= _MOST_IMPOSSIBLE:
         raise InputError(
             f"{share:.0%} of the enhancing voxels would need a ve near 1 or above, so the input "
-            f"function is too low for this dose, or T1, relaxivity, flip_deg ({used['flip_deg']:g})"
-            f" or tr_ms ({used['tr_ms']:g}) is wrong; tr_ms is the time from pulse to pulse"
+            f"function is too low for this dose, or T1, relaxivity, the flip angle "
+            f"({used['flip_deg']:g}°) or TR ({used['tr_ms']:g} ms) is wrong",
+            Remedy("tr_ms", "{} is the time from pulse to pulse"),
         )

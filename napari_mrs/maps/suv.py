@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from napari_mrs.data import Volume, standard_unit
-from napari_mrs.errors import InputError, UnstatedError, about
+from napari_mrs.errors import InputError, Remedy, UnstatedError, about
 from napari_mrs.io import read_suv, reading
 from napari_mrs.volumes import suv_factor
 
-from .inputs import Image, Select, as_volume, check_ranges
+from .inputs import Image, Select, as_volume, check_ranges, giving
 
 _RANGES = {
     "weight_kg": (0.005, 500),
@@ -59,7 +59,10 @@ def suv_map(
     }
     check_ranges(_RANGES, **given)
     if injection_time and uptake_min is not None:
-        raise InputError("give injection_time or uptake_min, not both")
+        raise InputError(
+            "the time of injection is given twice",
+            Remedy("injection_time", "give {} or {}, not both", others=("uptake_min",)),
+        )
     clock = _clock(injection_time) if injection_time else None
     if not isinstance(pet, Volume):
         with reading(path := Path(pet).expanduser()):
@@ -79,7 +82,9 @@ def _clock(text: str) -> time:
     try:
         return time.fromisoformat(re.sub(r"^(\d:)", r"0\1", text.strip()))
     except ValueError:
-        raise InputError(f"injection_time must be HH:MM or HH:MM:SS; got {text!r}") from None
+        raise InputError(
+            f"{text!r} is no time of day", Remedy("injection_time", "write {} as HH:MM or HH:MM:SS")
+        ) from None
 
 
 def _from_activity(activity: Volume, given: dict[str, float]) -> Volume:
@@ -87,11 +92,14 @@ def _from_activity(activity: Volume, given: dict[str, float]) -> Volume:
     if unit not in ("Bq/mL", None):
         raise InputError(f"SUV needs activity in Bq/mL; found {unit}")
     if missing := [name for name in _RANGES if name not in given]:
-        message = f"only DICOM states the injection; give {', '.join(missing)}"
-        raise UnstatedError(message, dict.fromkeys(missing, ()))
+        message = "only DICOM states the injection"
+        raise UnstatedError(message, dict.fromkeys(missing, ()), giving(missing))
     half_lives = 60 * given["uptake_min"] / given["half_life_s"]
     if half_lives > 20:
-        raise InputError(f"uptake_min is {half_lives:.0f} times half_life_s; check their units")
+        raise InputError(
+            f"the uptake time is {half_lives:.0f} half-lives",
+            Remedy("uptake_min", "check the units of {} and {}", others=("half_life_s",)),
+        )
     factor = to_bq_ml * suv_factor(given["weight_kg"], given["dose_mbq"], half_lives)
     values = activity.array.astype(np.float32) * np.float32(factor)
     if unit is None and (peak := np.nanmax(values)) < 0.1:

@@ -8,7 +8,18 @@ from napari.utils.notifications import notification_manager, show_error, show_in
 from napari_mrs.errors import ALLOW_MISMATCH, Cancelled, InputError, Remedy
 
 MISMATCH_LABEL = "Go on despite a mismatch"
-# The fields of the Maps dock's SUV page, by keyword: the label, and the text while it is empty.
+# The fields of the Maps dock, by keyword: the label, and the text while it is empty.
+ADC_FIELDS = {"b_values": ("b-values", "from the files")}
+TOFTS_FIELDS = {
+    "t1_ms": ("Tissue T1, ms", "needed, or a T1 map"),
+    "tr_ms": ("TR, ms", "from the file"),
+    "flip_deg": ("Flip angle, °", "from the file"),
+    "frame_s": ("Frame, s", "from the file"),
+    "relaxivity": ("Relaxivity, /mM/s", "assumed"),
+    "haematocrit": ("Haematocrit", "assumed"),
+    "blood_t1_ms": ("Blood T1, ms", "for a painted artery"),
+    "arrival_s": ("Arrival, s", "fitted"),
+}
 SUV_FIELDS = {
     "weight_kg": ("Weight, kg", "from DICOM"),
     "dose_mbq": ("Dose, MBq", "from DICOM"),
@@ -22,7 +33,10 @@ _CONTROLS = {
     "channels": "the Channels list in the Classify dock",
     "order": "the Classes field in the Classify dock",
     "select": "the cohort table's “select” entry",  # For a file on its own, a form asks.
-    **{keyword: f"“{label}”" for keyword, (label, _) in SUV_FIELDS.items()},
+    **{
+        keyword: f"“{label}”"
+        for keyword, (label, _) in (ADC_FIELDS | TOFTS_FIELDS | SUV_FIELDS).items()
+    },
 }
 # Any other message may start with the name of a file or a class, whose letter case must stay.
 _OPENINGS = ("the ", "there ", "this ", "no ", "nothing ", "open ", "paint ", "name ", "every ")

@@ -171,9 +171,9 @@ def test_nothing_needed_is_guessed():
     assert list(error.value.questions) == ["tr_ms", "flip_deg", "t1_ms"]
     with pytest.raises(UnstatedError, match="frame_s"):
         tofts_maps(replace(series, times=()), t1_ms=1400)
-    with pytest.raises(UnstatedError, match="give tr_ms, the time from pulse to pulse"):
+    with pytest.raises(UnstatedError, match=r"give the time from pulse to pulse .* as tr_ms"):
         tofts_maps(replace(series, header={"repetition_time": 0.06, "flip_deg": 15}), t1_ms=1400)
-    with pytest.raises(mrs.InputError, match="t1_ms must lie between"):
+    with pytest.raises(mrs.InputError, match=r"t1_ms .* must lie between"):
         tofts_maps(series, t1_ms=1.4)
     with pytest.raises(mrs.InputError, match="never rises"):
         tofts_maps(replace(series, array=series.array[5:6]), t1_ms=1400)
@@ -201,7 +201,7 @@ def test_uptake_too_slow_to_show_its_washout_is_no_contradiction():
 
 def test_the_tr_of_a_train_of_pulses_is_never_used():
     series = replace(scan(), header={"repetition_time": 0.012, "flip_deg": 15, "pulse_train": True})
-    with pytest.raises(UnstatedError, match="give tr_ms"):
+    with pytest.raises(UnstatedError, match=r"pulse to pulse .* as tr_ms"):
         tofts_maps(series, t1_ms=1400)
     assert_planted(tofts_maps(series, t1_ms=1400, tr_ms=4), rtol=0.02)
 

@@ -19,7 +19,7 @@ from napari_mrs.methods import Parameter
 from napari_mrs.pipeline import export_seg
 from napari_mrs.viewer import actions
 from napari_mrs.viewer.display import Display
-from napari_mrs.viewer.messages import SUV_FIELDS, reported
+from napari_mrs.viewer.messages import ADC_FIELDS, SUV_FIELDS, TOFTS_FIELDS, reported
 from napari_mrs.viewer.session import LABEL_ROLES, Item, Worker, refuse_other_patient
 from napari_mrs.viewer.widgets import (
     TABLES,
@@ -94,7 +94,7 @@ class MapsDock(Dock):
 
 class AdcPage(Page):
     title = "ADC from diffusion images"
-    labels = {"b_values": ("b-values", "from the files")}  # noqa: RUF012
+    labels = ADC_FIELDS
 
     def __init__(self, display: Display, worker: Worker) -> None:
         super().__init__(display, worker)
@@ -140,16 +140,7 @@ def _tick(item: Item) -> QCheckBox:
 
 class ToftsPage(Page):
     title = "Ktrans and Kep from DCE"
-    labels = {  # noqa: RUF012
-        "t1_ms": ("Tissue T1, ms", "needed, or a T1 map"),
-        "tr_ms": ("TR, ms", "from the file"),
-        "flip_deg": ("Flip angle, °", "from the file"),
-        "frame_s": ("Frame, s", "from the file"),
-        "relaxivity": ("Relaxivity, /mM/s", "assumed"),
-        "haematocrit": ("Haematocrit", "assumed"),
-        "blood_t1_ms": ("Blood T1, ms", "for a painted artery"),
-        "arrival_s": ("Arrival, s", "fitted"),
-    }
+    labels = TOFTS_FIELDS
 
     def __init__(self, display: Display, worker: Worker) -> None:
         super().__init__(display, worker)
@@ -213,7 +204,7 @@ class ToftsPage(Page):
         lines += [f"Assumed: {', '.join(assumed)}."] * bool(assumed)
         if (share := used["saturated_share"]) >= 0.1:
             lines += [f"{share:.0%} of the enhancing voxels are too bright for this TR and T1."]
-        return "\n".join([*lines, "The Spectrum dock shows the fit under the cursor."])
+        return "\n".join([*lines, "The Voxel tab shows the fit under the cursor."])
 
 
 def _is_over_time(item: Item) -> bool:

@@ -1,6 +1,5 @@
 """What the pages of the Maps dock are built from: a page, its call, and pickers for its inputs."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -69,19 +68,13 @@ class Page(QWidget):
                 if keywords is not None and scans == self.session.case.scans:
                     self.run(Call(made.function, made.arguments, keywords), then, *code)
             elif isinstance(error, InputError):
-                self.message.setText(text := self._with_labels(worded(error)))
-                report(InputError(text))
+                self.message.setText(worded(error))
+                report(error)
             else:
                 report(error)
 
         self.message.clear()
         self.worker.run(made.bound(), done, failed)
-
-    def _with_labels(self, message: str) -> str:
-        """A problem may name the function's parameters, which the user knows by their labels."""
-        for name, (label, _) in self.labels.items():
-            message = re.sub(rf"\b{name}\b", f"“{label}”", message)
-        return message
 
 
 @dataclass(frozen=True)

@@ -286,7 +286,7 @@ def test_a_value_given_by_hand_wins_and_is_never_ignored(tmp_path):
     for stored_as_suv in (suv, saved(tmp_path / "suv", pet(noise(), Units="GML"))):
         with pytest.raises(mrs.InputError, match="SUV already"):
             suv_map(stored_as_suv, weight_kg=80)
-    with pytest.raises(mrs.InputError, match="dose_mbq must lie between"):
+    with pytest.raises(mrs.InputError, match=r"dose_mbq .* must lie between"):
         suv_map(tmp_path / "activity", dose_mbq=350e6)
 
 
@@ -294,7 +294,7 @@ def test_activity_from_another_format():
     given = {"weight_kg": 70, "dose_mbq": 350, "uptake_min": 110, "half_life_s": 6600}
     activity = mrs.Volume(noise() / 1000, OBLIQUE, unit="kBq/mL")
     np.testing.assert_allclose(suv_map(activity, **given).array, SUV, rtol=1e-5)
-    with pytest.raises(mrs.InputError, match="give dose_mbq, uptake_min, half_life_s"):
+    with pytest.raises(mrs.InputError, match=r"give dose_mbq .*, uptake_min .*, half_life_s"):
         suv_map(activity, weight_kg=70)
     with pytest.raises(mrs.InputError, match="not in Bq/mL"):
         suv_map(mrs.Volume(SUV, OBLIQUE), **given)
