@@ -34,7 +34,7 @@ class Case:
     channels: Mapping[str, Volume] = field(default_factory=dict)
     anatomy: Volume | None = None  #: an image to show the map on
     mask: Volume | None = None  #: the region to analyse; different values are zones
-    #: Reference outlines, by reader: truth, truth_b, ...
+    #: Reference outlines, by reader (truth, truth_b, ...).
     truth: Mapping[str, Volume] = field(default_factory=dict)
     histology: Volume | None = None  #: a second reference outline
     label: str | None = None  #: a single voxel's class, or else the patient's diagnosis

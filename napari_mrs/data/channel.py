@@ -72,7 +72,7 @@ class Channel:
     name: str
     kind: str | None = None  #: pet, ct, adc, ktrans, kep, dce, high-b, flair, contrast-t1, t1 or t2
     unit: str | None = None  #: as stated and then made standard; never guessed
-    direction: Direction | None = None  #: which way tumour departs from normal tissue: high or low
+    direction: Direction | None = None  #: which way tumour departs from normal tissue
     quantitative: bool = False  #: whether its values are comparable between patients
     assumed: tuple[str, ...] = field(default=(), compare=False)  #: of "kind" and "direction"
 

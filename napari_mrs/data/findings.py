@@ -50,7 +50,9 @@ class Evaluation:
 
     headline: str  #: the metric that comparisons and sweeps go by
     design: str  #: how the cases were split, in words
-    scores: Mapping[str, Mapping[str, Mapping[str, Any]]]  #: variant, metric: value, low, high
+    scores: Mapping[
+        str, Mapping[str, Mapping[str, Any]]
+    ]  #: value, low, high, by variant and metric
     cases: Table
     confusion: Table
     roc: Table

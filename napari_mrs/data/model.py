@@ -18,12 +18,12 @@ class Voxels:
     #: (rows, ppm points or channels), in the order of `grid[mask]`. It is finite float32, but for
     #: the method's optional channels.
     values: Array
-    mask: Array  #: (x, y, z): which voxels the rows are
+    mask: Array  #: (x, y, z), which voxels the rows are
     spacing: Array  #: mm along each axis of `mask`
     ppm: Array | None = None  #: for spectra
     channels: tuple[Channel, ...] = ()  #: for volumes
-    zones: Array | None = None  #: (rows,): the value of the case's mask, if it has one
-    #: (rows,) each, for brain spectra: the keys of `metabolite_maps`, in the scan's own units.
+    zones: Array | None = None  #: (rows,), the value of the case's mask, if it has one
+    #: For brain spectra, (rows,) for each key of `metabolite_maps`, in the scan's own units.
     metabolites: Mapping[str, Array] = field(default_factory=dict)
 
     def image(self, rows: Array, fill: float = 0) -> Array:
@@ -45,11 +45,11 @@ class Samples:
     """
 
     features: Array  #: (rows, features)
-    labels: Array  #: (rows,): index into `classes`, or -1 where unlabelled or withheld
+    labels: Array  #: (rows,), index into `classes`, or -1 where unlabelled or withheld
     classes: tuple[str, ...]  #: from least to most severe; each has rows. Empty if withheld
     weights: Array
-    case: Array  #: (rows,): equal numbers mean the same case
-    patient: Array  #: (rows,): equal numbers mean the same patient
+    case: Array  #: (rows,), equal numbers mean the same case
+    patient: Array  #: (rows,), equal numbers mean the same patient
     ppm: Array | None = None
     channels: tuple[Channel, ...] = ()
     seed: int = 0  #: the only source of randomness that a method may use
@@ -65,10 +65,10 @@ class Prediction:
 
     probabilities: Array  #: (rows, classes or clusters); each row sums to 1
     maps: Mapping[str, Array] = field(default_factory=dict)  #: (rows,) each; saved as images
-    unfamiliar: Array | None = None  #: (rows,): True where unlike anything in training
-    #: Why, to follow "12 voxels" in the verdict's grounds: "stand out too little to be a lesion".
+    unfamiliar: Array | None = None  #: (rows,), True where unlike anything in training
+    #: Why, in words that follow "12 voxels", such as "stand out too little to be a lesion".
     doubt: str = ""
-    #: (rows,): from 1 in each possible lesion, likeliest first. These never decide the verdict.
+    #: (rows,), from 1 in each possible lesion, likeliest first. These never decide the verdict.
     candidates: Array | None = None
 
 

@@ -66,9 +66,9 @@ class Result:
 
     name: str
     classes: tuple[str, ...]  #: from least to most severe, if they have an order
-    labels: Array  #: (x, y, z) uint8: 0 for not classified, else 1 + the index into `classes`
+    labels: Array  #: (x, y, z) uint8, 0 for not classified, else 1 + the index into `classes`
     probabilities: Array  #: (x, y, z, classes) float32, NaN where not classified
-    left_out: Array  #: (x, y, z) uint8: a `LeftOut`
+    left_out: Array  #: (x, y, z) uint8, a `LeftOut`
     affine: Array | None  #: from voxel indices to RAS mm, or None if the scan has no position
     verdict: str  #: a class, or "undetermined"
     grounds: str  #: what the verdict rests on, as a sentence

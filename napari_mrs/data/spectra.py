@@ -80,7 +80,7 @@ class Spectra:
     affine: Array | None = None  #: from voxel indices to RAS mm, or None if there is no position
     nucleus: str = "1H"
     centre_ppm: float = WATER_PPM  #: the chemical shift at the middle of the spectrum
-    dims: tuple[str, ...] = ()  #: NIfTI-MRS tags in lower case, without DIM_: coil, dyn, edit, ...
+    dims: tuple[str, ...] = ()  #: the axes between space and time (coil, dyn, edit, ...)
     water: "Spectra | None" = None  #: the unsuppressed reference
     excited: Array | None = None  #: maps the cube from -0.5 to 0.5 onto the excited box, in RAS mm
     corrections: Corrections | None = None

@@ -139,7 +139,7 @@ class Volume:
     b_values: tuple[float, ...] = ()  #: in s/mm², along the fourth axis
     times: tuple[float, ...] = ()  #: in s, along the fourth axis
     classes: tuple[str, ...] = ()
-    #: Acquisition only, never identity: modality, tracer, repetition_time (s), flip_deg, ...
+    #: The acquisition (modality, tracer, repetition_time in s, flip_deg, ...), and never identity.
     header: Mapping[str, Any] = field(default_factory=dict)
     simulated: bool = False
     name: str = "volume"

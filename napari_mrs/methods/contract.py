@@ -22,8 +22,8 @@ class Method(ABC):
 
     name: ClassVar[str]  #: the name that users type
     takes: ClassVar[Literal["spectra", "volumes"]]
-    #: "required": `fit` learns from labels. "naming": `fit` finds clusters, and the core names them
-    #: from any labels there are. "unused": the method knows its `classes` by itself.
+    #: With "required", `fit` learns from labels. With "naming" it finds clusters, which are named
+    #: from any labels there are. With "unused" the method knows its `classes` by itself.
     labels: ClassVar[Literal["required", "naming", "unused"]] = "required"
     #: With ``labels = "unused"``, their names from least to most severe.
     classes: ClassVar[tuple[str, ...]] = ()

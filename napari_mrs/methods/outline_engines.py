@@ -18,10 +18,10 @@ class Crop:
     images: Array  #: (channels, x, y, z) float32 in standard units; NaN where a channel has no data
     channels: tuple[Channel, ...]
     spacing_mm: float
-    mask: Array  #: (x, y, z) bool: in the case's mask, and with data in some channel
-    box: Array | None = None  #: (2, 3): the low and high corner, equal along a rectangle's normal
-    start: Array | None = None  #: (x, y, z) float32: each voxel's share in the lesion to correct
-    seed: Array | None = None  #: (3,): the click that began the lesion; `predict` gets it too
+    mask: Array  #: (x, y, z) bool, in the case's mask, and with data in some channel
+    box: Array | None = None  #: (2, 3), the low and high corner, equal along a rectangle's normal
+    start: Array | None = None  #: (x, y, z) float32, each voxel's share in the lesion to correct
+    seed: Array | None = None  #: (3,), the click that began the lesion; `predict` gets it too
 
 
 class OutlineEngine(ABC):

@@ -52,7 +52,7 @@ class Lesions:
 
     @cached_property
     def class_counts(self) -> Array:
-        """(lesions, classes): how many voxels each has of each."""
+        """How many voxels each lesion has of each class, as (lesions, classes)."""
         shape = len(self), len(self.classes)
         pairs = (self.numbers - 1) * shape[1] + self.class_of
         return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
