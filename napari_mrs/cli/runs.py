@@ -98,7 +98,7 @@ def _print_ratios(output: Path, case: str) -> None:
 
     folder = output / safe_name(case)
     if (table := folder / "voxels.csv").is_file() and table.stat().st_size < _ONE_ROW_BYTES:
-        from napari_mrs.inspection import ratio_words
+        from napari_mrs.spectra import ratio_words
 
         voxels = mrs.load_result(folder).voxels or []
         for words in ratio_words(voxels[0]) if len(voxels) == 1 else ():

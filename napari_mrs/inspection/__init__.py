@@ -1,7 +1,7 @@
 """Looking at single voxels: their spectra, their curves, and why they got their class."""
 
 from .explanations import class_words, curve_plot, scatter_plot, why_plot
-from .metabolites import VoxelFit, fit_in_words, metabolite_name, metabolite_table, ratio_words
+from .metabolites import VoxelFit, fit_in_words, metabolite_table
 from .spectra import QUALITY, Inspection, Part, PreparationCache, Stage, inspect, voxel_name
 
 __all__ = [
@@ -15,9 +15,7 @@ __all__ = [
     "curve_plot",
     "fit_in_words",
     "inspect",
-    "metabolite_name",
     "metabolite_table",
-    "ratio_words",
     "scatter_plot",
     "voxel_name",
     "why_plot",

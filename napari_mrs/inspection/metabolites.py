@@ -9,30 +9,9 @@ import numpy as np
 from napari_mrs import spectra as steps
 from napari_mrs.data import Array, LeftOut, Plot, Series, Spectra, Table, Volume
 from napari_mrs.errors import InputError
+from napari_mrs.spectra import metabolite_name, ratio_words
 
-_UPPER_CASE = ("naa", "naag", "gpc", "gaba", "gsh", "pe", "2hg")
-_NAMES = {
-    **{key: key.upper() for key in _UPPER_CASE},
-    **{"tnaa": "tNAA", "tcr": "tCr", "tcho": "tCho", "pcr": "PCr", "pch": "PCh", "sins": "sIns"},
-    **{"fcho": "free Cho", "ins_gly": "Ins+Gly", "lipid": "Lip1.3", "lipid_methyl": "Lip0.9"},
-}
 _SHOWN_SHARE = 0.02  # of the tallest peak: less lipid from outside than this is not drawn
-
-
-def metabolite_name(key: str) -> str:
-    """A key of `metabolite_maps` as it is usually written: tNAA, Gly."""
-    return _NAMES.get(key, key.capitalize())
-
-
-def ratio_words(values: Mapping[str, Any]) -> list[str]:
-    """One voxel's ratios, from its row of ``voxels.csv`` or the like: "tCho/tNAA > 2.4"."""
-    words = []
-    for pair in steps.RATIOS:
-        value, sd, is_bound = (values.get("_".join(pair) + end) for end in ("", "_sd", "_bound"))
-        if isinstance(value, int | float) and np.isfinite(value):
-            size = f"> {value:.2f}" if is_bound else f"{value:.2f} ± {sd:.2f}"
-            words.append(f"{'/'.join(map(metabolite_name, pair))} {size}")
-    return words
 
 
 def metabolite_table(maps: Mapping[str, Volume], prepared: Spectra) -> Table:

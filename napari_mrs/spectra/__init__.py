@@ -12,7 +12,7 @@ from .noise import noise_level
 from .peaks import PEAKS, fitted_peaks, peak_map, peak_window, signal_map
 from .preparation import PRESETS, prepare, preset_for, within_scan
 from .preset import Landmark
-from .ratios import DETECTED, RATIOS, ratio_of
+from .ratios import DETECTED, RATIOS, metabolite_name, ratio_of, ratio_words
 from .transform import (
     absorption_phase,
     apodise,
@@ -55,6 +55,8 @@ __all__ = [
     "prepare",
     "preset_for",
     "ratio_of",
+    "ratio_words",
+    "metabolite_name",
     "remove_baseline",
     "remove_water",
     "rephase",

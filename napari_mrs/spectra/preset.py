@@ -44,6 +44,7 @@ class Preset:
     name: ClassVar[str] = "none"
     suppression: ClassVar[Suppression | None] = None  # None leaves water and phase as they are
     landmarks: ClassVar[tuple[Landmark, ...]] = ()
+    named_peaks: ClassVar[Mapping[str, float]] = {}  # in ppm, for a report to label
     checks: ClassVar[tuple[Check, ...]] = (
         WATER_CHECK,
         SNR_CHECK,

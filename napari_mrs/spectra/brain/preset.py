@@ -21,6 +21,8 @@ _CLEAREST, _CLEAR_SNR = 8, 10
 # A correction by hand that is larger than these says that the fit took the wrong peaks.
 _WRONG_SHIFT_PPM, _WRONG_PHASE_DEG = 0.05, 45
 
+_NAMED_PEAKS = {"Ins": 3.56, "Cho": 3.21, "Cr": 3.03, "Glx": 2.35, "NAA": 2.01, "Lac, Lip": 1.31}
+
 
 class Brain(Preset):
     """In vivo brain, healthy or with a glioma."""
@@ -31,6 +33,7 @@ class Brain(Preset):
         Landmark("healthy brain", "normal", "naa_ratio", share=0.75),
         Landmark("necrosis", "high", "lipid_ratio", share=0.1),
     )
+    named_peaks = _NAMED_PEAKS
     checks = CHECKS
 
     def __init__(self, scan: Spectra, preparation: Preparation, basis: Basis | None = None) -> None:
