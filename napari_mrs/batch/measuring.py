@@ -49,7 +49,7 @@ from napari_mrs.pipeline import (
     outline_subject,
 )
 from napari_mrs.report import Listed, Preview, case_report, overview, preview_of
-from napari_mrs.volumes import Lesions, agreement, volumes_by_class
+from napari_mrs.volumes import Lesions, agreement
 
 from .cases_table import CASES_TABLE, LESIONS_TABLE, report_failure, without_paths
 from .output import check_not_inputs, input_files, writing_to
@@ -222,9 +222,6 @@ def _measure_case(
             subject = outline_subject(labels, drawn, reader, order=order, by_value=by_value)
         lesions = subject.lesions
         assert lesions is not None
-        if not subject.table:
-            absent = dict.fromkeys(volumes_by_class(lesions), 0.0)
-            subject = replace(subject, totals={**subject.totals, **absent})
         with replacing(output / _report_file({"case": source.name, "reader": reader})) as draft:
             draft.write_text(case_report(subject), encoding="utf-8")
         found[reader] = lesions

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from napari_mrs.data import Array, Case, Entry, LeftOut, Names, Preparation, Result, Volume
+from napari_mrs.data import Array, Case, Entry, LeftOut, Names, Preparation, Result, Table, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.io import check_free, read_outline, replacing, write_result
 from napari_mrs.report import Backdrop, Subject, backdrops, case_report, preview_of
 from napari_mrs.spectra import prepare
-from napari_mrs.volumes import Lesions
+from napari_mrs.volumes import Lesions, volumes_by_class
 
 from .cases import Scan, as_source, check_one_examination, load_case
 from .measuring import (
@@ -89,7 +90,7 @@ def result_subject(
     is_measured = result.lesions is not None and len(result.lesions) == len(lesions)
     table = (result.lesions or []) if is_measured else lesion_table(result)
     # The totals are of what the map marks, whatever else is listed.
-    found = totals(measure(result) if candidates else table, Case(channels=result.images))
+    found = _totals(measure(result) if candidates else table, lesions, Case(channels=result.images))
     found |= {"candidates": len(candidates)} if candidates else {}
     result = replace(result, lesions=table)
     return replace(subject, result=result, lesions=lesions, table=table, totals=found)
@@ -120,7 +121,7 @@ def outline_subject(
         backdrops(case.channels, case.anatomy),
         lesions=lesions,
         table=table,
-        totals=totals(table, case),
+        totals=_totals(table, lesions, case),
         reader=reader,
         simulated=any(getattr(part, "simulated", False) for part in parts),
     )
@@ -133,6 +134,11 @@ def with_scans(result: Result, case: Case) -> Result:
         channels=case.channels or result.scans.channels,
     )
     return replace(result, scans=scans)
+
+
+def _totals(table: Table, lesions: Lesions, case: Case) -> dict[str, Any]:
+    """With no lesion, each class still has its volume of 0."""
+    return totals(table, case) | ({} if table else dict.fromkeys(volumes_by_class(lesions), 0.0))
 
 
 def _with_case(result: Result, source: Case | Entry) -> Result:

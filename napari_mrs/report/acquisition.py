@@ -5,15 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from napari_mrs.data import Array, Result, Spectra
-
-from .tables import figures
+from napari_mrs.spectra import DETECTED, PRESETS, SEQUENCES, amounts_in_mm
 
 _MHZ_PER_TESLA = 42.577
-_SEQUENCES = {"press": "PRESS", "steam": "STEAM", "slaser": "semi-LASER"}
+_LIMITS = {
+    "min_snr": "an SNR under {:g}",
+    "max_linewidth_ppm": "a linewidth over {:g} ppm",
+    "max_water": "residual water over {:g} times the tallest peak",
+    "max_lipid": "outside lipid over {:g} times the voxel's signal",
+}
 
 
 def field(scan: Spectra) -> str | None:
-    return f"{scan.mhz / _MHZ_PER_TESLA:.1f} T ({scan.mhz:.1f} MHz)" if scan.mhz else None
+    return f"{scan.mhz / _MHZ_PER_TESLA:.1f} T, {scan.mhz:.1f} MHz" if scan.mhz else None
 
 
 def milliseconds(seconds: float | None) -> str | None:
@@ -22,21 +26,21 @@ def milliseconds(seconds: float | None) -> str | None:
 
 def sequence(scan: Spectra) -> str | None:
     name = scan.header.get("sequence")
-    return _SEQUENCES.get(name.lower(), name) if name else None
+    return SEQUENCES.get(name.lower(), name) if name else None
 
 
 def size_mm(affine: Array) -> str:
     return " × ".join(f"{size:.3g}" for size in np.linalg.norm(affine[:3, :3], axis=0)) + " mm"
 
 
-def spread(values: Array) -> str | None:
+def spread(values: Array, unit: str = "") -> str | None:
     """A lone value, or the median and quartiles of several."""
     if not (known := values[np.isfinite(values)]).size:
         return None
     low, middle, high = (
         f"{q:.0f}" if q >= 20 else f"{q:.1f}" for q in np.quantile(known, [0.25, 0.5, 0.75])
     )
-    return middle if known.size == 1 else f"{middle} (quartiles {low} to {high})"
+    return middle + unit if known.size == 1 else f"{middle}{unit} (quartiles {low} to {high})"
 
 
 def paragraph(result: Result) -> str:
@@ -69,13 +73,14 @@ def _acquired(scan: Spectra) -> Iterator[str]:
     is_grid = grid.shape != (1, 1, 1)
     scanner = " ".join(header.get(key, "") for key in ("Manufacturer", "ManufacturersModelName"))
     how = [
-        field(scan) and f"at {field(scan)}",
+        scan.mhz and f"at {scan.mhz / _MHZ_PER_TESLA:.1f} T",
         scanner.strip() and f"on a {scanner.strip()} scanner",
         sequence(scan) and f"with {sequence(scan)}",
     ]
     times = {"TR": "repetition_time", "TM": "mixing_time", "TI": "InversionTime"}
     timing = {"TE": scan.echo_time} | {name: header.get(key) for name, key in times.items()}
     details = [
+        scan.mhz and f"{scan.mhz:.1f} MHz",
         *(f"{name} {milliseconds(seconds)}" for name, seconds in timing.items() if seconds),
         is_grid and f"matrix {' × '.join(map(str, grid.shape))}",
         grid.affine is not None and f"nominal voxel {size_mm(grid.affine)}",
@@ -89,7 +94,9 @@ def _acquired(scan: Spectra) -> Iterator[str]:
         scan.water is not None and "with an unsuppressed water reference",
     ]
     what = "¹H MRSI data" if is_grid else "Single-voxel ¹H MRS data"
-    made = " ".join(["simulated" if scan.simulated else "acquired", *filter(None, how)])
+    made = " ".join(
+        ["simulated" if scan.simulated else "acquired", *(words for words in how if words)]
+    )
     listed = ", ".join(str(detail) for detail in details if detail)
     if scan.simulated or any(how) or listed:
         yield f"{what} were {made}{f' ({listed})' * bool(listed)}."
@@ -99,22 +106,51 @@ def _acquired(scan: Spectra) -> Iterator[str]:
 
 def _analysed(result: Result, prepared: Spectra) -> Iterator[str]:
     version = result.provenance.get("versions", {}).get("napari-mrs", "")
-    yield f"Processing in napari-mrs {version}: {', '.join(prepared.steps)}."
+    yield f"Processing was done in napari-mrs {version}: {', '.join(prepared.steps)}."
+    if not (found := prepared.metabolites):
+        return
+    fit = found.method
+    facts = {
+        "sequence": SEQUENCES.get(fit.get("sequence", "")),
+        "mhz": "mhz" in fit and f"{fit['mhz']:g} MHz",
+        "echo_time": f"TE {milliseconds(fit['echo_time']) or '0 ms'}",
+    }
+    said = ", ".join(fact + " assumed" * (n in fit["assumed"]) for n, fact in facts.items() if fact)
+    basis = "a simulated basis" if fit["basis"] == "simulated" else "the user's basis"
+    yield (
+        f"Spectra were fitted, with no window, by a linear combination of {basis} ({said}), "
+        "macromolecules, lipids and a baseline. Ratios are molar, are not corrected for "
+        f"relaxation, and are lower bounds where the denominator was under {DETECTED} "
+        "standard deviations."
+    )
+    if result.labels.size == 1 and (scaling := amounts_in_mm(prepared, found)[2]):
+        water, own = (
+            "/".join(f"{1000 * scaling[f'{what}_{time}']:g}" for time in ("t1", "t2"))
+            for what in ("water", "metabolite")
+        )
+        relaxed = "" if scaling["repetition_time"] else ", full relaxation between scans"
+        yield (
+            f"Concentrations were scaled to water, assuming {scaling['water_mm'] / 1000:.1f} M, no "
+            f"CSF{relaxed}, and T1/T2 of {water} ms for water and {own} ms for metabolites."
+        )
 
 
 def _quality(result: Result) -> Iterator[str]:
     if "snr" not in result.maps:
         return
     among = (result.labels > 0) | (result.labels.size == 1)
-    snr, width = (spread(result.maps[name][among]) for name in ("snr", "linewidth_hz"))
+    snr = spread(result.maps["snr"][among])
+    width = spread(result.maps["linewidth_hz"][among], " Hz")
     measures = [
         snr and f"SNR (tallest peak over the noise's standard deviation) was {snr}",
-        width and f"the linewidth at half height in Hz was {width}",
+        width and f"the linewidth at half height was {width}",
     ]
-    if any(measures):
+    if snr:
         yield f"{' and '.join(filter(None, measures))}."
     if limits := result.provenance.get("preparation"):
-        least = f"an SNR under {figures(round(limits['min_snr']))}"
+        checks = [check.limit for check in PRESETS[limits["preset"]].checks]
+        stated = [words.format(limits[name]) for name, words in _LIMITS.items() if name in checks]
+        stated += ["a poor fit"] * bool(result.scans.prepared and result.scans.prepared.metabolites)
         count, size = np.count_nonzero(result.labels), result.labels.size
-        kept = f"; {count} of {size} voxels were kept" if size > 1 else ""
-        yield f"Spectra with {least} or that failed another automatic check were excluded{kept}."
+        kept = f"; {count} of {size} voxels were classified" if size > 1 else ""
+        yield f"The criteria for exclusion were {', '.join(stated[:-1])} and {stated[-1]}{kept}."

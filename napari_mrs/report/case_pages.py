@@ -12,6 +12,7 @@ from napari_mrs.data import Finding, LeftOut, Result, finding_of
 from napari_mrs.io import replacing
 
 from .charts import Line, spectrum_chart
+from .fits import peaks_of
 from .grid_pictures import class_panel
 from .lesion_pictures import (
     GAP,
@@ -24,7 +25,7 @@ from .lesion_pictures import (
 )
 from .pages import render
 from .panels import SIDE, Panel, figure
-from .spectra_pages import grid_report, peaks_of, voxel_report
+from .spectra_pages import grid_report, voxel_report
 from .subject import Subject
 from .tables import Column, figures, heading_of, lesion_columns, partly_covered, pet_channels
 

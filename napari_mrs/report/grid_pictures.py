@@ -10,12 +10,11 @@ from markupsafe import Markup
 from napari_mrs.data import Array, LeftOut, Result, class_colours, left_out_colour
 from napari_mrs.volumes import bounding_box
 
+from .fits import Voxel
 from .lesion_pictures import GAP, WIDTH, Key, body_corners, on_image
 from .panels import SIDE, Panel, Plane, colour_bar, figure, shaded
 from .subject import Subject
 from .svg import css, tag
-
-Voxel = tuple[int, ...]
 
 _LARGE = 112
 _BOX, _WHITE = (1.0, 0.85, 0.1), (1.0, 1.0, 1.0)
@@ -38,7 +37,8 @@ def telling_voxels(result: Result, index: Index | None) -> dict[str, Voxel]:
     """The voxels whose spectra are shown, by the letter that marks them.
 
     The first is the most abnormal: the likeliest of the highest class. The second is typical of
-    normal tissue. Among clusters they are the surest voxels of the two largest.
+    the normal tissue furthest from any other voxel. Among clusters they are the surest voxels of
+    the two largest.
     """
 
     def best(scores: Array, among: Array) -> Voxel:
@@ -67,10 +67,10 @@ def telling_voxels(result: Result, index: Index | None) -> dict[str, Voxel]:
         else:
             found["a"] = best(chance, labels > 0)
         normal[found["a"]] = False
-        if normal.any():
-            surer = normal & (chance <= np.median(chance[normal]))
-            snr = result.maps.get("snr", np.zeros(labels.shape))
-            found["b"] = best(-np.abs(snr - np.nanmedian(snr[surer])), surer)
+        across = np.indices(labels.shape)[thinnest := int(np.argmin(labels.shape))]
+        in_slice = normal & (across == found["a"][thinnest])
+        if (deep := _innermost(in_slice if in_slice.any() else normal, thinnest)).any():
+            found["b"] = best(-np.abs(chance - np.median(chance[deep])), deep)
     if not found and "snr" in result.maps and np.isfinite(result.maps["snr"]).any():
         found["a"] = best(result.maps["snr"], np.isfinite(result.maps["snr"]))
     return found
@@ -197,13 +197,25 @@ def _index_map(result: Result, base: Panel, index: Index, low: float, high: floa
 
 
 def _quality(result: Result, base: Panel) -> Panel:
-    made, left_out = _over(base, "Left out"), base.plane.cut(result.left_out)
+    left_out = base.plane.cut(result.left_out)
+    made = _over(base, "Left out" if left_out.any() else "None left out")
     palette = np.zeros((len(LeftOut), 4))
     for reason in set(LeftOut) - {LeftOut.NO, LeftOut.OUTSIDE_MASK, LeftOut.EMPTY}:
         palette[reason] = *left_out_colour(reason), 0.6 if base.layers else 1
     made.paint(palette[left_out])
     made.outline(left_out == LeftOut.NO, _WHITE)
     return made
+
+
+def _innermost(mask: Array, across: int) -> Array:
+    """The voxels that lie deepest in a mask, within their slices."""
+    while True:
+        padded = inner = np.pad(mask, 1)
+        for axis in {0, 1, 2} - {across}:
+            inner = inner & np.roll(padded, 1, axis) & np.roll(padded, -1, axis)
+        if not inner.any():
+            return mask
+        mask = inner[1:-1, 1:-1, 1:-1]
 
 
 def _limits(values: Array) -> tuple[float, float]:

@@ -22,18 +22,21 @@ from .pages import render
 from .preview import Preview
 from .spectra_pages import on_paper
 from .svg import css
-from .tables import Column, figures, heading_of, pet_channels
+from .tables import Column, figures, heading_of, pet_channels, ratio_name
 
 _MOST_CASES = 5_000
 _EXAMPLES = 8  # of each reason
 _MOST_CLASSES, _MOST_CHANNELS, _MOST_NOTES = 4, 3, 2
 _OWN = ("case", "verdict", "status", "message", "remarks", "patient", "folder", "finding")
+_RATIOS = "tcho_tnaa", "tcho_tcr", "tnaa_tcr"
 _HEADINGS = {
     "lesions": ("Lesions", ""),
     "candidates": ("Candidates", ""),
     "voxels": ("Voxels", "classified"),
     "snr": ("SNR", ""),
     "linewidth_hz": ("Linewidth", "Hz"),
+    **{ratio: (ratio_name(ratio), "") for ratio in _RATIOS},
+    "tcho_tnaa_max": (ratio_name("tcho_tnaa"), "lesions' max"),
 }
 
 
@@ -181,11 +184,15 @@ def _chosen(cases: Sequence[Listed]) -> dict[str, tuple[str, str]]:
             else [n for n in known if n.endswith("_ml")][:_MOST_CLASSES]
         ),
         *(f"{name}_{what}" for name in pets[:1] for what in ("max", "suvpeak", "mean", "tlg")),
-        *means[:_MOST_CHANNELS],
+        *means[:_MOST_CHANNELS] * ("snr" not in known),
+        "tcho_tnaa_max",
+        *_RATIOS,
         "snr",
         "linewidth_hz",
     ]
     headings = _HEADINGS | {name: (name[2:], "probability") for name in chances}
+    if "voxels" in known:
+        headings |= {ratio: (ratio_name(ratio), "median") for ratio in _RATIOS}
     return {name: headings.get(name) or heading_of(name, known) for name in names if name in known}
 
 
@@ -215,7 +222,12 @@ def _groups(cases: Sequence[Listed], numbers: Mapping[str, tuple[str, str]]) -> 
             return ""
         low, middle, high = np.quantile(values, [0.25, 0.5, 0.75]).tolist()
         write = "{:g}".format if isinstance(values[0], int) else figures
-        return write(middle) + f" ({write(low)}–{write(high)})" * (high > low)
+        is_bound = any(
+            case.numbers.get(f"{name}_bound") and case.numbers[name] <= middle
+            for case in own
+            if case.numbers.get(name) is not None
+        )
+        return "> " * is_bound + write(middle) + f" ({write(low)}–{write(high)})" * (high > low)
 
     groups = _by_group(cases)
     columns = [

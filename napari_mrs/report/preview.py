@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from napari_mrs.data import Array, LeftOut, Result
+from napari_mrs.spectra import RATIOS
 
 from .case_pages import finding, thumbnail
-from .spectra_pages import peaks_of
+from .fits import peaks_of
 from .subject import Subject
 from .svg import data_url
 
@@ -20,6 +21,7 @@ _THUMBNAIL_SIDE = 112
 _NOT_JUDGED = {
     LeftOut.NO,
     LeftOut.OUTSIDE_MASK,
+    LeftOut.OUTSIDE_BRAIN,
     LeftOut.NO_DATA,
     LeftOut.EMPTY,
     LeftOut.OUTSIDE_EXCITED_BOX,
@@ -67,6 +69,17 @@ def _of_spectra(result: Result) -> dict[str, Any]:
             f"voxels_{n}": int((result.labels == k).sum()) for k, n in enumerate(result.classes, 1)
         }
     numbers |= {name: over_voxels(name) for name in ("snr", "linewidth_hz")}
+    for ratio in ("_".join(pair) for pair in RATIOS if "_".join(pair) in result.voxels[0]):
+        numbers[ratio] = value = over_voxels(ratio)
+        numbers |= {f"{ratio}_sd": over_voxels(f"{ratio}_sd")} if is_single else {}
+        # The true values behind bounds below a median could lie above it.
+        bounds = [row[ratio] for row in rows if row[f"{ratio}_bound"]]
+        numbers[f"{ratio}_bound"] = (
+            None if value is None else int(min(bounds, default=np.inf) <= value)
+        )
+    if result.lesions and "tcho_tnaa_bound" in result.maps:
+        is_lesion = np.array([False, *(role != "normal" for role in result.roles)])[result.labels]
+        numbers["tcho_tnaa_max_bound"] = int(result.maps["tcho_tnaa_bound"][is_lesion].any())
     return numbers | ({"left_out": rows[0]["left_out"]} if is_single else {})
 
 

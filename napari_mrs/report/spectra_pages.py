@@ -1,32 +1,32 @@
 """The report of a grid of spectra, and that of a single voxel."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from markupsafe import Markup
 
-from napari_mrs.data import LeftOut, Result, class_colours, finding_of, left_out_colour
+from napari_mrs.data import Array, LeftOut, Result, class_colours, finding_of, left_out_colour
 
 from . import acquisition
-from .charts import INK, Line, scatter_chart, spectrum_chart
-from .grid_pictures import Index, Voxel, grid_figure, grid_legend, telling_voxels, voxel_figure
+from .charts import scatter_chart
+from .fits import Spectrum, Voxel, concentrations_of, ratios_of, spectrum_of
+from .grid_pictures import Index, grid_figure, grid_legend, telling_voxels, voxel_figure
 from .lesion_pictures import Key
 from .pages import render
 from .subject import Subject
 from .svg import css
-from .tables import figures, lesion_columns, position
+from .tables import Column, figures, lesion_columns, position, ratio_name
 
 _LESIONS_LISTED = 4
+_USUAL_INDEX = "tcho_tnaa"
+_OF_LESIONS = ("tcho_tnaa", "mean"), ("tcho_tnaa", "max"), ("tcho_tcr", "mean")
 _GREY = (0.6, 0.6, 0.6)
 
 
-class _Spectrum(NamedTuple):
+class _Marked(NamedTuple):
     title: str
     about: str
-    chart: Markup
-    legend: list[Key]
-    ratios: list[str]
+    spectrum: Spectrum
+    ratios: dict[str, str]
 
 
 def grid_report(subject: Subject) -> str:
@@ -40,8 +40,6 @@ def grid_report(subject: Subject) -> str:
         for code, count in enumerate(np.bincount(result.left_out.ravel()))
         if code and count
     ]
-    classified = result.labels > 0
-    quality = {"Classified:": f"{classified.sum():,} of {classified.size:,} voxels"}
     return render(
         "grid.html",
         subject=subject,
@@ -49,16 +47,17 @@ def grid_report(subject: Subject) -> str:
         main=grid_figure(subject, index, marked),
         legend=grid_legend(subject),
         has_bounds=index and index.is_bound is not None and index.is_bound.any(),
-        voxels=[s for mark in marked.items() if (s := _spectrum(result, *mark, (340, 165)))],
-        columns=columns,
-        quality=quality | _quality(result, classified),
+        voxels=[shown for mark in marked.items() if (shown := _marked(result, *mark))],
+        columns=columns + _ratio_columns(subject),
+        classified=np.count_nonzero(result.labels),
+        quality=_quality(result, result.labels > 0),
         reasons=reasons,
         paragraph=acquisition.paragraph(result),
     )
 
 
 def voxel_report(subject: Subject) -> str:
-    result = subject.result
+    result, voxel = subject.result, (0, 0, 0)
     assert result
     quality, scan = _quality(result, np.ones((1, 1, 1), bool)), result.scans.spectra
     if scan:
@@ -70,7 +69,7 @@ def voxel_report(subject: Subject) -> str:
         quality |= {name: value or "not stated" for name, value in stated.items()}
     if result.affine is not None:
         quality["Voxel"] = acquisition.size_mm(result.affine)
-        quality["Centre, RAS mm"] = position(result.affine[:3, 3].tolist())
+        quality["Centre, RAS"] = f"{position(result.affine[:3, 3].tolist())} mm"
     colours, scatter = on_paper(result.classes), None
     if among := result.scans.among_training:
         groups = [
@@ -85,9 +84,9 @@ def voxel_report(subject: Subject) -> str:
         subject=subject,
         finding=finding_of(result),
         main=voxel_figure(subject),
-        voxel=_spectrum(result, "", (0, 0, 0), (700, 230)),
-        ratios={},
-        amounts={},
+        spectrum=spectrum_of(result, voxel, (700, 230 if subject.images else 300)),
+        ratios=ratios_of(result, voxel),
+        amounts=concentrations_of(result, voxel),
         quality=quality,
         probabilities=[*map(Key, names, colours)] if scatter or any(chances) else [],
         scatter=scatter,
@@ -95,47 +94,60 @@ def voxel_report(subject: Subject) -> str:
     )
 
 
-def on_paper(classes: tuple[str, ...]) -> Any:
+def on_paper(classes: tuple[str, ...]) -> Array:
     """The classes' colours, darkened for a white page."""
     return 0.8 * class_colours(classes)
-
-
-def peaks_of(result: Result) -> Mapping[str, float]:
-    return {}
 
 
 def _index(result: Result) -> Index | None:
     """The method's own map if one bears its name, and otherwise Cho/NAA."""
     if (name := result.provenance.get("method", "")) in result.maps:
         return Index(name.upper(), result.maps[name])
-    return None
+    if (values := result.maps.get(_USUAL_INDEX)) is None:
+        return None
+    return Index(ratio_name(_USUAL_INDEX), values, _bounds(result, _USUAL_INDEX))
 
 
-def _spectrum(result: Result, letter: str, voxel: Voxel, size: tuple[int, int]) -> _Spectrum | None:
-    if (prepared := result.scans.prepared) is None or not prepared.spectrum[voxel].any():
+def _bounds(result: Result, ratio: str) -> Array:
+    return result.maps.get(f"{ratio}_bound", np.zeros(result.labels.shape)) > 0
+
+
+def _marked(result: Result, letter: str, voxel: Voxel) -> _Marked | None:
+    if (spectrum := spectrum_of(result, voxel, (340, 160))) is None:
         return None
     if label := result.labels[voxel]:
-        about = (
-            f"{result.classes[label - 1]} {figures(float(result.probabilities[voxel][label - 1]))}"
-        )
+        about = f"{result.classes[label - 1]} {result.probabilities[voxel][label - 1]:.2f}"
     else:
         about = f"left out: {LeftOut(result.left_out[voxel]).words}"
-    about = f"voxel {', '.join(map(str, voxel))}; {about}"
-    titles = {"a": "Most abnormal", "b": "Normal tissue"}
-    title = (
-        f"{letter}: {titles.get(letter)}" if any(result.roles) and result.labels.any() else letter
-    )
-    chart = spectrum_chart(
-        prepared.ppm, [Line(prepared.spectrum[voxel].real, INK)], peaks_of(result), size
-    )
-    return _Spectrum(title, about, chart, [], [])
+    title = f"Voxel {letter}"
+    if any(result.roles) and result.labels.any():
+        is_normal = label and result.roles[label - 1] == "normal"
+        first = "Least normal" if is_normal else "Most abnormal"
+        title = f"{letter}: {first if letter == 'a' else 'Normal tissue'}"
+    where = ", ".join(map(str, voxel))
+    return _Marked(title, f"voxel {where}; {about}", spectrum, ratios_of(result, voxel))
 
 
-def _quality(result: Result, among: Any) -> dict[str, str]:
-    names = {"snr": "SNR", "linewidth_hz": "Linewidth, Hz"}
+def _ratio_columns(subject: Subject) -> list[Column]:
+    """A lesion's ratio is a lower bound if that of any of its voxels is."""
+    assert subject.result
+    rows, columns = subject.table[:_LESIONS_LISTED], []
+    for ratio, what in _OF_LESIONS:
+        if rows and f"{ratio}_{what}" in rows[0]:
+            bounds = _bounds(subject.result, ratio)
+            signs = ["> " * bool(bounds[*subject.voxels_of(at).T].any()) for at in range(len(rows))]
+            cells = [
+                s + figures(row[f"{ratio}_{what}"]) for s, row in zip(signs, rows, strict=True)
+            ]
+            columns.append(Column(ratio_name(ratio), what, cells))
+    return columns
+
+
+def _quality(result: Result, among: Array) -> dict[str, str]:
+    names = {"snr": ("SNR", ""), "linewidth_hz": ("Linewidth", " Hz")}
     found = {
-        name: acquisition.spread(result.maps[k][among])
-        for k, name in names.items()
-        if k in result.maps
+        name: acquisition.spread(result.maps[key][among], unit)
+        for key, (name, unit) in names.items()
+        if key in result.maps
     }
     return {name: value for name, value in found.items() if value}

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from napari_mrs.data import Table
+from napari_mrs.spectra import metabolite_name
 
 from .backdrops import channel_label
 from .subject import Subject
@@ -31,6 +32,10 @@ def figures(value: Any) -> str:
         return f"{value:,.0f}".replace("-", "−")
     written = f"{value:.2g}" if 0 < size < 0.095 else f"{value:.{1 if size >= 9.995 else 2}f}"
     return written.replace("-", "−")
+
+
+def ratio_name(key: str) -> str:
+    return "/".join(map(metabolite_name, key.split("_")))
 
 
 def pet_channels(row: Mapping[str, Any]) -> list[str]:
