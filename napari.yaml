@@ -27,6 +27,9 @@ contributions:
     - id: napari-mrs.planes
       title: Show three planes, and a projection of PET
       python_name: napari_mrs.viewer.docks.planes:PlanesDock
+    - id: napari-mrs.follow_up
+      title: Compare two visits of a patient
+      python_name: napari_mrs.viewer.docks.follow_up:FollowUpDock
     - id: napari-mrs.cohort
       title: Annotate a cohort
       python_name: napari_mrs.viewer.docks.cohort:CohortDock
@@ -82,6 +85,8 @@ contributions:
       display_name: Spectrum
     - command: napari-mrs.maps
       display_name: Maps
+    - command: napari-mrs.follow_up
+      display_name: Follow-up
 
   menus:
     napari/layers/classify:
@@ -95,5 +100,6 @@ contributions:
       - command: napari-mrs.spectrum
     napari/layers/measure:
       - command: napari-mrs.maps
+      - command: napari-mrs.follow_up
     napari/layers/register:
       - command: napari-mrs.maps

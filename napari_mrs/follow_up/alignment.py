@@ -18,7 +18,7 @@ from .visits import CENTRE, Visit
 
 _STRUCTURAL = ("ct", "t1", "contrast-t1", "t2", "flair")
 _IMAGES_TRIED = 3
-_LOOSE_MM = 2  # a standard error that different patients' heads can reach
+_LOOSE_MM = 1.5  # a standard error that different patients' heads can reach
 _NEAR_MM, _NEAR_UNALIGNED_MM = 5, 10  # a gap across which two lesions can still be one
 _LARGEST, _ANCHORS = 12, 4  # lesions
 _PATTERN_MM, _MOST_TURN_DEG = 3, 25
@@ -68,7 +68,9 @@ def align(before: Visit, after: Visit, pairs: Sequence[Pair]) -> Alignment:
             failures.append((name, error))
         else:
             return _on_images(name, moving, *found)
-    if found_across := _across_contrasts(before, after):
+    # Where two images of one known contrast disagree, a laxer test must not overrule them.
+    is_known = any(pair.before.kind and pair.before.kind == pair.after.kind for pair in pairs)
+    if not is_known and (found_across := _across_contrasts(before, after)):
         return found_across
 
     has_images = bool(before.images and after.images)

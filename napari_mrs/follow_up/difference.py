@@ -112,7 +112,8 @@ def _relative_difference(before: Volume, after: Volume, tissue: Tissue, name: st
     values *= _gain(before.grid, tissue.indices, np.log(signals[0] / signals[1]))
     values -= before.array - np.float32(tissue.backgrounds[0, 0])
     values *= np.float32(100 / np.median(signals[0]))
-    return Volume(values, before.affine, unit="% of tissue signal", name=name)
+    # Parts of a per cent are noise, and would make the file several times as slow to write.
+    return Volume(np.rint(values, out=values), before.affine, unit="% of tissue signal", name=name)
 
 
 def _gain(grid: Grid, indices: Array, logs: Array) -> Array:

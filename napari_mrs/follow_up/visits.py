@@ -135,7 +135,7 @@ def listed(given: Given, scans: One | None = None) -> list[Listed]:
         is_only = len(cases) == len(offered) == 1
         if not (scan := offered[0] if is_only else by_name.get(case.name.casefold())):
             raise InputError(f"the scans hold no case named {case.name!r}")
-        is_named = isinstance(scan.value, Case | Entry) and isinstance(case.value, Volume)
+        is_named = isinstance(scan.value, Case | Entry)
         joined.append(
             Listed(scan.name if is_named else case.name, case.value, scan.value, scan.patient)
         )

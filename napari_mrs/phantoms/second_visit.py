@@ -48,11 +48,20 @@ def revisit(
         array, grid = volume.array if is_labels else volume.array.astype(np.float32), volume.grid
         if uptake != 1 and Channel.named(name, volume.unit).kind == "pet":
             array *= np.where(resample_labels(lesion.array, lesion.grid, grid), uptake, 1)
-        if growth != 1 and lesion.array.any():
-            array = _grown(array, grid, lesion, growth ** (1 / 3), order=0 if is_labels else 1)
         scanned = Grid(grid.shape, table @ grid.voxel_to_ras)
         seen = Grid(grid.shape, back @ scanned.voxel_to_ras)
-        array = (resample_labels if is_labels else resample)(array, grid, seen)
+        source, array = (
+            array,
+            np.array((resample_labels if is_labels else resample)(array, grid, seen)),
+        )
+        if growth != 1 and lesion.array.any():
+            box, places = _sources(seen, lesion, growth ** (1 / 3))
+            indices = np.moveaxis(grid.to_indices(places), -1, 0)
+            grown = ndimage.map_coordinates(
+                source, indices, order=0 if is_labels else 1, mode="nearest"
+            )
+            is_seen = resample_labels(np.ones(grid.shape, bool), grid, seen.cropped(box))
+            array[box] = np.where(is_seen, grown, array[box])
         if not is_labels:
             array += noise * np.nanstd(array) * texture(rng, grid, 2 * grid.spacing.min())
         header = {**volume.header, "planted_motion": back}
@@ -68,22 +77,21 @@ def revisit(
     )
 
 
-def _grown(array: Array, grid: Grid, lesion: Volume, scale: float, order: int) -> Array:
-    """The lesion scaled about its centre, with the tissue about it pushed aside or drawn in."""
-    voxels = np.argwhere(lesion.array)
-    centre = lesion.grid.to_ras(voxels.mean(axis=0))
+def _sources(grid: Grid, lesion: Volume, scale: float) -> tuple[tuple[slice, ...], Array]:
+    """A box about the lesion, and where in RAS mm the tissue in each of its voxels came from.
+
+    The lesion is scaled about its centre, and the tissue about it is pushed aside or drawn in.
+    """
+    centre = lesion.grid.to_ras(np.argwhere(lesion.array).mean(axis=0))
     scaling = np.diag([scale, scale, scale, 1])
     scaling[:3, 3] = (1 - scale) * centre
     scaled = Grid(lesion.grid.shape, scaling @ lesion.grid.voxel_to_ras)
     either = resample_labels(lesion.array, scaled, grid)
     either = either | resample_labels(lesion.array, lesion.grid, grid)
     if not either.any():
-        return array
+        raise InputError("the motion takes the lesion out of an image's field of view")
     box = bounding_box(either, np.ceil(3 * _PUSHED_MM / grid.spacing).astype(int))
     depth_mm = ndimage.distance_transform_edt(~either[box], grid.spacing)
     at = np.stack(np.broadcast_arrays(*points(grid.cropped(box))), axis=-1)
     pull = (1 / scale - 1) * np.exp(-0.5 * (depth_mm / _PUSHED_MM) ** 2)
-    sources = np.moveaxis(grid.to_indices(at + pull[..., None] * (at - centre)), -1, 0)
-    grown = array.copy()
-    grown[box] = ndimage.map_coordinates(array, sources, order=order, mode="nearest")
-    return grown
+    return box, at + pull[..., None] * (at - centre)

@@ -3,6 +3,7 @@
 from .backdrops import Backdrop, backdrops
 from .case_pages import case_picture, case_report, write_pictures
 from .change_page import change_report
+from .change_views import OUTLINE_COLOURS, Shading, View, criteria, place_of, views_of
 from .figures import save_plot
 from .overview import Listed, overview
 from .pages import evaluation_report, study_report
@@ -10,18 +11,24 @@ from .preview import Preview, preview_of
 from .subject import Subject
 
 __all__ = [
+    "OUTLINE_COLOURS",
     "Backdrop",
     "Listed",
     "Preview",
+    "Shading",
     "Subject",
+    "View",
     "backdrops",
     "case_picture",
     "case_report",
     "change_report",
+    "criteria",
     "evaluation_report",
     "overview",
+    "place_of",
     "preview_of",
     "save_plot",
     "study_report",
+    "views_of",
     "write_pictures",
 ]

@@ -21,6 +21,20 @@ FALL_AND_RISE = np.array(
 _OVER_ANATOMY = 0.7
 _LEAST_RANGE = 0.25  # of an image's window, so that noise alone stays dark
 
+# In full, and briefly.
+_PERCIST = (
+    "PERCIST 1.0, for FDG PET, uses a fall or a rise of 30 % and 0.8 units in the peak of the "
+    "hottest lesion, and a rise of 75 % in TLG. Its peak is SULpeak, normalised to lean body mass, "
+    "and not SUVpeak by body weight.",
+    "PERCIST uses ±30 % in SULpeak (by lean body mass).",
+)
+_RANO = (
+    "RANO, for gliomas, uses a fall of 50 % or a rise of 25 % in the summed products of the "
+    "enhancing lesions' perpendicular diameters. For a sphere these are 65 % and 40 % in volume.",
+    "RANO uses −50 % and +25 % in the product of diameters.",
+)
+_NO_CATEGORY = "The criteria ask for more than these figures, so no response category is given."
+
 
 class Shading(NamedTuple):
     """An image, and the colours that run from `low` to `high`."""
@@ -114,21 +128,9 @@ def place_of(change: Change, number: int) -> Array:
     raise IndexError(f"no outline holds lesion {number}")
 
 
-def criteria(change: Change) -> list[str]:
+def criteria(change: Change, briefly: bool = False) -> list[str]:
     """The percentages that response criteria use, for those measures that the change has."""
     names = [measure.name for measure in change.measures if measure.is_main]
-    said = []
-    if any(name.endswith("_suvpeak") for name in names):
-        said.append(
-            "PERCIST 1.0, for FDG PET, uses a fall or a rise of 30 % and 0.8 units in the peak of "
-            "the hottest lesion, and a rise of 75 % in TLG. Its peak is SULpeak, normalised to "
-            "lean body mass, and not SUVpeak by body weight."
-        )
-    if "diameter_product_mm2" in names:
-        said.append(
-            "RANO, for gliomas, uses a fall of 50 % or a rise of 25 % in the summed products of "
-            "the enhancing lesions' perpendicular diameters. For a sphere these are 65 % and 40 % "
-            "in volume."
-        )
-    closing = "The criteria ask for more than these figures, so no response category is given."
-    return [*said, closing] if said else []
+    applies = any(name.endswith("_suvpeak") for name in names), "diameter_product_mm2" in names
+    said = [each[briefly] for each, is_so in zip((_PERCIST, _RANO), applies, strict=True) if is_so]
+    return said + [_NO_CATEGORY] * bool(said and not briefly)

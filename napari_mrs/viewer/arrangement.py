@@ -9,9 +9,13 @@ from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 
 from .display import KEY, Display
 
-_AT_THE_RIGHT, _BELOW = ("Classify", "Lesions", "Cohort", "Maps"), ("Spectrum", "Planes")
+_AT_THE_RIGHT, _BELOW = (
+    ("Classify", "Lesions", "Cohort", "Maps"),
+    ("Spectrum", "Planes", "Follow-up"),
+)
 _START = "Start"
 _WIDTH = 350
+_FOLLOW_UP_SHARE = 0.7
 
 _Kind = Literal["nothing", "images", "spectra", "spectrum alone"]
 # The docks in front, at the right and below, and the share of the height that the lower one gets.
@@ -52,8 +56,14 @@ class Arrangement(QObject):
         window.resizeDocks([self._frames[_START]], [_WIDTH], Qt.Orientation.Horizontal)
         self._kind: _Kind | None = None
         self._shown = set(self._frames)
+        self._follow_up = self._session.follow_up
+        self._room_before: tuple[Qt.DockWidgetArea, int] | None = None
+        self._presented: set[object] = set()  # the visits that were last brought forward
         self._follow()
         self._session.changed.connect(self._follow)
+        self._follow_up.changed.connect(self._present_visits)
+        self._follow_up.editing.connect(lambda: self._arrange(self._kind_of_case(), []))
+        self._frames["Follow-up"].visibilityChanged.connect(self._make_room_to_compare)
 
     def _follow(self) -> None:
         kind = self._kind_of_case()
@@ -69,6 +79,30 @@ class Arrangement(QObject):
                 self._arrange(kind, stays)
         self._kind, self._shown = kind, shown
 
+    def _present_visits(self) -> None:
+        """A second visit comes forward once, as soon as it is known to be the same patient's."""
+        visits = set(self._follow_up.visits)
+        if self._follow_up.is_one_patient and visits != self._presented:
+            self._presented = {*visits}
+            self._follow()
+            with suppress(RuntimeError):
+                self._frames["Follow-up"].raise_()
+
+    def _make_room_to_compare(self, is_in_front: bool) -> None:
+        """Three panes and a table need most of the window, which they give back afterwards."""
+        if is_in_front == (self._room_before is not None):
+            return
+        window, frame, corner = self._window, self._frames["Follow-up"], Qt.Corner.BottomRightCorner
+        with suppress(RuntimeError):  # The window is closing.
+            room = _AREAS.BottomDockWidgetArea, round(_FOLLOW_UP_SHARE * window.height())
+            area, height = self._room_before or room
+            usual = round(_LAYOUTS[self._kind_of_case()][2] * window.height())
+            self._room_before = (window.corner(corner), usual) if is_in_front else None
+            window.setCorner(corner, area)
+            below = [frame, *window.tabifiedDockWidgets(frame)]
+            window.resizeDocks(below, [height] * len(below), Qt.Orientation.Vertical)
+            self._fit_the_case()
+
     def _kind_of_case(self) -> _Kind:
         case = self._session.case
         if not case.spectra:
@@ -80,6 +114,7 @@ class Arrangement(QObject):
         if kind == "nothing":
             return {_START, *_AT_THE_RIGHT} - {"Lesions"}
         shown = {"Classify", *["Cohort"] * bool(session.annotations)}
+        shown |= {"Follow-up"} if self._follow_up.visits else set()
         if case.anatomy or kind == "images":
             shown |= {"Lesions", "Maps", "Planes"}
         # Of images it plots a voxel's curve, or why it got its class. A map may go for a moment.
@@ -109,7 +144,10 @@ class Arrangement(QObject):
             height = round(share * window.height())
             window.resizeDocks([frames[below]], [height], Qt.Orientation.Vertical)
         frames["Spectrum"].setWindowTitle("Voxel" if kind == "images" else "Spectrum")
-        if kind != "nothing" and (layout := window.layout()):
+        self._fit_the_case()
+
+    def _fit_the_case(self) -> None:
+        if self._session.case.items() and (layout := self._window.layout()):
             layout.activate()  # The case was fitted to the canvas at its former size.
             self._display.zoom_to_the_data()
 

@@ -20,10 +20,11 @@ from .rigid import Level, extent_of, gradient_of
 
 _ROUGH_ACROSS, _COARSE_ACROSS, _FINE_ACROSS = 20, 24, 56  # voxels, in the smaller scan
 _MOST_VOXELS = 60_000  # in the larger, for the FFT
-_FEW_POINTS, _MANY_POINTS = 1500, 6000
+_FEW_POINTS, _MANY_POINTS = 1000, 4000
 _TURN_DEG = 16
 # Of the public sarcomas, two patients reach 0.28, and one patient deformed and noisy keeps 0.38.
 _LEAST_LIKENESS = 0.3
+_PLAIN_LIKENESS = 0.5  # which shows one anatomy even where the motion is in doubt
 _SURE_MM, _MOST_ERROR_MM = 1, 3  # Noise lowers the likeness, so a very precise match needs none.
 _RIDGE, _PROBE_MM = 0.95, 15  # the share of the agreement that may be left so far from the peak
 
@@ -44,7 +45,7 @@ def motion_between_visits(
         raise InputError("one of them has fewer than three slices")
     smaller_mm, larger_mm = sorted(extent_of(grid)[1] for grid in grids)
     voxel_mm = max(grid.spacing.prod() ** (1 / 3) for grid in grids)
-    fine_mm = max(smaller_mm / _FINE_ACROSS, larger_mm / _FINE_ACROSS / 4, 0.8 * voxel_mm)
+    fine_mm = max(smaller_mm / _FINE_ACROSS, larger_mm / _FINE_ACROSS / 4, voxel_mm)
     moving, moving_grid = _reduced(moving, moving_grid, fine_mm)
     fixed, fixed_grid = _reduced(fixed, fixed_grid, fine_mm)
 
@@ -68,13 +69,15 @@ def motion_between_visits(
     pose = fine.maximise(pose, rows)[1]
     motion = fine.motion(pose)
     error_mm = fine.split_half_error_mm(pose, rows)
-    aligned = resample(moving, _moved(moving_grid, motion), images[3])
-    if error_mm > _SURE_MM and _likeness(aligned, images[2]) < _LEAST_LIKENESS:
-        raise UnlikeError("they do not seem to show the same anatomy")
+    doubt = f"their parts disagree on the motion by {error_mm:.0f} mm" * (error_mm > _MOST_ERROR_MM)
     if fine.share_beside_peak(pose, rows, _PROBE_MM) > _RIDGE:
-        raise InputError(f"they match about as well {_PROBE_MM} mm away")
-    if error_mm > _MOST_ERROR_MM:
-        raise InputError(f"their parts disagree on the motion by {error_mm:.0f} mm")
+        doubt = f"they match about as well {_PROBE_MM} mm away"
+    if doubt or error_mm > _SURE_MM:
+        likeness = _likeness(resample(moving, _moved(moving_grid, motion), images[3]), images[2])
+        if likeness < (_PLAIN_LIKENESS if doubt else _LEAST_LIKENESS):
+            raise UnlikeError("they do not seem to show the same anatomy")
+    if doubt:
+        raise InputError(doubt)
     return motion @ rough, error_mm
 
 

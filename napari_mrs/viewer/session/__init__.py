@@ -19,6 +19,7 @@ from .case import (
     uncertainty_item,
 )
 from .classifier import Classifier
+from .follow_up import title_of
 from .mapping import USUAL_THRESHOLD
 from .method_choice import MethodChoice, can_map
 from .outliner import Measured, Outliner, measured
@@ -59,5 +60,6 @@ __all__ = [
     "objection_to",
     "refuse_other_patient",
     "stated_order",
+    "title_of",
     "uncertainty_item",
 ]

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 _WORD = re.compile(r"[^\W_]+")
 _NUMBERED = re.compile(r"(?<![^\W_])([^\W\d_]+|(?=0))[-_ ]?(\d+)(?![^\W_])")  # p01, sub-01 or 001
 _KINDS_OF_SCAN = re.compile(r"b\d+|anat|dwi|perf|mrsi?|mri?|svs|csi|dicom|nifti|seg|labels?|masks")
+# Before and after contrast are one visit.
+_VISIT = re.compile(
+    r"(?<![^\W_])(?:(before|baseline)|(after|follow[-_ ]?up)"
+    r"|(?:visit|tp|time_?point|ses)(?=[-_ ]?\d))[-_ ]?(\d*)(?![^\W_])(?!.?(contrast|gd|gad|inj))",
+    re.I,
+)
 
 
 class Objection(NamedTuple):
@@ -41,6 +47,8 @@ def objection_to(new: "Item", case: "OpenCase") -> Objection | None:
 
     if origin and any(map(origin.is_other_patient, known)):
         return Objection("has another patient ID", is_certain=True)
+    if not same_examination and (visit := visit_of(new)) and visit_named(case) not in ((), visit):
+        return Objection("is named as another visit", is_certain=True)
     is_second = new.is_scan and any(scan.slot == new.slot for scan in scans)
     if is_second and (case.cohort_folder or not same_examination):
         what = "set of spectra" if new.role == "spectra" else "image of that name"
@@ -59,6 +67,26 @@ def objection_to(new: "Item", case: "OpenCase") -> Objection | None:
     if scans and not any(_may_overlap(new.value.grid, scan.value.grid) for scan in scans):
         return Objection("lies outside the images that were open")
     return None
+
+
+def visit_of(item: "Item") -> tuple[int, ...]:
+    """Where it comes among a patient's visits, if its name or its folder's tells."""
+    if item.origin is None:
+        return ()
+    path = item.origin.path
+    names = _VISIT.search(stem(path)), *(_VISIT.fullmatch(up.name) for up in path.parents[:2])
+    found = next(filter(None, names), None)
+    return (0 if found[1] else 2 if found[2] else 1, int(found[3] or 0)) if found else ()
+
+
+def visit_named(case: "OpenCase") -> tuple[int, ...]:
+    return next(filter(None, map(visit_of, case.opened_items)), ())
+
+
+def is_of_visit(new: "Item", case: "OpenCase", is_a_visit: bool) -> bool:
+    """Whether a file belongs to a case by its name or, if that `is_a_visit`, by its origin."""
+    is_named = bool(visit_of(new)) and visit_of(new) == visit_named(case)
+    return bool(new.origin and (is_named or is_a_visit) and not objection_to(new, case))
 
 
 def may_be_joined(earlier: "OpenCase", later: "OpenCase") -> bool:

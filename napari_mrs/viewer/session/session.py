@@ -52,10 +52,11 @@ from .case import (
     labels_item,
 )
 from .classifier import Classifier
+from .follow_up import FollowUp
 from .history import PackedLabels, Step
 from .method_choice import MethodChoice
 from .outliner import Outliner
-from .patient_identity import may_be_joined, objection_to
+from .patient_identity import is_of_visit, may_be_joined, objection_to
 from .scripts import script_of
 from .workers import Workers
 
@@ -184,6 +185,12 @@ class Session:
                 self.remove(item)
                 self.add([item], earlier)
 
+    def reopen(self, case: OpenCase) -> None:
+        """Show an earlier case again, in place of the one that is open."""
+        with self.changing():
+            case.began = OpenCase().began
+            self._list_cases()
+
     def keep_cases_apart(self) -> None:
         with self.changing():
             self.case.doubt = ""
@@ -210,6 +217,9 @@ class Session:
 
     def _case_for(self, item: Item) -> OpenCase:
         if not item.sources and (objection := objection_to(item, self.case)):
+            earlier, follow_up = self.earlier_case, vars(self).get("follow_up")
+            if earlier and is_of_visit(item, earlier, bool(follow_up and follow_up.is_one_patient)):
+                return earlier  # The files of two visits may come in any order.
             why = f"{item.name} {objection.reason}"
             self.notified.emit(
                 "info", f"{why}, so it starts a new case. The earlier one is hidden."
@@ -515,6 +525,11 @@ class Session:
     def outliner(self) -> Outliner:
         """From its first use on, it measures the lesions in view whenever they change."""
         return Outliner(self)
+
+    @cached_property
+    def follow_up(self) -> FollowUp:
+        """From its first use on, it compares a second visit with the first."""
+        return FollowUp(self)
 
     def stop_classifier(self) -> None:
         if self.classifier:
