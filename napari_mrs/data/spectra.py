@@ -129,7 +129,14 @@ class Spectra:
         return cls(None, processed=(spectrum, ppm), **fields)
 
     def with_excited(self, box: Box) -> Self:
-        """With this excited box: its size in mm, "110x110x36", or its voxels, "2-11,2-11,0-2"."""
+        """The same spectra with this excited box, in place of the header's.
+
+        Parameters
+        ----------
+        box
+            Its size in mm if it is centred on the grid, as in ``"110x110x36"``. Or its first and
+            last voxel along each axis, from 0, as in ``"2-11,2-11,0-2"``.
+        """
         return replace(self, excited=excited_box(box, self.grid))
 
     @property

@@ -20,9 +20,16 @@ def metabolite_maps(
     detected, so that the ratio is a lower bound. Amounts count molecules, and are in mM if there is
     a water reference. A voxel that was left out is NaN.
 
-    `basis` is the path of a basis set, and by default one is simulated. The keywords replace what
-    is assumed for mM: `water_mm`, and in s `water_t1`, `water_t2`, `metabolite_t1`, `metabolite_t2`
-    and `repetition_time`. Each header records them all.
+    Parameters
+    ----------
+    spectra
+        Spectra of the brain, as they were read or from `preprocess`.
+    basis
+        A basis set's file or folder: LCModel .BASIS, jMRUI text or FSL-MRS JSON. By default one is
+        simulated for the scan.
+    **water_scaling
+        What to assume for mM: `water_mm`, and in s `water_t1`, `water_t2`, `metabolite_t1`,
+        `metabolite_t2` and `repetition_time`. Each map's header records them all.
     """
     prepared = fitted(spectra, basis)
     found = prepared.metabolites

@@ -26,8 +26,18 @@ def preprocess(
 ) -> Spectra:
     """Clean, fit and check spectra as a method would get them.
 
-    `basis` is the path of a basis set for the fit. Without one it is simulated, for the `sequence`
-    press, steam or slaser if the file does not tell. Other keywords set fields of `Preparation`.
+    Parameters
+    ----------
+    spectra
+        The spectra as they were read.
+    mask
+        The region to prepare, on any grid. By default, every voxel.
+    basis
+        A basis set's file or folder, for the fit. By default one is simulated for the scan.
+    sequence
+        ``"press"``, ``"steam"`` or ``"slaser"``, if the file does not state it.
+    **settings
+        Fields of `Preparation`.
     """
     if not isinstance(spectra, Spectra):
         raise InputError(f"preprocess takes spectra; got {spectra!r}")
@@ -64,11 +74,17 @@ def fitted(spectra: Spectra, basis: str | PathLike[str] | None = None) -> Spectr
 
 
 def peak_map(spectra: Spectra, peak: str) -> Volume:
-    """A peak or the ratio of two, such as "cho", "3.1-3.3" or "cho/naa".
+    """A map of one peak or of the ratio of two, which is NaN where a voxel is left out.
 
-    In brain spectra a name means the fitted amount, and ppm always mean an area. It is NaN where a
-    voxel is unusable. The header's "lower_bounds" lists the voxels whose denominator was not
-    detected. Spectra that have not been through `preprocess` go through it first.
+    The header's "lower_bounds" lists the voxels whose denominator was not detected.
+
+    Parameters
+    ----------
+    spectra
+        Spectra from `preprocess`, or as they were read, to be prepared with the defaults.
+    peak
+        A name such as ``"cho"``, a ppm range such as ``"3.1-3.3"``, or a ratio such as
+        ``"cho/naa"``. In brain spectra a name means the fitted amount. A range means an area.
     """
     prepared = _prepared(spectra)
     prepared = fitted(prepared) if _is_brain(prepared) else prepared
@@ -81,7 +97,13 @@ def peak_map(spectra: Spectra, peak: str) -> Volume:
 
 
 def quality_maps(spectra: Spectra) -> dict[str, Volume]:
-    """The maps of `preprocess` as images. The classes of ``left_out`` are the reasons."""
+    """The maps of `preprocess` as images. The classes of ``left_out`` are the reasons.
+
+    Parameters
+    ----------
+    spectra
+        Spectra from `preprocess`, or as they were read, to be prepared with the defaults.
+    """
     prepared = _prepared(spectra)
     reasons = tuple(reason.words for reason in LeftOut if reason)
     return {

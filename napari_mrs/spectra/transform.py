@@ -27,7 +27,19 @@ def gaussian(width: Array | float, time: Array) -> Array:
 
 
 def apodise(fid: Array, dwell: float, shape: str = "exponential", width_hz: float = 0) -> Array:
-    """Multiply by a window: gaussian or exponential of that line width, or half a hann."""
+    """Multiply FIDs by a window.
+
+    Parameters
+    ----------
+    fid
+        FIDs (..., points).
+    dwell
+        Seconds between points.
+    shape
+        ``"gaussian"``, ``"exponential"``, or ``"hann"`` for the falling half of a Hann window.
+    width_hz
+        The line width of a Gaussian or exponential window.
+    """
     points = fid.shape[-1]
     time = dwell * np.arange(points)
     if shape == "exponential":
@@ -64,6 +76,17 @@ def to_spectrum(
 
     Nothing is interpolated, and heights depend on neither bandwidth nor number of points. The first
     point counts half, as the trapezium rule has it, or the whole spectrum would be lifted.
+
+    Parameters
+    ----------
+    fid
+        FIDs (..., points).
+    dwell, mhz
+        Seconds between points, and the spectrometer's frequency.
+    ppm
+        The axis of the result.
+    centre_ppm
+        The chemical shift at the centre of the spectrum.
     """
     points, wanted = fid.shape[-1], len(ppm)
     start = (ppm[0] - centre_ppm) * mhz * dwell

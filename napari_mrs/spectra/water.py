@@ -33,7 +33,19 @@ def remove_water(
     centre_ppm: float = WATER_PPM,
     half_width_ppm: float = 0.45,
 ) -> Array:
-    """Model each FID as damped sinusoids, and subtract those within `half_width_ppm` of water."""
+    """Model each FID as damped sinusoids, and subtract those near the water's frequency.
+
+    Parameters
+    ----------
+    fid
+        FIDs (..., points).
+    dwell, mhz
+        Seconds between points, and the spectrometer's frequency.
+    centre_ppm
+        The chemical shift at the centre of the spectrum.
+    half_width_ppm
+        How far from 4.65 ppm a sinusoid counts as water.
+    """
     turns_per_ppm = dwell * mhz
     points = min(fid.shape[-1], fast_length(max(round(1 / _RESOLUTION_PPM / turns_per_ppm), 256)))
     probes = _probe_spectra(points, round(turns_per_ppm, 4))
