@@ -11,7 +11,7 @@ from napari_mrs.data import Array, Channel, Grid, Volume, kind_label
 _ANATOMICAL = ("t2", "contrast-t1", "flair", "t1", "ct")
 _SOFT_TISSUE_HU = (-160.0, 240.0)
 _SAMPLED = 40_000  # voxels, for a window
-_HIGHEST = 1.9  # times the brightness of bright tissue
+_HIGHEST = 1.9, 4.5  # times bright tissue; the second where tumour is brighter still
 _AIR = 0.08  # of the window
 
 
@@ -36,7 +36,7 @@ class Backdrop:
         tissue = known[known > (low + known.mean()) / 2] if known.size else known
         usual, high = np.quantile(tissue, [0.9, 0.998]).tolist() if tissue.size else (low + 1,) * 2
         if channel.kind != "pet":  # Maps such as ADC run wild where there is no signal.
-            high = min(high, low + _HIGHEST * (usual - low))
+            high = min(high, low + _HIGHEST[channel.direction == "high"] * (usual - low))
         high = high if high > low else low + 1
         filled = np.argwhere(some > low + _AIR * (high - low)) * step
         first, last = (filled.min(0), filled.max(0)) if len(filled) else ((0,) * 3, array.shape)

@@ -67,6 +67,8 @@ def telling_voxels(result: Result, index: Index | None) -> dict[str, Voxel]:
         else:
             found["a"] = best(chance, labels > 0)
         normal[found["a"]] = False
+        if normal.any() and "snr" in result.maps:  # The faintest hold fluid, or little tissue.
+            normal &= ~(result.maps["snr"] < np.quantile(result.maps["snr"][normal], 0.25))
         across = np.indices(labels.shape)[thinnest := int(np.argmin(labels.shape))]
         in_slice = normal & (across == found["a"][thinnest])
         if (deep := _innermost(in_slice if in_slice.any() else normal, thinnest)).any():

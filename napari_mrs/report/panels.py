@@ -146,6 +146,7 @@ class Panel:
     layers: list[_Layer] = field(default_factory=list)
     outlines: list[_Outline] = field(default_factory=list)
     marks: list[Markup] = field(default_factory=list)
+    labelled: list[tuple[float, float]] = field(default_factory=list)  # places that words take
 
     def cover(self, colours: Array) -> None:
         """Add greys, or colours with their opacity, from 0 to 1 and over the whole window."""
@@ -164,6 +165,9 @@ class Panel:
             self.outlines.append(_Outline(mask, colour, fill, dashed))
 
     def label(self, words: str, x: float, y: float, colour: str | None = None) -> None:
+        while any(abs(x - other[0]) < 5 and abs(y - other[1]) < 5 for other in self.labelled):
+            y += 5
+        self.labelled.append((x, y))
         self.marks.append(
             text(words, x, y + 2, "middle", class_="mark", style=colour and f"fill: {colour}")
         )
