@@ -52,7 +52,7 @@ def paragraph(result: Result) -> str:
     header, is_grid = scan.header, result.labels.size > 1
     known = {
         "field strength": scan.mhz,
-        "scanner": header.get("Manufacturer") and header.get("ManufacturersModelName"),
+        "scanner": all(_scanner(scan)),
         "its software version": False,
         "coil": False,
         "sequence": sequence(scan),
@@ -68,10 +68,16 @@ def paragraph(result: Result) -> str:
     return " ".join([*sentences, f"[Still to add: {missing}.]"])
 
 
+def _scanner(scan: Spectra) -> tuple[str, str]:
+    """Its maker and model. For GE, spec2nii gives the site's own name for it as the model."""
+    maker, model = (scan.header.get(key, "") for key in ("Manufacturer", "ManufacturersModelName"))
+    return maker, "" if maker == "GE" else model
+
+
 def _acquired(scan: Spectra) -> Iterator[str]:
     header, grid, sizes = scan.header, scan.grid, dict(zip(scan.dims, scan.shape[3:], strict=False))
     is_grid = grid.shape != (1, 1, 1)
-    scanner = " ".join(header.get(key, "") for key in ("Manufacturer", "ManufacturersModelName"))
+    scanner = " ".join(_scanner(scan))
     how = [
         scan.mhz and f"at {scan.mhz / _MHZ_PER_TESLA:.1f} T",
         scanner.strip() and f"on a {scanner.strip()} scanner",
@@ -118,7 +124,7 @@ def _analysed(result: Result, prepared: Spectra) -> Iterator[str]:
     said = ", ".join(fact + " assumed" * (n in fit["assumed"]) for n, fact in facts.items() if fact)
     basis = "a simulated basis" if fit["basis"] == "simulated" else "the user's basis"
     yield (
-        f"Spectra were fitted, with no window, by a linear combination of {basis} ({said}), "
+        f"Spectra were fitted, before any window, by a linear combination of {basis} ({said}), "
         "macromolecules, lipids and a baseline. Ratios are molar, are not corrected for "
         f"relaxation, and are lower bounds where the denominator was under {DETECTED} "
         "standard deviations."

@@ -86,9 +86,9 @@ def grid_figure(subject: Subject, index: Index | None, marked: Mapping[str, Voxe
     panels = [_classes(subject, base), _quality(subject.result, base)]
     bar = []
     if index and np.isfinite(index.values).any():
-        low, high = _limits(index.values)
-        panels.insert(1, _index_map(subject.result, base, index, low, high))
-        ends = [f"{low:g}".replace("-", "−"), index.name, f"≥ {high:g}"]
+        top = _top_of_scale(index.values)
+        panels.insert(1, _index_map(base, index, top))
+        ends = ["≤ 0" if np.nanmin(index.values) < 0 else "0", index.name, f"≥ {top:g}"]
         bar = [colour_bar([_SCALE], _LARGE + GAP + 4, _LARGE + GAP, _LARGE - 8, ends)]
     for each in panels[:-1]:
         for letter, voxel in marked.items():
@@ -185,10 +185,10 @@ def _classes(subject: Subject, base: Panel) -> Panel:
     return made
 
 
-def _index_map(result: Result, base: Panel, index: Index, low: float, high: float) -> Panel:
+def _index_map(base: Panel, index: Index, top: float) -> Panel:
     made, plane = _over(base, index.name), base.plane
     values = plane.cut(index.values)
-    colours = shaded(np.nan_to_num((values - low) / (high - low)), _SCALE)
+    colours = shaded(np.nan_to_num(values / top), _SCALE)
     made.paint(np.dstack([colours, np.isfinite(values) * (0.65 if base.layers else 1)]))
     if index.is_bound is not None:
         bounds = np.argwhere(index.is_bound)
@@ -220,12 +220,10 @@ def _innermost(mask: Array, across: int) -> Array:
         mask = inner[1:-1, 1:-1, 1:-1]
 
 
-def _limits(values: Array) -> tuple[float, float]:
-    """From 0 to a round number that few voxels pass, and at least 1, so that noise stays dark."""
-    known = values[np.isfinite(values)]
-    top = np.quantile(known, 0.98)
-    high = next((n for n in (1, 1.5, 2, 3, 5, 10, 20, 50) if n >= top), float(f"{top:.1g}"))
-    return 0, high
+def _top_of_scale(values: Array) -> float:
+    """A round number that few voxels pass. It is at least 1, so that noise stays dark."""
+    top = np.quantile(values[np.isfinite(values)], 0.98)
+    return next((n for n in (1, 1.5, 2, 3, 5, 10, 20, 50) if n >= top), float(f"{top:.1g}"))
 
 
 def _doubted(result: Result) -> Array:

@@ -162,9 +162,19 @@ def _warnings(cases: Sequence[Listed]) -> list[str]:
     if any(case.preview.get("simulated") for case in cases):
         by_model = "The model was trained on simulated data. Do not rely on it for patients."
         warnings.append("This rests on simulated data." if cases[0].by == "reader" else by_model)
-    remarks = Counter(r for case in cases for r in (case.row.get("remarks") or "").split("; "))
-    others = [(r, count) for r, count in remarks.most_common() if r and "simulated" not in r]
-    return warnings + [f"In {count:,} of the cases: {remark}." for remark, count in others[:3]]
+    remarked = [
+        [
+            remark
+            for remark in (case.row.get("remarks") or "").split("; ")
+            if "simulated" not in remark
+        ]
+        for case in cases
+    ]
+    if counts := Counter(remark for own in remarked for remark in own if remark):
+        count, commonest = sum(map(any, remarked)), counts.most_common(1)[0][0]
+        which = "have remarks in cases.csv, such as" if len(counts) > 1 else "have the remark"
+        warnings.append(f"{count:,} of the cases {which}: {commonest}.")
+    return warnings
 
 
 def _chosen(cases: Sequence[Listed]) -> dict[str, tuple[str, str]]:

@@ -30,7 +30,7 @@ def figures(value: Any) -> str:
     size = abs(value)
     if isinstance(value, int) or size >= 99.95:
         return f"{value:,.0f}".replace("-", "−")
-    written = f"{value:.2g}" if 0 < size < 0.095 else f"{value:.{1 if size >= 9.995 else 2}f}"
+    written = f"{value:.2g}" if 1e-4 <= size < 0.095 else f"{value:.{1 if size >= 9.995 else 2}f}"
     return written.replace("-", "−")
 
 
