@@ -1,6 +1,7 @@
 """Everything that we use of napari and that it does not promise to keep. No other module does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -49,6 +50,19 @@ def before_insertion(layers: LayerList, prepare: Callable[[Layer], object]) -> N
         insert(index, layer)
 
     layers.insert = prepared_insert
+
+
+@contextmanager
+def sliders_set_once(viewer: ViewerModel) -> Iterator[None]:
+    """napari would set its sliders anew, and slice every layer, for each change to any of them."""
+    with ExitStack() as blocked:
+        before = {layer: layer.extent for layer in viewer.layers}
+        for layer in viewer.layers:
+            for event in (layer.events.data, layer.events.scale, layer.events.translate):
+                blocked.enter_context(event.blocker(viewer._on_layers_change))
+        yield
+    if any(layer.extent is not extent for layer, extent in before.items()):
+        viewer._on_layers_change()
 
 
 class Segments(NamedTuple):

@@ -1,8 +1,10 @@
 """A napari window with the docks in it, which reads the files that are dropped on it."""
 
+import gc
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -29,7 +31,12 @@ from .widgets import ask, ask_until_read, run_in_event_loop
 def launch(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> None:
     """Open a window on some values or files, and return when the user closes it."""
     viewer = open_window(values)  # noqa: F841  (napari holds a viewer only weakly)
-    napari.run()
+    # napari collects garbage whenever a layer goes, and would walk all that is imported each time.
+    gc.freeze()
+    try:
+        napari.run()
+    finally:
+        gc.unfreeze()
 
 
 def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> napari.Viewer:
@@ -52,6 +59,8 @@ def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> n
     for path in paths:
         if contents := files.get(path) or ask_until_read(partial(read_file, path, paths)):
             present(viewer, contents, path.name, paths)
+    # napari would import it for the first layer of labels, and hold up the window meanwhile.
+    Worker(session_of(viewer).workers).run(partial(import_module, "pandas"), lambda _: None)
     return viewer
 
 

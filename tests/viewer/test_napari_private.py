@@ -23,7 +23,8 @@ IMPORTED = {
     "vispy.scene.visuals.Compound",
     "vispy.scene.visuals.Line",
 }
-ATTRIBUTES = {"_activate_on_insert", "_napari_mrs", "__wrapped__"}  # each has a test below
+# Each has a test below.
+ATTRIBUTES = {"_activate_on_insert", "_napari_mrs", "_on_layers_change", "__wrapped__"}
 
 
 def private_names(source):
@@ -71,6 +72,15 @@ def test_activate_on_insert_keeps_a_new_layer_unselected():
     assert not layers.selection
     layers.append(second)
     assert layers.selection.active is second
+
+
+def test_on_layers_change_sets_the_sliders_once_for_all_layers(model_viewer):
+    layers, ranges = [model_viewer.add_image(np.eye(2)) for _ in range(3)], []
+    model_viewer.dims.events.range.connect(lambda event: ranges.append(event.value))
+    with napari_private.sliders_set_once(model_viewer):
+        for layer in layers:
+            layer.data, layer.translate = np.eye(5), (10, 10)
+    assert ranges == [((10, 14, 1),) * 2]
 
 
 def test_wrapped_gives_the_viewer_behind_a_plugins_proxy(model_viewer):

@@ -16,7 +16,12 @@ from numpy.typing import ArrayLike
 from napari_mrs.annotation import blank_labels, has_annotation
 from napari_mrs.data import Array, Grid, LeftOut
 from napari_mrs.viewer.messages import notify, report
-from napari_mrs.viewer.napari_private import append_unselected, attached, before_insertion
+from napari_mrs.viewer.napari_private import (
+    append_unselected,
+    attached,
+    before_insertion,
+    sliders_set_once,
+)
 from napari_mrs.viewer.session import (
     DRAWN_ROLES,
     RESULT_ROLES,
@@ -120,13 +125,14 @@ class Display:
             new = [item for item in items.values() if item.id not in self._layers]
             self._reuse_or_remove_layers(new)
             self.frame = self._choose_frame()
+            with sliders_set_once(self.viewer):
+                for key, layer in self._layers.items():
+                    show_in(layer, items[key], session.case_with(items[key]), self.frame)
             created = {}
             for item in items.values():
-                case = session.case_with(item)
-                if layer := self._layers.get(item.id):
-                    show_in(layer, item, case, self.frame)
-                else:
-                    layer = self._layers[item.id] = create_layer(item, case, self.frame)
+                if (layer := self._layers.get(item.id)) is None:
+                    layer = create_layer(item, session.case_with(item), self.frame)
+                    self._layers[item.id] = layer
                     append_unselected(self.viewer.layers, layer)
                     self._stack(layer, item)
                     self._watch(layer)
@@ -552,7 +558,8 @@ class Display:
         at = np.round(layer.world_to_data(viewer.dims.point[-3:])).astype(int)
         at = np.clip(at, 0, np.array(layer.data.shape) - 1)
         box = tuple(slice(None) if a - 3 in shown else slice(i, i + 1) for a, i in enumerate(at))
-        values = np.nan_to_num(layer.data[box])
+        values = np.nan_to_num(layer.data[box]).astype(np.float32)
+        values -= values.min()  # The background of CT, or of a standardised image, is not 0.
         filled = np.argwhere(values > 0.1 * np.percentile(values, 99))[:, shown]
         if len(filled) > 0.05 * values.size > 1:
             low, high = (end * layer.scale[shown] for end in (filled.min(0), filled.max(0)))

@@ -15,7 +15,7 @@ from napari_mrs.io import result_files, safe_name
 from napari_mrs.pipeline import export_map, export_rtstruct, export_seg
 from napari_mrs.viewer import outlining
 from napari_mrs.viewer.messages import report
-from napari_mrs.viewer.session import call_code, refuse_other_patient
+from napari_mrs.viewer.session import Item, call_code, refuse_other_patient
 from napari_mrs.viewer.widgets import (
     Dock,
     ask,
@@ -42,7 +42,15 @@ class Export(QWidget):
         self.report = report_button(dock, self.worker, of_lesions=True)
         stack(self, row(self.report, self.table, self.more))
 
+    def refresh(self) -> None:
+        has_lesions = self._session.lesions_shown is not None
+        self.report.setVisible(has_lesions)
+        self.table.setVisible(has_lesions)
+        self.more.setVisible(has_lesions or bool(self._maps()))
+
     def _forms(self) -> dict[str, Callable[[], object]]:
+        if self._session.lesions_shown is None and (maps := self._maps()):
+            return maps
         forms: dict[str, Callable[[], object]] = {
             "A folder with the outline, table and report…": self.folder,
             "NIfTI…": self._nifti,
@@ -52,12 +60,24 @@ class Export(QWidget):
         forms["DICOM SEG…"] = partial(self._lesions_as_dicom, export_seg, "seg")
         forms["DICOM RTSTRUCT…"] = partial(self._lesions_as_dicom, export_rtstruct, "rtstruct")
         forms["DICOM parametric map of the lesions…"] = self._lesions_as_map
+        return forms | self._maps()
+
+    def _maps(self) -> dict[str, Callable[[], object]]:
+        forms: dict[str, Callable[[], object]] = {}
+        if (result := self._session.result) and self._session.case.spectra:
+            write = partial(
+                self._dicom, export_map, result, "mrs.viewer.current_result(viewer)", "map"
+            )
+            forms["DICOM parametric map of the spectra's result…"] = write
         for layer, item in self._display.layers("channel", "map").items():
             if item.array.ndim == 3 and (item.is_derived or item.role == "map"):
                 code = f"mrs.viewer.value_of(viewer.layers[{layer.name!r}])"
-                write = partial(self._dicom, export_map, item.volume, code, safe_name(item.name))
+                write = partial(self._export_item, item, code)
                 forms[f"DICOM parametric map of {layer.name}…"] = write
         return forms
+
+    def _export_item(self, item: Item, code: str) -> None:
+        self._dicom(export_map, item.volume, code, safe_name(item.name))
 
     def _table(self) -> None:
         outlining.lesions_shown(self._session)  # With none, it says so before a dialog opens.

@@ -75,6 +75,8 @@ class Automatic(QWidget):
     def _list_layers(self) -> dict[str, Callable[[], object]]:
         display, entries = self._display, {}
         usable = display.layers("truth", "strokes")
+        if self._session.case.spectra:  # Its map is not shown as lesions until it is taken.
+            usable |= display.layers("labels")
         for layer in reversed(display.viewer.layers):
             if isinstance(layer, Labels) and layer in usable:
                 entries[f"{layer.name}, as the outline"] = partial(self._take, layer)

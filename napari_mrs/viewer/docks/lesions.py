@@ -102,7 +102,7 @@ class LesionsDock(Dock):
         has_lesions = self.session.lesions_shown is not None
         self.guide.setVisible(not has_lesions)
         self.lesions.setVisible(has_lesions)
-        self.export.setVisible(has_lesions)
+        self.export.refresh()
         self._show_next_step()
 
     def _on_mouse(self) -> None:

@@ -103,8 +103,8 @@ class Item:
 
     @property
     def is_preview(self) -> bool:
-        """Whether it is the heatmap of one slice, which does not count as a result."""
-        return self.role == "heatmap" and not isinstance(self.value, Result)
+        """Whether it only holds the place of a result: it is blank, or one slice's heatmap."""
+        return self.role in ("heatmap", "labels") and not isinstance(self.value, Result)
 
     @property
     def shows_lesions(self) -> bool:
@@ -358,6 +358,19 @@ def result_items(result: Result, colour_blind: bool = False) -> list[Item]:
     ]
 
 
+def blank_result_items(case: OpenCase, scan: Spectra | Volume) -> list[Item]:
+    """They keep the last case's layers for this one's map, as layers are slow to come and go."""
+    blank = Volume(np.zeros((1, 1, 1), np.uint8), scan.affine)
+    arrays: dict[ItemRole, Array] = {
+        "heatmap": np.zeros((1, 1, 1, 4), np.uint8),
+        "labels": blank.array,
+    }
+    return [
+        Item(f"{role}, not ready", role, blank, array, visible=False, sources=case.scans)
+        for role, array in arrays.items()
+    ]
+
+
 def in_other_palette(item: Item) -> Item:
     assert isinstance(item.value, Result)
     colour_blind = not item.colour_blind
@@ -393,6 +406,8 @@ def _window(array: Array, top_centile: float, most_medians: float | None = None)
     step = max(1, round((np.prod(array.shape[:3]) / 1e5) ** (1 / 3)))  # for about 100,000 values
     values = array[::step, ::step, ::step].ravel("K").astype(float)
     values = values[np.isfinite(values) & (values != 0)]
+    if (is_background := values == extremes[0]).sum() > 0.2 * values.size:
+        values = values[~is_background]  # as of a standardised image, in which it is not 0
     known = np.r_[0.0, values, [extreme for extreme in extremes if np.isfinite(extreme)]]
     limits = whole = known.min(), known.max() if np.ptp(known) else 1.0
     if values.size:

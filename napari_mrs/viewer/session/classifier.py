@@ -287,10 +287,13 @@ class Classifier:
         if busy:
             return
         # The preview of a run that was stopped must not stay beside the verdict of an older one.
-        before, self._before_preview, heatmaps = self._before_preview, [], self._heatmaps()
-        if any(item.is_preview for item in heatmaps):
-            self.session.attach(before, replacing=heatmaps)
+        self._remove_previews()
         self._set_problem(None)
+
+    def _remove_previews(self) -> None:
+        before, self._before_preview = self._before_preview, []
+        if previews := [item for item in self.session.case.result_items if item.is_preview]:
+            self.session.attach(before, replacing=previews)
 
     def _heatmaps(self) -> list[Item]:
         return [item for item in self.session.case.result_items if item.role == "heatmap"]
@@ -342,6 +345,8 @@ class Classifier:
             self._map_again()
         elif scans != before:
             self._map_new_scans(is_other_case)
+            if not self.worker.busy:
+                self._remove_previews()
         self.changed.emit()
 
     def _map_again(self) -> None:

@@ -47,6 +47,7 @@ from .case import (
     Item,
     ItemRole,
     OpenCase,
+    blank_result_items,
     items_of,
     kind_of,
     labels_item,
@@ -212,8 +213,10 @@ class Session:
                 if (outline := left.latest("outline")) and not case.latest("outline"):
                     with suppress(InputError):  # Likewise, and a layer is slow to remove.
                         self._start_blank_outline(outline.classes)
+                if left.made_by and self.classifier and (mapped := case.spectra or scan):
+                    case.by_id |= {item.id: item for item in blank_result_items(case, mapped)}
                 self.remove(*left.items())
-        return case.all_items
+        return [item for item in case.all_items if not item.is_preview]
 
     def _case_for(self, item: Item) -> OpenCase:
         if not item.sources and (objection := objection_to(item, self.case)):

@@ -237,6 +237,24 @@ def test_accepting_a_map_of_spectra_refits_nothing_and_can_be_undone(make_dock, 
         assert (dock.session.result, value_of(layer).array.any()) == (result, is_painted)
 
 
+def test_the_next_case_takes_over_the_layers_of_a_map_and_never_shows_the_last(make_dock, tmp_path):
+    table = mrs.save(phantoms.prostate_cohort(3), tmp_path / "cohort.csv")
+    annotations, dock = mrs.Annotations.of(mrs.read_cohort(table)), make_dock()
+    first, second, third = (entry.name for entry in annotations.cohort)
+    mrs.viewer.open_case(dock.viewer, annotations, first)
+    click(dock.classify_button)
+    settle(dock)
+    layers = [*dock.display.layers("heatmap", "labels")]
+    mrs.viewer.open_case(dock.viewer, annotations, second)
+    assert dock.session.result is None and not any(np.any(layer.data) for layer in layers)
+    settle(dock)
+    assert [value_of(layer).name for layer in layers] == [second] * 2
+    assert [layer.visible for layer in layers] == [False, True] and layers[1].opacity < 0.2
+    mrs.viewer.open_case(dock.viewer, annotations, third)
+    click(dock.progress.cancel)
+    assert not any(layer in dock.viewer.layers for layer in layers)
+
+
 def test_a_table_of_several_classes_keeps_them(make_dock, tmp_path, monkeypatch):
     def graded(case):
         tumour = case.truth["truth"].array > 0
