@@ -52,8 +52,24 @@ class Case:
         if len(channels) < len(self.channels):
             raise InputError(f"two channels differ only in spelling: {', '.join(self.channels)}")
         object.__setattr__(self, "channels", channels)
+        self._check_kinds()
         missing = self.label is None or class_name(self.label) in ("", "nan", "<na>")  # by pandas
         object.__setattr__(self, "label", None if missing else class_name(str(self.label)))
+
+    def _check_kinds(self) -> None:
+        if not isinstance(self.truth, Mapping):
+            raise InputError('truth must name its reader, as in {"truth": outline}')
+        images = {part: getattr(self, part) for part in ("anatomy", "mask", "histology")}
+        for kind, parts in (
+            (Spectra, {"spectra": self.spectra}),
+            (Volume, {**images, **self.channels, **self.truth}),
+        ):
+            for name, part in parts.items():
+                if not isinstance(part, kind | None):
+                    raise InputError(
+                        f"a case's {name} must be mrs.{kind.__name__}, as mrs.read gives it; "
+                        f"got {type(part).__name__}"
+                    )
 
     def __repr__(self) -> str:
         parts = [part for part in ("spectra", "anatomy", "mask") if getattr(self, part)]
