@@ -51,7 +51,7 @@ from .preparation import Preparation
 from .result import CANDIDATE, RESULT_OF, ROLES, UNDETERMINED, AmongTraining, LeftOut, Result, Scans
 from .spectra import WATER_PPM, Basis, Corrections, Metabolites, Spectra
 from .volume import LESION_A_VALUE, Array, Grid, Identity, Volume
-from .wording import Finding, caveats_of, finding_of
+from .wording import Finding, caveats_of, finding_of, pattern_of
 
 __all__ = [
     "CANDIDATE",
@@ -130,6 +130,7 @@ __all__ = [
     "means_patient",
     "ordered_classes",
     "patient_key",
+    "pattern_of",
     "plain_name",
     "shareable",
     "standard_unit",

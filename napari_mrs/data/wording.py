@@ -52,8 +52,7 @@ def finding_of(result: Result) -> Finding:
     where = result.labels == at + 1
     count = int(np.count_nonzero(where))
     probability = float(result.probabilities[..., at][where].mean()) if count else None
-    known = _PATTERNS.get(meaning(result.verdict) or "")
-    text = f"{known} pattern" if known else f"Pattern of {result.verdict}"
+    text = pattern_of(result.verdict)
     volume = "" if result.affine is None else f"{_rounded(count * result.grid.voxel_ml)} mL"
     if result.labels.size == 1:
         return Finding(text, probability, count)
@@ -67,6 +66,12 @@ def finding_of(result: Result) -> Finding:
     else:  # A lesion may hold several classes.
         text += f" in {volume}"
     return Finding(text, probability, count)
+
+
+def pattern_of(name: str) -> str:
+    """A class as a finding names it: "High-grade pattern"."""
+    known = _PATTERNS.get(meaning(name) or "")
+    return f"{known} pattern" if known else f"Pattern of {name}"
 
 
 def caveats_of(result: Result) -> str:

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import numpy as np
 from markupsafe import Markup
 
-from napari_mrs.data import UNDETERMINED, LeftOut, left_out_colour
+from napari_mrs.data import UNDETERMINED, LeftOut, left_out_colour, pattern_of
 
 from .charts import Line, spectrum_chart, spectrum_thumbnail
 from .lesion_pictures import Key
@@ -143,8 +143,10 @@ def _by_group(cases: Sequence[Listed]) -> dict[str, list[Listed]]:
 
 def _headline(cases: Sequence[Listed]) -> str:
     if cases[0].by == "verdict":
+        classes = {name for case in cases for name in case.preview.get("classes", ())}
         return " · ".join(
-            f"{_worded(name)}: {len(own):,}" for name, own in _by_group(cases).items()
+            f"{pattern_of(name) if name in classes else _worded(name).capitalize()} in {len(own):,}"
+            for name, own in _by_group(cases).items()
         )
     done = [case for case in cases if case.row["status"] == "ok"]
     lesions = sum(case.numbers["lesions"] for case in done)

@@ -16,6 +16,7 @@ from napari_mrs.data import (
     Plot,
     Series,
     Table,
+    caveats_of,
 )
 
 from .figures import figure_url
@@ -98,6 +99,7 @@ def _templates() -> Environment:
         "shown": _shown,
         "words": lambda name: str(name).replace("_", " "),
         "css": css,
+        "caveats": caveats_of,
         "columns": lambda table: list(dict.fromkeys(name for row in table for name in row)),
     }
     environment.tests |= {"has": str.__contains__, "ending": str.endswith}

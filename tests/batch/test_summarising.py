@@ -41,7 +41,7 @@ def test_the_tables_hold_the_planted_numbers(tmp_path):
 
     report = page(tmp_path / "report.html")
     groups, listed = (table.rows() for table in report.all("table"))
-    assert report.all(kind="headline")[0].text == "normal: 1 · tumour: 3"
+    assert report.all(kind="headline")[0].text == "Normal pattern in 1 · Tumour pattern in 3"
     assert groups[1]["Volume mL"] == "0.38 (0.28–0.46)"
     assert [row["Volume mL"] for row in listed] == ["0.00", "0.18", "0.38", "0.54"]
     assert listed[2]["Finding"] == "Tumour pattern in 2 lesions (0.38 mL)"
