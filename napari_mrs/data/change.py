@@ -24,6 +24,7 @@ class Measure(NamedTuple):
     unit: str = ""
     is_size: bool = False  # whether it sums over lesions, and is 0 where there is none
     is_main: bool = True  # whether the report and the window show it
+    is_ratio: bool = False  # Then ``_bound_before`` and ``_bound_after`` mark a lower bound.
 
     @property
     def heading(self) -> str:
@@ -36,7 +37,12 @@ class Measure(NamedTuple):
     def worded(self, row: Mapping[str, Any]) -> tuple[str, str, str]:
         """The same as text, which is empty where there is no value."""
         *values, percent = self.values(row)
-        before, after = ("" if value is None else _number(value) for value in values)
+        before, after = (
+            ""
+            if value is None
+            else "> " * bool(row.get(f"{self.name}_bound_{end}")) + _number(value)
+            for value, end in zip(values, ("before", "after"), strict=True)
+        )
         if percent is None:
             return before, after, ""
         return before, after, f"{percent:+.0f} %".replace("-", "−") if round(percent) else "0 %"

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from napari_mrs.data import Channel, Measure, Signature, kind_label
 from napari_mrs.errors import InputError
 from napari_mrs.pipeline import compare_signatures, is_ratio
+from napari_mrs.spectra import metabolite_name
 
 from .visits import Visit
 
 _UPTAKE_APART_MIN = 15
-_METABOLITES = {"naa": "NAA", "tnaa": "tNAA", "tcho": "tCho", "tcr": "tCr", "ins": "mI"}
+_MAIN_RATIOS = ("tcho_tnaa", "tcho_tcr", "tnaa_tcr")
 _UNITS = {"1e-6 mm2/s": "10⁻⁶ mm²/s"}
 
 
@@ -47,8 +48,7 @@ class Pair(NamedTuple):
     @property
     def label(self) -> str:
         if is_ratio(self.name):
-            parts = self.name.split("_")
-            return "/".join(_METABOLITES.get(part, part.capitalize()) for part in parts)
+            return "/".join(map(metabolite_name, self.name.split("_")))
         if self.is_map:
             return f"Probability of {self.name.removeprefix('p_')}"
         kind = self.before.kind
@@ -65,7 +65,10 @@ class Pair(NamedTuple):
             yield Measure(f"{self.name}_max", f"{suv}max{of}")
             yield Measure(f"{self.name}_mean", f"{suv}mean{of}", is_main=False)
         elif self.is_map:
-            yield Measure(f"{self.name}_mean", self.label)
+            is_main = self.name in _MAIN_RATIOS or not is_ratio(self.name)
+            yield Measure(
+                f"{self.name}_mean", self.label, is_main=is_main, is_ratio=is_ratio(self.name)
+            )
         else:
             yield Measure(
                 f"{self.name}_mean", f"Mean {self.label}", _UNITS.get(self.unit, self.unit)

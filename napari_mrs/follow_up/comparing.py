@@ -25,7 +25,7 @@ from .channels import Pair, paired_channels
 from .difference import PROBABILITY, probability_difference, subtracted
 from .matching import Match, matches, unmatched
 from .table import UNCOUNTED, Tables
-from .visits import CENTRE, Given, Listed, One, Visit, check_one_patient, listed, read_visit
+from .visits import BOUND, CENTRE, Given, Listed, One, Visit, check_one_patient, listed, read_visit
 
 _SAME_VOXEL = 0.7  # the overlap of two single voxels
 
@@ -89,7 +89,8 @@ def compared(
         if both := _images_of(pair, before, after, motion):
             images[pair.name] = both
             if alignment.fits_voxels and not pair.objection:
-                pairs[at], differences[pair.name], remark = subtracted(pair, *both, outlines)
+                one, other = map(_without_bounds, both, visits, [pair.name] * 2)
+                pairs[at], differences[pair.name], remark = subtracted(pair, one, other, outlines)
                 remarks.append(remark)
     if before.result and after.result and alignment.motion is not None and not before.images:
         differences[PROBABILITY] = probability_difference(before.result, after.result, motion)
@@ -97,11 +98,12 @@ def compared(
     tables = Tables(visits, pairs)
     if before.is_one_voxel and not tables.measures:
         raise InputError("the two voxels have no metabolite ratio or class in common to compare")
+    remarks += tables.remarks(totals := tables.totals(found))
     simulated = before.simulated or after.simulated
     return Change(
         names=(before.name, after.name),
         lesions=[tables.row(number, match, motion) for number, match in enumerate(found, 1)],
-        totals=tables.totals(found),
+        totals=totals,
         measures=tables.measures,
         motion=alignment.motion,
         alignment=alignment.account,
@@ -221,6 +223,14 @@ def _images_of(
             return None
         found.append(replace(image, name=pair.label, header=header))
     return found[0], moved(found[1], motion)
+
+
+def _without_bounds(image: Volume, visit: Visit, name: str) -> Volume:
+    """A ratio that is only a lower bound cannot be subtracted."""
+    bounds = visit.maps.get(name + BOUND)
+    return (
+        replace(image, array=np.where(bounds.array > 0, np.nan, image.array)) if bounds else image
+    )
 
 
 def _lone_images(before: Visit, after: Visit, motion: Array) -> dict[str, tuple[Volume, Volume]]:

@@ -17,13 +17,14 @@ from napari_mrs.pipeline import totals
 
 from .channels import Pair
 from .matching import Match
-from .visits import CENTRE, Visit
+from .visits import BOUND, CENTRE, Visit
 
 UNCOUNTED = {
     OUT_OF_VIEW: "outside the other scan's field of view",
     NOT_ASSESSED: "for which the other visit's result has no answer",
 }
 _SPECK = 0.05  # of the case's volume. If no more is cut off, its totals still compare
+_MOSTLY = 0.5  # of a lesion's voxels. With so many lower bounds, its ratio has no known change
 _SIZES = (
     Measure("volume_ml", "Volume", "mL", is_size=True),
     Measure("diameter_mm", "Longest diameter", "mm", is_size=True, is_main=False),
@@ -78,6 +79,14 @@ class Tables:
             **self._changes(sides, cut_ml > _SPECK * (sides[0].get("volume_ml") or 0)),
         }
 
+    def remarks(self, totals: Mapping[str, Any]) -> list[str]:
+        return [
+            f"{measure.label} is only a lower bound where its denominator was not detected."
+            for measure in self.measures
+            if measure.is_main
+            and any(totals.get(f"{measure.name}_bound_{end}") for end in ("before", "after"))
+        ]
+
     def _members(self, found: Sequence[Match]) -> list[Table]:
         return [
             [table[number - 1] for match in found for number in match.sides[side]]
@@ -99,9 +108,14 @@ class Tables:
         for measure in self.measures:
             one, other = (side.get(measure.name) for side in sides)
             change = percent = None
-            if one is not None and other is not None and not (is_cut and measure.is_size):
+            share = measure.name.removesuffix("_mean") + f"{BOUND}_mean"
+            bounds = [(side.get(share) or 0) >= _MOSTLY for side in sides]
+            compares = not (any(bounds) or (is_cut and measure.is_size))
+            if one is not None and other is not None and compares:
                 change, percent = other - one, 100 * (other / one - 1) if one > 0 else None
             ends = {"before": one, "after": other, "change": change, "change_percent": percent}
+            if measure.is_ratio:
+                ends |= {"bound_before": bounds[0], "bound_after": bounds[1]}
             columns |= {f"{measure.name}_{end}": value for end, value in ends.items()}
         return columns
 
@@ -119,7 +133,7 @@ def _measures(before: Visit, pairs: Sequence[Pair]) -> tuple[Measure, ...]:
 
 
 def _renamed(table: Table, pairs: Sequence[Pair], side: int) -> Table:
-    ends = ("mean", "max", "suvpeak", "tlg", "coverage")
+    ends = ("mean", "max", "suvpeak", "tlg", "coverage", "bound_mean")
     names = {f"{p.sides[side].name}_{end}": f"{p.name}_{end}" for p in pairs for end in ends}
     names |= {key: key for key in (*(size.name for size in _SIZES), *CENTRE)}
     rows = [{new: row[old] for old, new in names.items() if old in row} for row in table]

@@ -41,6 +41,7 @@ from napari_mrs.io import (
     read_summary,
     stem,
 )
+from napari_mrs.maps import metabolite_maps
 from napari_mrs.pipeline import (
     check_one_examination,
     contour_grids,
@@ -53,12 +54,11 @@ from napari_mrs.pipeline import (
 )
 from napari_mrs.volumes import Lesions
 
-from .ratios import ratio_maps
-
 One = Result | Case | Entry | Cohort | Volume | Spectra | str | PathLike[str]
 Given = One | tuple[One, One] | list[Case]  # A pair is (labels, scan), as `measure` takes them.
 
 CENTRE = ("centre_r_mm", "centre_a_mm", "centre_s_mm")
+BOUND = "_bound"  # after a ratio's name: the map of where it is only a lower bound
 _EXPECTED = "a result, a case, a cohort table, an outline or a scan"
 
 
@@ -184,7 +184,7 @@ def read_visit(given: Listed, order: Names, by_value: bool | None) -> Visit:
             for name, image in channels.items()
             if image.array.ndim == 3 and RESULT_OF not in image.header
         }
-        maps = ratio_maps(case.spectra) if case.spectra else _maps_of(result)
+        maps = _maps_of(result, case.spectra)
         voxel = next((x for x in (case.spectra, result) if x and x.grid.shape == (1, 1, 1)), None)
         if voxel:
             labels = Volume(np.ones((1, 1, 1), bool), voxel.affine)
@@ -194,7 +194,11 @@ def read_visit(given: Listed, order: Names, by_value: bool | None) -> Visit:
             ranks = Volume(result.maps[CANDIDATE], result.affine)
             lesions = replace(find_lesions(ranks, by_value=True), classes=(CANDIDATE,))
         table = [] if lesions is None else measure(lesions, measured)
-    described = {name: Channel.named(name, x.unit) for name, x in measured.channels.items()}
+    described = {
+        name: Channel.named(name, x.unit)
+        for name, x in measured.channels.items()
+        if not name.endswith(BOUND)
+    }
     if result and not images:
         described |= _stored_channels(result)
         table = [_stored_row(row, result.lesions or []) | row for row in table]
@@ -273,15 +277,19 @@ def _as_case(scan: Any) -> Case:
     return scan
 
 
-def _maps_of(result: Result | None) -> dict[str, Volume]:
+def _maps_of(result: Result | None, spectra: Spectra | None) -> dict[str, Volume]:
+    """Metabolite ratios and where they are bounds: a result's own, or else newly fitted."""
+
+    def ratios(maps: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: own for name, own in maps.items() if is_ratio(name.removesuffix(BOUND))}
+
+    arrays = ratios(result.maps) if result else {}
+    fitted = ratios(metabolite_maps(spectra)) if spectra and not arrays else {}
     if result is None:
-        return {}
-    maps = {name: values for name, values in result.maps.items() if is_ratio(name)}
+        return fitted
     if result.labels.size == 1:
-        maps |= {
-            f"p_{name}": result.probabilities[..., at] for at, name in enumerate(result.classes)
-        }
-    return {name: Volume(values, result.affine, name=name) for name, values in maps.items()}
+        arrays |= {f"p_{n}": result.probabilities[..., at] for at, n in enumerate(result.classes)}
+    return fitted | {name: Volume(own, result.affine, name=name) for name, own in arrays.items()}
 
 
 def _stored_channels(result: Result) -> dict[str, Channel]:

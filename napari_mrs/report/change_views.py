@@ -71,7 +71,10 @@ class View(NamedTuple):
 
 def views_of(change: Change) -> list[View]:
     """The most telling first: PET or ratios, and then the image on which lesions were outlined."""
-    shadings = {name: _shadings(change, name) for name in change.images}
+    minor = {
+        measure.name for measure in change.measures if measure.is_ratio and not measure.is_main
+    }
+    shadings = {n: _shadings(change, n) for n in change.images if f"{n}_mean" not in minor}
     fine = [both for both in shadings.values() if not both[0].is_coarse]
     beneath = [[each] for each in fine[-1]] if fine else [[], []]
 
