@@ -111,10 +111,28 @@ def cohort(viewer, folder):
     shoot(viewer, "cohort")
 
 
+def follow_up(viewer):
+    before = replace(phantoms.whole_body(lesions=[(40, 9), (24, 6), (20, 5)]), name="March")
+    after = phantoms.whole_body(lesions=[(30, 5), (30, 8)])
+    for case in (before, replace(phantoms.revisit(after, growth=1), name="June")):
+        mrs.show(viewer, case)
+        settle(viewer)
+    visits = dock(viewer, "Follow-up")
+    visits.table.cellClicked.emit(2, 0)
+    visits.plane.setCurrentText("Coronal")
+    shoot(viewer, "follow-up")
+
+
 def main():
     with TemporaryDirectory() as folder:
         os.environ["XDG_DATA_HOME"] = folder
-        for job in (spectrum_dock, brain, prostate, lambda viewer: cohort(viewer, Path(folder))):
+        for job in (
+            spectrum_dock,
+            brain,
+            prostate,
+            follow_up,
+            lambda viewer: cohort(viewer, Path(folder)),
+        ):
             viewer = open_window()
             viewer.window.resize(1366, 768)
             settle(viewer)

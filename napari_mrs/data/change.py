@@ -30,19 +30,21 @@ class Measure(NamedTuple):
     def heading(self) -> str:
         return f"{self.label}, {self.unit}" if self.unit else self.label
 
-    def values(self, row: Mapping[str, Any]) -> tuple[Any, Any, Any]:
-        """Before, after, and the change in per cent."""
-        return tuple(row[f"{self.name}_{end}"] for end in ("before", "after", "change_percent"))
-
     def worded(self, row: Mapping[str, Any]) -> tuple[str, str, str]:
-        """The same as text, which is empty where there is no value."""
-        *values, percent = self.values(row)
-        before, after = (
-            ""
-            if value is None
-            else "> " * bool(row.get(f"{self.name}_bound_{end}")) + _number(value)
-            for value, end in zip(values, ("before", "after"), strict=True)
-        )
+        """Before, after and the change in per cent, as text. It is empty without a value."""
+
+        def value(visit: str) -> str:
+            ends = (visit, f"bound_{visit}", f"sd_{visit}")
+            number, is_bound, sd = (row.get(f"{self.name}_{end}") for end in ends)
+            if number is None:
+                return ""
+            return (
+                f"> {_number(number)}"
+                if is_bound
+                else _number(number) + (f" ± {sd:.2g}" if sd else "")
+            )
+
+        before, after, percent = value("before"), value("after"), row[f"{self.name}_change_percent"]
         if percent is None:
             return before, after, ""
         return before, after, f"{percent:+.0f} %".replace("-", "−") if round(percent) else "0 %"

@@ -74,7 +74,7 @@ def align(before: Visit, after: Visit, pairs: Sequence[Pair]) -> Alignment:
         return found_across
 
     has_images = bool(before.images and after.images)
-    why = "Results and outlines hold no images to align; give their scans to be sure."
+    why = "There are no images to align on. To be sure, give each visit's scans or anatomy."
     if has_images:
         name, failure = failures[0] if failures else ("", InputError("they share too little"))
         why = f"The {name} images could not be aligned: {failure.problem}.".replace("  ", " ")

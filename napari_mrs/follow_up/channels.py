@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from napari_mrs.data import Channel, Measure, Signature, kind_label
+from napari_mrs.data import Channel, Measure, kind_label
 from napari_mrs.errors import InputError
 from napari_mrs.pipeline import compare_signatures, is_ratio
 from napari_mrs.spectra import metabolite_name
@@ -116,20 +116,15 @@ def _partners(
 
 def _objection(pair: Pair, before: Visit, after: Visit) -> str:
     if pair.is_map:
-        signatures = [
-            Signature(own.nucleus, own.mhz, own.echo_time)
-            for own in (before.spectra, after.spectra)
-            if own
-        ]
-        if len(signatures) < 2:
-            return ""
-        return " and ".join(
-            compare_signatures(signatures[0], signatures[1], "the earlier scan")[0]
-        ).replace(" here ", " in the later scan ")
+        mismatches, _ = compare_signatures(before.signature, after.signature, "the earlier scan")
+        return " and ".join(mismatches).replace(" here ", " in the later scan ")
     facts = {
         "kind": [channel.kind and kind_label(channel.kind) for channel in pair.sides],
         "unit": [channel.unit for channel in pair.sides],
-        "tracer": _stated("tracer", pair, before, after),
+        "tracer": [
+            before.signature.tracers.get(pair.before.name),
+            after.signature.tracers.get(pair.after.name),
+        ],
     }
     for fact, (one, other) in facts.items():
         if one and other and one.casefold() != other.casefold():
@@ -139,18 +134,14 @@ def _objection(pair: Pair, before: Visit, after: Visit) -> str:
 
 def _remarks(pair: Pair, before: Visit, after: Visit) -> Iterator[str]:
     if pair.objection and pair.is_map:
-        if before.is_spectral and after.is_spectral and before.is_one_voxel:
+        if before.is_one_voxel:
             raise InputError(f"the spectra cannot be compared: {pair.objection}")
         yield f"Metabolite ratios are not compared: {pair.objection}."
     elif pair.objection:
         yield f"{pair.label} is not compared: {pair.objection}."
     elif pair.is_pet and not pair.has_scale:
         yield f"{pair.label} is not compared: it is in {pair.unit}, and not in SUV."
-    one, other = _stated("uptake_min", pair, before, after)
+    images = before.images.get(pair.before.name), after.images.get(pair.after.name)
+    one, other = (image.header.get("uptake_min") if image else None for image in images)
     if one and other and abs(one - other) > _UPTAKE_APART_MIN:
         yield f"The uptake time was {one:.0f} min before and {other:.0f} after, which changes SUV."
-
-
-def _stated(key: str, pair: Pair, before: Visit, after: Visit) -> list:
-    images = before.images.get(pair.before.name), after.images.get(pair.after.name)
-    return [image and image.header.get(key) for image in images]

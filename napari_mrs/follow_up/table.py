@@ -1,6 +1,7 @@
 """The table of change: a row for each match, and the case's totals."""
 
 from collections.abc import Mapping, Sequence
+from math import hypot
 from typing import Any
 
 from napari_mrs.data import (
@@ -17,7 +18,7 @@ from napari_mrs.pipeline import totals
 
 from .channels import Pair
 from .matching import Match
-from .visits import BOUND, CENTRE, Visit
+from .visits import CENTRE, Visit
 
 UNCOUNTED = {
     OUT_OF_VIEW: "outside the other scan's field of view",
@@ -80,12 +81,19 @@ class Tables:
         }
 
     def remarks(self, totals: Mapping[str, Any]) -> list[str]:
-        return [
-            f"{measure.label} is only a lower bound where its denominator was not detected."
-            for measure in self.measures
-            if measure.is_main
-            and any(totals.get(f"{measure.name}_bound_{end}") for end in ("before", "after"))
-        ]
+        bounds, noise = [], []
+        for measure in (each for each in self.measures if each.is_main and each.is_ratio):
+            own = {key.removeprefix(f"{measure.name}_"): value for key, value in totals.items()}
+            if own["bound_before"] or own["bound_after"]:
+                bounds.append(measure.label)
+            elif own.get("sd_before") and own.get("sd_after") and own["change"] is not None:
+                is_noise = abs(own["change"]) < 2 * hypot(own["sd_before"], own["sd_after"])
+                noise += [measure.label] * is_noise
+        sentences = {
+            "Only a lower bound is known of {}, as the denominator was not detected.": bounds,
+            "The change in {} is within twice the fit's standard deviation.": noise,
+        }
+        return [said.format(", ".join(labels)) for said, labels in sentences.items() if labels]
 
     def _members(self, found: Sequence[Match]) -> list[Table]:
         return [
@@ -108,14 +116,17 @@ class Tables:
         for measure in self.measures:
             one, other = (side.get(measure.name) for side in sides)
             change = percent = None
-            share = measure.name.removesuffix("_mean") + f"{BOUND}_mean"
-            bounds = [(side.get(share) or 0) >= _MOSTLY for side in sides]
+            ratio = measure.name.removesuffix("_mean")
+            bounds = [(side.get(f"{ratio}_bound_mean") or 0) >= _MOSTLY for side in sides]
             compares = not (any(bounds) or (is_cut and measure.is_size))
             if one is not None and other is not None and compares:
                 change, percent = other - one, 100 * (other / one - 1) if one > 0 else None
             ends = {"before": one, "after": other, "change": change, "change_percent": percent}
             if measure.is_ratio:
                 ends |= {"bound_before": bounds[0], "bound_after": bounds[1]}
+            if measure.is_ratio and self._visits[0].is_one_voxel:
+                sds = [side.get(f"{ratio}_sd_mean") for side in sides]
+                ends |= {"sd_before": sds[0], "sd_after": sds[1]}
             columns |= {f"{measure.name}_{end}": value for end, value in ends.items()}
         return columns
 
@@ -133,7 +144,7 @@ def _measures(before: Visit, pairs: Sequence[Pair]) -> tuple[Measure, ...]:
 
 
 def _renamed(table: Table, pairs: Sequence[Pair], side: int) -> Table:
-    ends = ("mean", "max", "suvpeak", "tlg", "coverage", "bound_mean")
+    ends = ("mean", "max", "suvpeak", "tlg", "coverage", "bound_mean", "sd_mean")
     names = {f"{p.sides[side].name}_{end}": f"{p.name}_{end}" for p in pairs for end in ends}
     names |= {key: key for key in (*(size.name for size in _SIZES), *CENTRE)}
     rows = [{new: row[old] for old, new in names.items() if old in row} for row in table]

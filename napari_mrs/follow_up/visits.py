@@ -22,6 +22,7 @@ from napari_mrs.data import (
     Identity,
     Names,
     Result,
+    Signature,
     Spectra,
     Table,
     Volume,
@@ -58,7 +59,7 @@ One = Result | Case | Entry | Cohort | Volume | Spectra | str | PathLike[str]
 Given = One | tuple[One, One] | list[Case]  # A pair is (labels, scan), as `measure` takes them.
 
 CENTRE = ("centre_r_mm", "centre_a_mm", "centre_s_mm")
-BOUND = "_bound"  # after a ratio's name: the map of where it is only a lower bound
+BOUND, SD = "_bound", "_sd"  # after a ratio's name: where it is a lower bound, and its deviation
 _EXPECTED = "a result, a case, a cohort table, an outline or a scan"
 
 
@@ -113,6 +114,16 @@ class Visit:
     @property
     def lists_candidates(self) -> bool:
         return self.lesions is not None and self.lesions.classes == (CANDIDATE,)
+
+    @property
+    def signature(self) -> Signature:
+        """Its field, echo time and tracers, as far as its scans or its result state them."""
+        stated = dict(self.result.provenance.get("scanned_with", {})) if self.result else {}
+        tracers = {n: x.header["tracer"] for n, x in self.images.items() if "tracer" in x.header}
+        stated["tracers"] = {**stated.get("tracers", {}), **tracers}
+        if self.spectra:
+            stated |= {"mhz": self.spectra.mhz, "echo_time": self.spectra.echo_time}
+        return Signature(self.spectra.nucleus if self.spectra else "1H", **stated)
 
     @property
     def grid(self) -> Grid:
@@ -197,7 +208,7 @@ def read_visit(given: Listed, order: Names, by_value: bool | None) -> Visit:
     described = {
         name: Channel.named(name, x.unit)
         for name, x in measured.channels.items()
-        if not name.endswith(BOUND)
+        if name in images or not name.endswith((BOUND, SD))
     }
     if result and not images:
         described |= _stored_channels(result)
@@ -278,18 +289,25 @@ def _as_case(scan: Any) -> Case:
 
 
 def _maps_of(result: Result | None, spectra: Spectra | None) -> dict[str, Volume]:
-    """Metabolite ratios and where they are bounds: a result's own, or else newly fitted."""
+    """Metabolite ratios and where they are bounds: a result's own, or else newly fitted.
+
+    A single voxel also has their deviations, and its result's class probabilities.
+    """
+    if (scan := result or spectra) is None:
+        return {}
+    is_one = scan.grid.shape == (1, 1, 1)
 
     def ratios(maps: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: own for name, own in maps.items() if is_ratio(name.removesuffix(BOUND))}
+        plain = {name: name.removesuffix(BOUND).removesuffix(SD * is_one) for name in maps}
+        return {name: own for name, own in maps.items() if is_ratio(plain[name])}
 
     arrays = ratios(result.maps) if result else {}
     fitted = ratios(metabolite_maps(spectra)) if spectra and not arrays else {}
-    if result is None:
-        return fitted
-    if result.labels.size == 1:
+    if result and is_one:
+        row = ratios(result.voxels[0]) if result.voxels else {}
+        arrays = {name: np.full((1, 1, 1), value, float) for name, value in row.items()} | arrays
         arrays |= {f"p_{n}": result.probabilities[..., at] for at, n in enumerate(result.classes)}
-    return fitted | {name: Volume(own, result.affine, name=name) for name, own in arrays.items()}
+    return fitted | {name: Volume(own, scan.affine, name=name) for name, own in arrays.items()}
 
 
 def _stored_channels(result: Result) -> dict[str, Channel]:

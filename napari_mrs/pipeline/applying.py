@@ -114,6 +114,9 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
         decision, grounds = UNDETERMINED, prepared.unread
     if channels := prepared.signature.channels:
         facts["read_as"] = {channel.name: channel.summary for channel in channels}
+    # So that two visits' results are compared only if they were acquired alike.
+    stated = {key: getattr(prepared.signature, key) for key in ("mhz", "echo_time", "tracers")}
+    facts["scanned_with"] = {key: value for key, value in stated.items() if value}
     if why := not allow_mismatch and unverified_acquisition(model.trained_on, prepared.signature):
         decision, grounds, facts["no_verdict"] = UNDETERMINED, why, why
     checkpoint("Mapping")

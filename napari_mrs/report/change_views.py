@@ -97,7 +97,8 @@ def views_of(change: Change) -> list[View]:
     for name in change.differences.keys() - shadings.keys():
         difference = [_about_zero(change.differences[name], least=1)]
         views.append(View(name.replace("_", " ").capitalize(), [], [], difference))
-    return views or [View("Outlines", [], [], [])] * bool(change.outlines)
+    has_shapes = any(outline.array.size > 1 for outline in change.outlines)
+    return views or [View("Outlines", [], [], [])] * has_shapes
 
 
 def _shadings(change: Change, name: str) -> list[Shading]:

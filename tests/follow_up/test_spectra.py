@@ -43,6 +43,11 @@ def test_a_ratio_that_is_only_a_bound_has_no_change():
     change = mrs.compare(result, bound)
     assert change.totals["tcho_tnaa_mean_change"] is None
     assert change.totals["tcho_tcr_mean_change"] == change.totals["p_low_mean_change"] == 0
+    assert "change in tCho/tCr, tNAA/tCr is within" in change.remarks[-1]
+    assert "±" in change.measures[1].worded(change.totals)[0]
+    longer = replace(result, provenance={"scanned_with": {"echo_time": 0.144}})
+    with pytest.raises(mrs.InputError, match="echo time"):
+        mrs.compare(result, longer)
     assert change.measures[0].worded(change.totals)[1].startswith("> ")
 
 
@@ -56,7 +61,7 @@ def test_spectra_of_another_echo_time_or_kind_are_refused(brain):
 def test_a_voxel_that_was_placed_elsewhere_is_remarked_on(brain):
     placed = replace(LOW.spectra, affine=np.diag([20.0, 20, 20, 1]), excited=None)
     case = mrs.Case(spectra=placed, anatomy=brain.anatomy)
-    assert not mrs.compare(case, elsewhere(case)).remarks
+    assert not any("voxels" in remark for remark in mrs.compare(case, elsewhere(case)).remarks)
     assert "overlap by only 50 %" in mrs.compare(case, elsewhere(case, 10)).remarks[0]
 
 

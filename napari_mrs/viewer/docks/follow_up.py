@@ -116,6 +116,8 @@ class FollowUpDock(Dock):
                 self.panes.go_to(place_of(change, 1))
             elif self._shown is None:
                 self.panes.go_to(self.panes.grid.corners.mean(axis=0))
+            if self._shown is None:
+                self.panes.turn(self.plane.currentIndex())
 
     def _show_view(self) -> None:
         if change := self.follow_up.change:

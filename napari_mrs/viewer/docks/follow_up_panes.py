@@ -15,6 +15,7 @@ from napari_mrs.viewer.display import SIDES, Frame, Slice
 from napari_mrs.viewer.widgets import Pane
 
 _CROSSHAIR, _GAP_PIXELS, _FAR_MM = "#ffffff60", 12, 5000
+_MOST_IN_VIEW_MM = 420
 _MOST_SAMPLES = 260  # across a pane
 _BAR_PIXELS = np.array([7, 70])
 _ALIGN = Qt.AlignmentFlag
@@ -61,15 +62,19 @@ class VisitPanes(QWidget):
         is_new, self.grid = not grid.matches(self.grid), grid
         for pane in self.panes:
             pane.forget()
+        self.go_to(ras)
         if is_new:
             self.turn(self.across)
-        self.go_to(ras)
 
     def turn(self, across: int) -> None:
+        """Show the plane across a world axis. Of a whole body, show the part at the crosshair."""
         self.across, corners = across, self.frame.to_world(self.grid.corners)
+        low, high = corners.min(axis=0), corners.max(axis=0)
+        reach = np.minimum(high - low, _MOST_IN_VIEW_MM) / 2
+        middle = np.clip(self.point, low + reach, high - reach)
         for pane in self.panes:
             pane.is_upright = across != 0
-            pane.fit(corners.min(axis=0)[self.shown], corners.max(axis=0)[self.shown])
+            pane.fit((middle - reach)[self.shown], (middle + reach)[self.shown])
         self.go_to(self.ras)
 
     def go_to(self, ras: Array) -> None:
