@@ -51,17 +51,23 @@ def find_cohort(folder: str | PathLike[str]) -> Cohort:
         entries += [entry] if "spectra" in entry.files or entry.channels else []
     if not entries:
         raise InputError(f"{folder}: expected a subfolder of scans for each case; found none")
-    if unclear := [column for column, kind in kinds.items() if kind == "labels"]:
-        log.warning("Left out %s: name a label image mask or truth to use it.", ", ".join(unclear))
+    _tell_of_unclear(kinds)
     return Cohort(tuple(entries))
 
 
 def case_in(folder: Path) -> Entry:
     """The one case whose scans a folder holds, named as in `find_cohort`."""
-    entry = _entry(folder.name, _scans(folder), {})
+    kinds: dict[str, str] = {}
+    entry = _entry(folder.name, _scans(folder), kinds)
+    _tell_of_unclear(kinds)
     if not ("spectra" in entry.files or entry.channels):
         raise InputError(f"{folder}: expected a result, a cohort.csv or scans; found none")
     return entry
+
+
+def _tell_of_unclear(kinds: dict[str, str]) -> None:
+    if unclear := [column for column, kind in kinds.items() if kind == "labels"]:
+        log.warning("Left out %s: name a label image mask or truth to use it.", ", ".join(unclear))
 
 
 def _listed(folder: Path) -> list[Path]:

@@ -189,7 +189,7 @@ def _on_lesions(before: Visit, after: Visit, are_unlike: bool) -> tuple[Array, s
         return None
     ours, theirs = _Spots.of(before), _Spots.of(after)
     guesses = {
-        "as the scanner placed them": np.eye(4),
+        "by the scanner's coordinates": np.eye(4),
         "by the centres of their fields of view": centres_together(before, after),
     }
     if before.result and after.result and not before.is_spectral:
