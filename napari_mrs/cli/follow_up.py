@@ -25,9 +25,7 @@ def compare(
         bool, Option("--aligned", help="The two lie in one space already, so move nothing.")
     ] = False,
     order: o.Order = None,
-    by_value: Annotated[
-        bool | None, Option(help="Whether values that touch are different lesions.")
-    ] = None,
+    by_value: o.ByValue = None,
     jobs: o.Jobs = 1,
     scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,

@@ -28,6 +28,7 @@ Order = Annotated[
     str | None,
     Option(metavar="A,B", help="The classes, least severe first; A=ROLE states a role."),
 ]
+ByValue = Annotated[bool | None, Option(help="Whether values that touch are different lesions.")]
 Jobs = Annotated[int, Option(help="Cases to work on at once; -1 uses every core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler.")]
 AllowMismatch = Annotated[

@@ -33,9 +33,7 @@ def measure(
     channels: Annotated[str | None, Option(metavar="A,B", help="By default all.")] = None,
     classes: o.Classes = None,
     order: o.Order = None,
-    by_value: Annotated[
-        bool | None, Option(help="Whether values that touch are different lesions.")
-    ] = None,
+    by_value: o.ByValue = None,
     selected: o.Selected,
     jobs: o.Jobs = 1,
     scheduler: o.Scheduler = None,
