@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, Qt
+from qtpy.QtWidgets import QApplication
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
@@ -23,7 +24,7 @@ from napari_mrs.viewer.window import dock
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests/support"))
-from viewer_driving import click, drop, hover, paint, press, settle, stroke_inside, wait_for  # noqa: E402
+from viewer_driving import click, draw, drop, hover, paint, press, settle, stroke_inside, wait_for  # noqa: E402
 
 IMAGES = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "docs" / "images"
 
@@ -33,6 +34,7 @@ def shoot(viewer, name):
         later = time.monotonic() + 0.15
         wait_for(lambda later=later: time.monotonic() > later)
         settle(viewer)
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)[..., :3])
     IMAGES.mkdir(parents=True, exist_ok=True)
     picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=20).save(
@@ -78,35 +80,40 @@ def spectrum_dock(viewer):
     shoot(viewer, "spectrum-dock")
 
 
-def prostate(viewer):
-    classify = dock(viewer, "Classify")
-    mrs.show(viewer, phantoms.prostate())
-    click(classify.classify_button)
+def outline(viewer, truth, number):
+    """Drag a rectangle about one of the planted lesions, on its largest slice."""
+    lesion = mrs.only_lesions(truth, number).array > 0
+    k = lesion.sum(axis=(0, 1)).argmax()
+    voxels = np.argwhere(lesion[..., k])
+    corners = truth.grid.to_ras([(*voxels.min(0) - 0.5, k), (*voxels.max(0) + 0.5, k)])
+    lesions = dock(viewer, "Lesions")
+    lesions.display.go_to(truth.grid, (*voxels.mean(0), k), centre=False)
+    click(lesions.tools.buttons["Outline"])
+    draw(viewer, corners[0], corners.mean(axis=0), corners[1])
     settle(viewer)
-    result = classify.session.result
-    hover(viewer, result.grid, stroke_inside(result.labels == 2, 0)[0])
+
+
+def prostate(viewer):
+    case = phantoms.prostate()
+    mrs.show(viewer, replace(case, truth={}))
+    settle(viewer)
+    for number in (2, 1):
+        outline(viewer, case.truth["truth"], number)
+    viewer.scene.camera.zoom *= 1.4
     shoot(viewer, "prostate")
-    classify.views.boxes["side by side"].setChecked(True)
-    classify.result.lesions.cellClicked.emit(0, 0)
+    dock(viewer, "Classify").views.boxes["side by side"].setChecked(True)
     shoot(viewer, "prostate-channels")
-    classify.views.boxes["side by side"].setChecked(False)
+    mrs.viewer.show_side_by_side(viewer, False)
 
 
 def cohort(viewer, folder):
     table = mrs.save(phantoms.prostate_cohort(4), folder / "cohort.csv")
     drop(viewer, table)
-    classify = dock(viewer, "Classify")
-    for entry in mrs.read_cohort(table)[:2]:
-        case = mrs.load_case(entry)
-        grid, tumour = case.truth["truth"].grid, case.truth["truth"].array > 0
-        ends = stroke_inside(tumour, 12)
-        healthy = (case.mask.array > 0) & ~tumour & (np.indices(grid.shape)[2] == ends[0][2])
-        paint(viewer, classify, "normal", grid, *stroke_inside(healthy, 20))
-        paint(viewer, classify, "tumour", grid, *ends)
-        settle(viewer)
-        if entry.name == mrs.read_cohort(table)[0].name:
-            press(viewer, Qt.Key.Key_PageDown, Qt.KeyboardModifier.ShiftModifier)
-            settle(viewer)
+    first, second = (mrs.load_case(entry).truth["truth"] for entry in mrs.read_cohort(table)[:2])
+    outline(viewer, first, 1)
+    press(viewer, Qt.Key.Key_PageDown, Qt.KeyboardModifier.ShiftModifier)
+    settle(viewer)
+    outline(viewer, second, 1)
     dock(viewer, "Cohort")
     shoot(viewer, "cohort")
 

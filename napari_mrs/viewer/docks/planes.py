@@ -1,7 +1,8 @@
 """The Planes dock: the two planes that napari's canvas does not show, and a projection of PET.
 
-They are painted here from the layers' own arrays. A napari viewer for each would hold a copy of
-every layer, and be several times slower to open a case and to follow the crosshair.
+They are painted here from the layers' own arrays. napari-orthogonal-views 0.5 makes a napari viewer
+for each, with a copy of every layer, and so took twice as long to open a case. It also requires
+OpenCV and a napari before 0.10, and has no projection.
 """
 
 from typing import Any
