@@ -96,7 +96,7 @@ def dropping(viewer, folder):
     for kind, path in files(folder):
         for use, _ in USES[:2]:
             viewer.layers.clear()
-            with patch("napari_mrs.viewer.window.ask", lambda error, _: answers(error)):
+            with patch("napari_mrs.viewer.window.ask_each", lambda error, _: [answers(error)]):
                 took = until_settled(viewer, partial(drop, viewer, path))
             assert viewer.layers, kind
             yield Row(f"Drop {kind}, {use}", took)

@@ -10,7 +10,7 @@ from napari import current_viewer
 from napari.layers import Layer
 
 from napari_mrs.annotation import as_outline
-from napari_mrs.data import Case, Cohort, Model, Result, Spectra, Volume
+from napari_mrs.data import Case, Channel, Cohort, Model, Result, Spectra, Volume, plain_name
 from napari_mrs.errors import InputError
 from napari_mrs.io import (
     format_name,
@@ -111,7 +111,19 @@ def read_file(
     if isinstance(value, Cohort | Model):
         return value
     origin = Origin.of(path, opened_with)
+    if series := str(stated.get("select", {}).get("series", "")):
+        origin = replace(origin, series=series)
+        if isinstance(value, Volume):  # The folder's name and identity are those of all its series.
+            value = replace(value, name=_series_name(series))
+            origin = replace(origin, dicom=value.identity if any(value.identity) else origin.dicom)
     return [replace(item, origin=origin) for item in items_of(value)]
+
+
+def _series_name(label: str) -> str:
+    """What its description says that it is. The description itself may name a person."""
+    number, _, description = label.partition(":")
+    kind = Channel.named(plain_name(description)).kind
+    return {"contrast-t1": "t1c", "high-b": "high_b", None: f"series_{number}"}.get(kind, str(kind))
 
 
 def brain_sample() -> list[Any]:

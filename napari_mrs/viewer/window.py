@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from os import PathLike
@@ -24,8 +25,8 @@ from .display import KEY, Display
 from .docks.start import StartPanel
 from .messages import report
 from .plugin import FileContents, can_open_all, one_path_a_scan, read_file
-from .session import Worker, call_code
-from .widgets import ask, ask_until_read, run_in_event_loop
+from .session import Item, OpenCase, Worker, call_code
+from .widgets import ask_each, run_in_event_loop
 
 
 def launch(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> None:
@@ -57,11 +58,19 @@ def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> n
         if not isinstance(value, Path):
             present(viewer, value)
     for path in paths:
-        if contents := files.get(path) or ask_until_read(partial(read_file, path, paths)):
+        for contents in [files[path]] if path in files else _read_with_answers(path, paths, {}):
             present(viewer, contents, path.name, paths)
     # napari would import it for the first layer of labels, and hold up the window meanwhile.
     Worker(session_of(viewer).workers).run(partial(import_module, "pandas"), lambda _: None)
     return viewer
+
+
+def _read_with_answers(path: Path, paths: list[Path], stated: dict[str, Any]) -> list[FileContents]:
+    try:
+        return [read_file(path, paths, **stated)]
+    except UnstatedError as error:
+        wanted = ask_each(error, stated)
+    return [contents for each in wanted for contents in _read_with_answers(path, paths, each)]
 
 
 def dock(viewer: napari.Viewer, name: str) -> Any:
@@ -86,10 +95,19 @@ def present(
         session.add_model(name or f"{value.method.name} from {value.cases} cases", value)
         dock(viewer, "Classify")
     elif isinstance(value, list):
-        session.add(value)
+        session.add([_named_apart(item, session.case) for item in value])
         _uncover_anatomy(Display.of(viewer), opened_with)
     else:
         show(viewer, value)
+
+
+def _named_apart(item: Item, case: OpenCase) -> Item:
+    """Two series of one kind, such as an axial and a sagittal T2, are told by their numbers."""
+    if not (new := item.origin) or not new.series:
+        return item
+    alike = (x.origin for x in case.opened_items if x.origin and x.name == item.name)
+    is_taken = any(old.path == new.path and old.series != new.series for old in alike)
+    return replace(item, name=f"{item.name}_{new.series.partition(':')[0]}") if is_taken else item
 
 
 def _uncover_anatomy(display: Display, paths: Sequence[Path]) -> None:
@@ -116,7 +134,8 @@ class FileReader(QObject):
         super().__init__(window)
         self._viewer, self._session = viewer, session_of(viewer)
         self._worker = Worker(self._session.workers)
-        self._waiting: list[tuple[Path, list[Path]]] = []  # each with all that were dropped with it
+        # Each with all that were dropped with it, and the keywords to read it with.
+        self._waiting: list[tuple[Path, list[Path], dict[str, Any]]] = []
         run_in_event_loop(self._session)
         canvas: Any = window.findChild(QtViewer)
         for widget in (window, canvas, *canvas.findChildren(QWidget)):
@@ -142,14 +161,14 @@ class FileReader(QObject):
 
     def open(self, paths: Iterable[Path]) -> None:
         scans = one_path_a_scan(paths)
-        self._waiting += [(path, scans) for path in scans]
+        self._waiting += [(path, scans, {}) for path in scans]
         if not self._worker.busy:
             self._read_next()
 
     def _read_next(self) -> None:
         self._viewer.status = "Ready"
         if self._waiting:
-            self._read(*self._waiting.pop(0), {})
+            self._read(*self._waiting.pop(0))
 
     def _read(self, path: Path, dropped: list[Path], stated: dict[str, Any]) -> None:
         def done(contents: FileContents) -> None:
@@ -162,9 +181,8 @@ class FileReader(QObject):
         def failed(error: BaseException) -> None:
             if not (isinstance(error, UnstatedError) and error.questions):
                 report(error)
-            elif (answered := ask(error, stated)) is not None:
-                self._read(path, dropped, answered)
-                return
+            else:
+                self._waiting[:0] = [(path, dropped, each) for each in ask_each(error, stated)]
             self._read_next()
 
         self._viewer.status = f"Reading {path.name}"

@@ -1,6 +1,7 @@
 """Whole jobs in a real viewer, from a dropped file to saved labels, by mouse and keys."""
 
 import csv
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,18 +10,20 @@ import nibabel as nib
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog, QScrollArea
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QScrollArea
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
 from napari_mrs.viewer import value_of
 from napari_mrs.viewer.docks.lesions import LesionsDock
 from napari_mrs.viewer.docks.planes import PlanesDock
+from napari_mrs.viewer.widgets.forms import SeriesList
 from napari_mrs.viewer.window import dock
 from napari_mrs.volumes import resample_labels
 from viewer_driving import (
     CONTROL,
     RIGHT,
+    choose,
     click,
     dice,
     draw,
@@ -221,3 +224,35 @@ def test_a_cohort_with_a_kill_in_the_middle(viewer, tmp_path, notices, monkeypat
     assert opened[0].toLocalFile() == str(tmp_path / "evaluate-svm" / "report.html")
     assert Path(opened[0].toLocalFile()).exists()
     assert notices == []
+
+
+def test_a_patients_dicom_folder_to_a_measured_lesion_and_its_rtstruct(
+    viewer, data, tmp_path, monkeypatch
+):
+    case, folder = data / "imaging/prostate/ProstateX0000", tmp_path / "patient"
+    for name in ("t2", "dwi", "adc"):
+        shutil.unpack_archive(case / f"dicom/{name}.zip", folder / f"{len(name)}{name[0]}")
+
+    def tick_all(dialog):
+        for at in range(dialog.series.count()):
+            dialog.series.item(at).setCheckState(Qt.CheckState.Checked)
+        return dialog.open_button.isEnabled()
+
+    monkeypatch.setattr(SeriesList, "exec", tick_all)
+    drop(viewer, folder)
+    shown = {layer.name: layer.visible for layer in viewer.layers}
+    assert shown == {"t2": True, "series_6": False, "adc": False}
+
+    lesions, truth = dock(viewer, "Lesions"), mrs.read(case / "truth.nii.gz")
+    centre = truth.grid.to_ras(np.argwhere(truth.array).mean(axis=0).round())
+    lesions.display.move_crosshair(lesions.display.frame.to_world(centre))
+    click(lesions.tools.buttons["Outline"])
+    draw(viewer, centre)
+    settle(viewer)
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *given: (given[3][0], True))
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "rt.dcm"), ""))
+    choose(lesions.export.more, "DICOM RTSTRUCT")
+    settle(viewer)
+    (row,), sent = mrs.viewer.lesions_of(viewer), mrs.read(tmp_path / "rt.dcm")
+    assert row["adc_mean"] < 1300 and row["volume_ml"] > 0.1
+    assert mrs.measure(sent)[0]["volume_ml"] == pytest.approx(row["volume_ml"], rel=0.05)

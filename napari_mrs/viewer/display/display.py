@@ -454,7 +454,7 @@ class Display:
     def is_in_view(self, layer: Layer) -> bool:
         """Side by side, a layer of lesions is hidden, and its lines are drawn on each panel."""
         before = self._visible_before_panels if self.viewer.canvas.grid.enabled else {}
-        return before.get(layer, layer.visible)
+        return before.get(layer, self.in_3d.usual(layer, "visible"))
 
     def _set_in_view(self, layer: Layer, on: bool) -> None:
         if self.viewer.canvas.grid.enabled and self.layers()[layer].shows_lesions:

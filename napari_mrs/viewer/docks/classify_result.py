@@ -14,6 +14,7 @@ from napari_mrs.annotation import class_volumes
 from napari_mrs.data import Result, caveats_of
 from napari_mrs.io import result_files, safe_name
 from napari_mrs.pipeline import save
+from napari_mrs.spectra import metabolite_name
 from napari_mrs.viewer import actions, outlining
 from napari_mrs.viewer.session import Classifier
 from napari_mrs.viewer.widgets import (
@@ -130,8 +131,10 @@ class ResultPanel(QWidget):
 
 
 def _in_brief(region: dict[str, Any]) -> dict[str, Any]:
-    wanted = "lesion", "class", "_ml", "_mean"
-    return {name: x for name, x in region.items() if name.endswith(wanted) or name == "diameter_mm"}
+    """Its size and its first mean ratios, under their usual names."""
+    means = [name for name in region if name.endswith("_mean")][:3]
+    ratios = {"/".join(map(metabolite_name, name.split("_")[:-1])): region[name] for name in means}
+    return {name: region.get(name) for name in ("lesion", "class", "volume_ml")} | ratios
 
 
 def _details(result: Result) -> list[str]:

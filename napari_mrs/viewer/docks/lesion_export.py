@@ -15,7 +15,7 @@ from napari_mrs.io import result_files, safe_name
 from napari_mrs.pipeline import export_map, export_rtstruct, export_seg
 from napari_mrs.viewer import outlining
 from napari_mrs.viewer.messages import report
-from napari_mrs.viewer.session import Item, call_code, refuse_other_patient
+from napari_mrs.viewer.session import Item, Origin, call_code, refuse_other_patient
 from napari_mrs.viewer.widgets import (
     Dock,
     ask,
@@ -117,29 +117,33 @@ class Export(QWidget):
                 elif (answered := ask(error, stated)) is not None:
                     run(answered)
 
-            work = partial(export, value, source, path, **stated)
+            work = partial(export, value, source.path, path, **stated)
             self.worker.run(work, lambda _: show_info(f"Saved as {path}"), failed)
-            paths = repr(str(source)), repr(str(path))
+            paths = repr(str(source.path)), repr(str(path))
             self._session.record(call_code(f"mrs.{export.__name__}", code, *paths, **stated))
 
         title = "Export as DICOM, with the patient's name and ID"
         if (source := self._series()) and (path := self._ask(title, name, ".dcm")):
-            run({})
+            run({"select": {"series": source.series}} if source.series else {})
 
-    def _series(self) -> Path | None:
+    def _series(self) -> Origin | None:
         """The DICOM series that an export joins: one that is open, or else the user's choice."""
         case, title = self._session.case, "The DICOM series that it belongs to"
         opened = {
-            self._session.layer_name(item): item.origin.path
+            self._session.layer_name(item): item.origin
             for item in case.items("anatomy", "channel")
             if item.origin and not item.is_derived and any(item.origin.dicom)
         }
         if len(opened) > 1:
-            name, is_given = QInputDialog.getItem(self, "Export", f"{title}:", [*opened], 0, False)
+            names = [self._session.layer_name(x) for x in case.items() if x.value is case.anatomy]
+            listed = sorted(opened, key=lambda name: name not in names)  # the anatomy first
+            name, is_given = QInputDialog.getItem(self, "Export", f"{title}:", listed, 0, False)
             return opened[name] if is_given else None
-        if source := next(iter(opened.values()), None) or folder_to_use(self, title):
-            refuse_other_patient(source, case)
-        return source
+        if opened:
+            return next(iter(opened.values()))
+        if folder := folder_to_use(self, title):
+            refuse_other_patient(folder, case)
+        return Origin.of(folder) if folder else None
 
     def _ask(self, title: str, name: str, *suffixes: str) -> Path | None:
         name = f"{safe_name(self._session.case_name)}_{name}{suffixes[0]}"

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QHeaderView, QTableView, QTreeWidget, QTreeWidgetItem
 
 from napari_mrs.data import Table, Volume
 
-_ROW_HEIGHT, _ROWS_IN_VIEW = 22, 6
+_ROW_HEIGHT, _ROWS_IN_VIEW, _WIDTH = 22, 6, 320
 _ROLES = Qt.ItemDataRole
 _SIZES = {"volume_ml": "mL", "diameter_mm": "⌀ mm"}
 _OF_PET = {"max": "SUVmax", "suvpeak": "SUVpeak", "tlg": "TLG"}
@@ -33,7 +33,7 @@ def _headings(rows: Table) -> dict[str, str]:
     if not rows:
         return {"lesion": "Lesion", **_SIZES}
     pet = pet_in(rows[0])
-    first = {"lesion": "Lesion", **_SIZES}
+    first = {"lesion": "Lesion"} | {name: x for name, x in _SIZES.items() if name in rows[0]}
     first |= {f"{pet}_{what}": heading for what, heading in _OF_PET.items() if pet}
     rest = sorted(
         rows[0].keys() - {*first, "class"},
@@ -114,13 +114,14 @@ class LesionTable(QTableView):
     def fill(self, rows: Table) -> None:
         self.rows.is_stale = False
         self.rows.fill(rows)
-        # Room for the heading, the scroll bar and the first rows. The rest is for the details.
-        self.setFixedHeight((2 + min(max(len(rows), 1), _ROWS_IN_VIEW)) * _ROW_HEIGHT)
         width, every = self.fontMetrics().horizontalAdvance, range(len(rows))
         ends = {*every[:8], *every[-2:]}  # The largest and the smallest have the longest numbers.
         for column, heading in enumerate(self.rows.headings.values()):
             cells = (self.rows.index(at, column).data() for at in ends)
             self.setColumnWidth(column, min(max(map(width, (heading, "0.00", *cells))) + 9, 130))
+        # Room for the heading, any scroll bar and the first rows. The rest is for the details.
+        lines = 1 + (self.horizontalHeader().length() > _WIDTH) + min(len(rows) or 1, _ROWS_IN_VIEW)
+        self.setFixedHeight(lines * _ROW_HEIGHT + 4)
 
     def mark_stale(self, is_stale: bool) -> None:
         self.rows.is_stale = is_stale

@@ -134,7 +134,7 @@ class PlanePane(Pane):
         if not ours or len(point) < 3:
             return
         for layer in display.viewer.layers:
-            is_shown = layer in ours and display.in_3d.usual(layer, "visible")
+            is_shown = layer in ours and display.is_in_view(layer)
             if not (is_shown and (cut := Slice.of(layer, point, self.across))):
                 continue
             if getattr(layer, "contour", 0):

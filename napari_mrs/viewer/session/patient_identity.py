@@ -110,6 +110,7 @@ class Origin:
     path: Path
     folders: frozenset[Path]  # the patient's folder, and those of any files opened with this one
     dicom: Identity
+    series: str = ""  # the one that was chosen, of several
 
     @classmethod
     def of(cls, path: Path, opened_with: Sequence[Path] = ()) -> Self:

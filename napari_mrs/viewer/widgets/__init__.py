@@ -22,7 +22,7 @@ from .controls import (
     tick_box,
 )
 from .dock import Dock, Progress, run_in_event_loop
-from .forms import ParameterForm, ask, ask_until_read
+from .forms import ParameterForm, ask, ask_each, ask_until_read
 from .pane import Pane
 from .plots import OTHER_COLOURS, PlotView
 
@@ -36,6 +36,7 @@ __all__ = [
     "Progress",
     "Section",
     "ask",
+    "ask_each",
     "ask_until_read",
     "button",
     "combo",

@@ -1,6 +1,6 @@
 """Forms: one for a signature's parameters, and one that asks what a file does not state."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from math import floor, log10
 from typing import Any, Literal, TypeVar, get_origin
@@ -15,6 +15,8 @@ from qtpy.QtWidgets import (
     QFormLayout,
     QLabel,
     QLineEdit,
+    QListWidget,
+    QVBoxLayout,
     QWidget,
 )
 
@@ -127,6 +129,43 @@ def _answer(field: QComboBox | QLineEdit) -> Any:
     except ValueError:
         return None
     return number if 0 < number < float("inf") else None
+
+
+class SeriesList(QDialog):
+    """The series of a patient's folder, to tick those that are wanted."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        super().__init__(QApplication.activeWindow())
+        self.setWindowTitle("Open DICOM series")
+        self.series = QListWidget()
+        self.series.addItems(list(labels))
+        for at in range(len(labels)):
+            self.series.item(at).setCheckState(Qt.CheckState.Unchecked)
+        kinds = QDialogButtonBox.StandardButton
+        buttons = QDialogButtonBox(kinds.Open | kinds.Cancel)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self.open_button = buttons.button(kinds.Open)
+        self.open_button.setEnabled(False)
+        self.series.itemChanged.connect(lambda: self.open_button.setEnabled(bool(self.ticked)))
+        layout = QVBoxLayout(self)
+        for part in (QLabel("Tick the series to open together."), self.series, buttons):
+            layout.addWidget(part)
+        self.resize(420, 360)
+
+    @property
+    def ticked(self) -> list[str]:
+        items = map(self.series.item, range(self.series.count()))
+        return [item.text() for item in items if item.checkState() == Qt.CheckState.Checked]
+
+
+def ask_each(error: UnstatedError, stated: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The keywords of `read` for each scan that the user wants of a file or folder."""
+    if list(error.questions) != ["select.series"]:
+        return [] if (answered := ask(error, stated)) is None else [answered]
+    dialog, select = SeriesList(error.questions["select.series"]), stated.get("select", {})
+    chosen = dialog.ticked if dialog.exec() else []
+    return [{**stated, "select": {**select, "series": label}} for label in chosen]
 
 
 def ask_until_read(read: Callable[..., T]) -> T | None:
