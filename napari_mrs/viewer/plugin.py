@@ -1,6 +1,6 @@
 """napari's entry points: reading files and samples as layers, and writing layers."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,8 +10,8 @@ from napari import current_viewer
 from napari.layers import Layer
 
 from napari_mrs.annotation import as_outline
-from napari_mrs.data import Case, Channel, Cohort, Model, Result, Spectra, Volume, plain_name
-from napari_mrs.errors import InputError
+from napari_mrs.data import Case, Channel, Cohort, Grid, Model, Result, Spectra, Volume, plain_name
+from napari_mrs.errors import InputError, UnstatedError
 from napari_mrs.io import (
     format_name,
     format_of,
@@ -19,6 +19,7 @@ from napari_mrs.io import (
     is_model_file,
     is_side_file,
     read_cohort,
+    read_outline,
     read_summary,
     scan_of,
 )
@@ -46,7 +47,8 @@ def read_layers(path: str | list[str]) -> list[Any]:
     for each in paths:
         if viewer and _is_open_by_another_file(viewer, each):
             continue
-        read = partial(read_file, each, paths, viewer is not None)
+        grids = Display.of(viewer).session.grids if viewer else None
+        read = partial(read_file, each, paths, viewer is not None, grids)
         contents = ask_until_read(read) if viewer else read()
         if isinstance(contents, list):
             layers += [create_layer(item) for item in _for_napari(contents)]
@@ -91,20 +93,35 @@ def one_path_a_scan(paths: Iterable[Path]) -> list[Path]:
         is_slice = kind in ("dicom", "mrs.dicom") and path.suffix.lower() != ".zip"
         key = path.parent if is_slice else path.with_suffix("") if kind == "mrs.sdat" else path
         scans.setdefault((is_slice, key if is_slice else scan_of(key)), []).append(path)
-    return [
+    chosen = (
         files[0].parent if is_slices and len(files) > 1 else files[0]
         for (is_slices, _), files in scans.items()
-    ]
+    )
+    return sorted(chosen, key=is_one_dicom_file)  # Contours must come after their images.
+
+
+def is_one_dicom_file(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() != ".zip" and format_name(path) == "dicom"
 
 
 def read_file(
-    path: Path, opened_with: Sequence[Path] = (), as_list: bool = True, **stated: Any
+    path: Path,
+    opened_with: Sequence[Path] = (),
+    as_list: bool = True,
+    grids: Mapping[Grid, str] | None = None,
+    **stated: Any,
 ) -> FileContents:
     """A scan or a result comes as items that know which file they are from.
 
     A table of several spectra is a cohort to step through, if the window can show it `as_list`.
+    An RTSTRUCT has no grid of its own, and is drawn on one of the open images' `grids`.
     """
-    value = opened(path, **stated)
+    try:
+        value = opened(path, **stated)
+    except InputError as error:
+        if isinstance(error, UnstatedError) or not (grids and is_one_dicom_file(path)):
+            raise
+        value = read_outline(path, grids, stated.get("select"))
     is_table = isinstance(value, Spectra) and is_cohort_table(path) and open_dimensions(value)
     if is_table and as_list and not stated:
         return read_cohort(path)

@@ -24,7 +24,7 @@ from .arrangement import Arrangement
 from .display import KEY, Display
 from .docks.start import StartPanel
 from .messages import report
-from .plugin import FileContents, can_open_all, one_path_a_scan, read_file
+from .plugin import FileContents, can_open_all, is_one_dicom_file, one_path_a_scan, read_file
 from .session import Item, OpenCase, Worker, call_code
 from .widgets import ask_each, run_in_event_loop
 
@@ -47,8 +47,9 @@ def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> n
     # Files are read first, so that a bad one is refused before a window flashes up.
     files: dict[Path, FileContents] = {}
     for path in paths:
-        with suppress(UnstatedError):
-            files[path] = read_file(path, paths)
+        if not (files and is_one_dicom_file(path)):  # Contours need their images to be open.
+            with suppress(UnstatedError):
+                files[path] = read_file(path, paths)
     viewer = napari.Viewer(title="napari-mrs")
     window: Any = viewer.window.main_menu.parentWidget()
     reader = FileReader(viewer, window)
@@ -58,19 +59,25 @@ def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> n
         if not isinstance(value, Path):
             present(viewer, value)
     for path in paths:
-        for contents in [files[path]] if path in files else _read_with_answers(path, paths, {}):
+        for contents in (
+            [files[path]] if path in files else _read_with_answers(viewer, path, paths, {})
+        ):
             present(viewer, contents, path.name, paths)
     # napari would import it for the first layer of labels, and hold up the window meanwhile.
     Worker(session_of(viewer).workers).run(partial(import_module, "pandas"), lambda _: None)
     return viewer
 
 
-def _read_with_answers(path: Path, paths: list[Path], stated: dict[str, Any]) -> list[FileContents]:
+def _read_with_answers(
+    viewer: napari.Viewer, path: Path, paths: list[Path], stated: dict[str, Any]
+) -> list[FileContents]:
     try:
-        return [read_file(path, paths, **stated)]
+        return [read_file(path, paths, grids=session_of(viewer).grids, **stated)]
     except UnstatedError as error:
         wanted = ask_each(error, stated)
-    return [contents for each in wanted for contents in _read_with_answers(path, paths, each)]
+    return [
+        contents for each in wanted for contents in _read_with_answers(viewer, path, paths, each)
+    ]
 
 
 def dock(viewer: napari.Viewer, name: str) -> Any:
@@ -172,8 +179,10 @@ class FileReader(QObject):
 
     def _read(self, path: Path, dropped: list[Path], stated: dict[str, Any]) -> None:
         def done(contents: FileContents) -> None:
-            self._read_next()
-            present(self._viewer, contents, path.name, dropped)
+            try:
+                present(self._viewer, contents, path.name, dropped)
+            finally:
+                self._read_next()
             if isinstance(contents, list) and not isinstance(contents[0].value, Result):
                 code = call_code("mrs.read", repr(str(path)), **stated)
                 self._session.record(f"mrs.show(viewer, {code})")
@@ -186,4 +195,6 @@ class FileReader(QObject):
             self._read_next()
 
         self._viewer.status = f"Reading {path.name}"
-        self._worker.run(partial(read_file, path, dropped, **stated), done, failed)
+        self._worker.run(
+            partial(read_file, path, dropped, grids=self._session.grids, **stated), done, failed
+        )

@@ -253,6 +253,13 @@ def test_a_patients_dicom_folder_to_a_measured_lesion_and_its_rtstruct(
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "rt.dcm"), ""))
     choose(lesions.export.more, "DICOM RTSTRUCT")
     settle(viewer)
-    (row,), sent = mrs.viewer.lesions_of(viewer), mrs.read(tmp_path / "rt.dcm")
+    (row,) = mrs.viewer.lesions_of(viewer)
     assert row["adc_mean"] < 1300 and row["volume_ml"] > 0.1
-    assert mrs.measure(sent)[0]["volume_ml"] == pytest.approx(row["volume_ml"], rel=0.05)
+
+    viewer.layers.clear()
+    drop(viewer, tmp_path / "rt.dcm", folder)
+    click(lesions.tools.buttons["Move"])
+    assert lesions.hint.text().startswith("To measure or correct rt")
+    choose(lesions.automatic.from_layer, "rt")
+    settle(viewer)
+    assert mrs.viewer.lesions_of(viewer)[0]["volume_ml"] == pytest.approx(row["volume_ml"])

@@ -110,6 +110,11 @@ class Export(QWidget):
             self._dicom(export_map, as_outline(shown), "mrs.viewer.outline_of(viewer)", "map")
 
     def _dicom(self, export: Callable[..., None], value: object, code: str, name: str) -> None:
+        title = "Export as DICOM, with the patient's name and ID"
+        if not ((source := self._series()) and (path := self._ask(title, name, ".dcm"))):
+            return
+        series, paths = source.path, (repr(str(source.path)), repr(str(path)))
+
         def run(stated: dict[str, Any]) -> None:
             def failed(error: BaseException) -> None:
                 if not (isinstance(error, UnstatedError) and error.questions):
@@ -117,14 +122,11 @@ class Export(QWidget):
                 elif (answered := ask(error, stated)) is not None:
                     run(answered)
 
-            work = partial(export, value, source.path, path, **stated)
+            work = partial(export, value, series, path, **stated)
             self.worker.run(work, lambda _: show_info(f"Saved as {path}"), failed)
-            paths = repr(str(source.path)), repr(str(path))
             self._session.record(call_code(f"mrs.{export.__name__}", code, *paths, **stated))
 
-        title = "Export as DICOM, with the patient's name and ID"
-        if (source := self._series()) and (path := self._ask(title, name, ".dcm")):
-            run({"select": {"series": source.series}} if source.series else {})
+        run({"select": {"series": source.series}} if source.series else {})
 
     def _series(self) -> Origin | None:
         """The DICOM series that an export joins: one that is open, or else the user's choice."""

@@ -135,6 +135,8 @@ class LesionsDock(Dock):
             return "Your outline is saved as it changes. Report or export it when it is right."
         if session.lesions_shown:
             return "Accept these lesions, or correct them with Outline or from their rows."
+        if opened := [x for x in self.display.layers("truth") if x.visible]:
+            return f"To measure or correct {opened[-1].name}, choose it under From layer."
         return "Click Outline and drag a rectangle about a lesion, or try Find lesions."
 
     def record(self, function: str, *arguments: str, **keywords: Any) -> None:

@@ -29,6 +29,7 @@ from napari_mrs.data import (
     OUTLINE_CLASSES,
     Array,
     Case,
+    Grid,
     Model,
     Result,
     Spectra,
@@ -38,6 +39,7 @@ from napari_mrs.data import (
 )
 from napari_mrs.errors import InputError
 from napari_mrs.inspection import PreparationCache
+from napari_mrs.pipeline import contour_grids
 
 from .autosave import Autosave, CorrectedScan, load_labels
 from .case import (
@@ -268,6 +270,11 @@ class Session:
     def channels(self) -> dict[str, Volume]:
         """Every 3-D image, whether or not the classifier uses it."""
         return {self.channel_name(item): item.volume for item in self.case.default_channels}
+
+    @property
+    def grids(self) -> dict[Grid, str]:
+        """Those of the open images, each with its modality, for contours to be drawn on."""
+        return contour_grids(Case(channels=self.channels, anatomy=self.case.anatomy))
 
     @property
     def case_name(self) -> str:
