@@ -23,7 +23,7 @@ _LAYOUTS: dict[_Kind, tuple[str, str, float]] = {
     "nothing": (_START, "", 0),
     "images": ("Lesions", "Planes", 0.36),
     "spectra": ("Classify", "Spectrum", 0.38),
-    "spectrum alone": ("Classify", "Spectrum", 0.62),  # The canvas has nothing to show.
+    "spectrum alone": ("Classify", "Spectrum", 0.58),  # The canvas has nothing to show.
 }
 _AREAS = Qt.DockWidgetArea
 
@@ -71,12 +71,15 @@ class Arrangement(QObject):
             return  # A case of the cohort could not be read, and the list must stay.
         shown = self._docks_that_apply(kind)
         stays = [name for name in shown - {"Classify", "Lesions"} if self._is_in_front(name)]
+        height = max((frame.height() for frame in self._below()), default=0)
         for name in shown ^ self._shown:
             with suppress(RuntimeError):  # The user has closed it.
                 self._frames[name].setVisible(name in shown)
         if kind != self._kind:
             with suppress(RuntimeError):
                 self._arrange(kind, stays)
+        elif height and shown - self._shown:  # A new tab would bring the height that it last had.
+            self._set_height(height)
         self._kind, self._shown = kind, shown
 
     def _present_visits(self) -> None:
@@ -92,15 +95,14 @@ class Arrangement(QObject):
         """Three panes and a table need most of the window, which they give back afterwards."""
         if is_in_front == (self._room_before is not None):
             return
-        window, frame, corner = self._window, self._frames["Follow-up"], Qt.Corner.BottomRightCorner
+        window, corner = self._window, Qt.Corner.BottomRightCorner
         with suppress(RuntimeError):  # The window is closing.
             room = _AREAS.BottomDockWidgetArea, round(_FOLLOW_UP_SHARE * window.height())
             area, height = self._room_before or room
             usual = round(_LAYOUTS[self._kind_of_case()][2] * window.height())
             self._room_before = (window.corner(corner), usual) if is_in_front else None
             window.setCorner(corner, area)
-            below = [frame, *window.tabifiedDockWidgets(frame)]
-            window.resizeDocks(below, [height] * len(below), Qt.Orientation.Vertical)
+            self._set_height(height)
             self._fit_the_case()
 
     def _kind_of_case(self) -> _Kind:
@@ -141,10 +143,17 @@ class Arrangement(QObject):
         if below:
             frames[below].raise_()
             share = 0.76 if kind == "spectrum alone" and not is_wide else share
-            height = round(share * window.height())
-            window.resizeDocks([frames[below]], [height], Qt.Orientation.Vertical)
+            self._set_height(round(share * window.height()))
         frames["Spectrum"].setWindowTitle("Voxel" if kind == "images" else "Spectrum")
         self._fit_the_case()
+
+    def _below(self) -> list[QDockWidget]:
+        frames, area_of = self._window.findChildren(QDockWidget), self._window.dockWidgetArea
+        return [x for x in frames if not x.isHidden() and area_of(x) == _AREAS.BottomDockWidgetArea]
+
+    def _set_height(self, height: int) -> None:
+        below = self._below()
+        self._window.resizeDocks(below, [height] * len(below), Qt.Orientation.Vertical)
 
     def _fit_the_case(self) -> None:
         if self._session.case.items() and (layout := self._window.layout()):

@@ -45,7 +45,7 @@ def test_spectra_and_their_image_in_either_order_to_a_report(viewer, brain, tmp_
     )
     settle(viewer)
     finding = mrs.finding_of(classify.session.result)
-    assert classify.hint.text() == f"{finding}." and not clipped_buttons(classify)
+    assert classify.hint.text().split() == f"{finding}.".split() and not clipped_buttons(classify)
     opened = []
     monkeypatch.setattr("qtpy.QtGui.QDesktopServices.openUrl", opened.append)
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "case"), ""))

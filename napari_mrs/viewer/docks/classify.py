@@ -123,7 +123,9 @@ class ClassifyDock(Dock):
             is_painted or (is_untaught and not (has_model or case.is_single_voxel))
         )
         self.trained.follow(not is_mapped and (has_model or is_untaught or not case.scans))
-        self.painting.setVisible(bool(case.scans))
+        # One spectrum is painted only to label it, as one case among many.
+        can_paint = bool(case.scans) and not (case.is_single_voxel and not case.cohort_folder)
+        self.painting.setVisible(can_paint)
         self.views.setVisible(bool(case.scans))
         text, step = self._next_step()
         self.hint.setText(text)
@@ -146,7 +148,8 @@ class ClassifyDock(Dock):
         if not case.scans:
             return "Drop spectra or images on the viewer, or train a model from a table.", None
         if session.result:
-            return f"{finding_of(session.result)}.", self.result.report
+            finding = str(finding_of(session.result)).replace(" mL)", "\N{NO-BREAK SPACE}mL)")
+            return f"{finding}.", self.result.report
         if self._has_model and can_map(session.model.method, case) and not case.latest("strokes"):
             return "Click Apply to map this case with the model.", self.models.apply
         if not self._needs_labels:
@@ -170,12 +173,13 @@ class MethodChooser(QWidget):
         self.form: ParameterForm | None = None
         self.names, self.summary = combo("The methods that can map the open case"), text_label()
         self.published = tick_box(
-            "as published", "Start from the paper's settings, not those that measure best"
+            "as published", "Start from the paper's settings, in place of our defaults"
         )
         holder = QWidget()
         self._forms = stack(holder, self.summary, self.published)
         holder.hide()
         self.settings = button("Settings", lambda: holder.setVisible(holder.isHidden()))
+        self.settings.setToolTip("What this method does, and its parameters")
         self.settings.setCheckable(True)
         stack(self, holder)
         self.names.currentIndexChanged.connect(reported(self._on_choice))
@@ -449,7 +453,7 @@ class Models(QWidget):
     def _train_as_named(self, table: Path, names: dict[int, str]) -> None:
         """Several values may be tissues, grades or just the numbers of lesions. The user knows."""
         if names:
-            question = "The truth holds several values. Values of one name are one class:"
+            question = "The truth holds several values. Name each; those with the same name become one class:"
             proposed = ", ".join(f"{value}={name}" for value, name in names.items())
             answer, is_given = QInputDialog.getText(self, "Classes", question, text=proposed)
             if not is_given:

@@ -54,8 +54,12 @@ class ResultPanel(QWidget):
             "uncertainty", "A layer that is brightest where the two best classes tie"
         )
         self.uncertainty.toggled.connect(self._on_uncertainty)
-        self.next = button("Label next", self._label_next, "Go to the voxel most worth labelling")
-        self.accept = button("Accept", self._accept, "Make the result your own, to correct it")
+        self.next = button(
+            "Label next", self._label_next, "Go to the voxel where a stroke would help most"
+        )
+        self.accept = button(
+            "Accept", self._accept, "Keep this map as it is, to correct it by hand"
+        )
         self.save = button("Save…", self._save, "Write the maps and tables into a folder")
         self.report = report_button(dock, self.worker)
         self.review = row(self.next, self.uncertainty)  # The dock puts it beside the brushes.

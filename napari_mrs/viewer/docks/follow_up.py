@@ -67,6 +67,7 @@ class FollowUpDock(Dock):
         layout.setContentsMargins(4, 0, 4, 2)
         layout.setStretchFactor(self.panes, 1000)
         layout.addStretch(1)
+        self.setMinimumHeight(120)  # Behind another tab it must not take the canvas's room.
 
         self.channel.currentIndexChanged.connect(self._show_view)
         self.plane.currentIndexChanged.connect(self.panes.turn)

@@ -41,7 +41,11 @@ class Automatic(QWidget):
             "Search the whole scan, by the method or model of the Classify dock",
         )
         self.accept = button("Accept", self._accept, "Make the automatic lesions your outline")
-        self.from_layer = menu_button("From layer", self._list_layers)
+        self.from_layer = menu_button(
+            "From layer",
+            self._list_layers,
+            "Start from an opened outline, or from shapes or points",
+        )
         self.restore = button("Restore the last outline on this scan", self._restore)
         self.verdict = text_label()
         stack(self, row(self.find_button, self.accept, self.from_layer))

@@ -54,6 +54,14 @@ _TOOLS = {
     "Brush": "Paint the outline. A closed ring is filled",
     "Erase": "Rub out part of the outline",
 }
+_EDITS = {
+    "Delete": "Remove the selected lesions",
+    "Keep only": "Remove all lesions but the selected ones",
+    "Class…": "Give the selected lesions another class",
+    "Smooth": "Round off their edges, over the distance at the right",
+    "Grow": "Add a margin, of the distance at the right",
+    "Shrink": "Take off a margin, of the distance at the right",
+}
 _GUIDE = """1. Go to the slice on which the lesion is largest. A click in another plane, or on \
 a hot spot in the projection, goes there.
 
@@ -155,7 +163,7 @@ class Tools(QWidget):
             made.setCheckable(True)
             made.setMinimumWidth(30)
         self.by = combo("How the Outline tool finds the lesion's edge")
-        self.channel = combo("The images that it looks at")
+        self.channel = combo("The images that the Outline tool looks at")
         self.classes = combo("The class of what you draw next")
         self.by.activated.connect(lambda: self._outliner.choose(by=self.by.currentText()))
         self.channel.activated.connect(self._on_channel)
@@ -273,9 +281,11 @@ class Lesions(QWidget):
             "Grow": lambda: self._edit("growing", grown, True, mm=self.mm.value()),
             "Shrink": lambda: self._edit("shrinking", grown, True, mm=-self.mm.value()),
         }
-        self.buttons = {text: button(text, action) for text, action in self._actions.items()}
+        self.buttons = {x: button(x, action, _EDITS[x]) for x, action in self._actions.items()}
         self.pet = menu_button(
-            "PET", self._standards, "Keep the part of it that reaches a threshold"
+            "PET",
+            self._standards,
+            "Keep the part of the selected lesions that reaches an SUV threshold",
         )
         made = [*self.buttons.values()]
         rows = row(*made[:3], self.pet), row(*made[3:], self.mm)
@@ -335,7 +345,7 @@ class Lesions(QWidget):
     def _chosen(self) -> list[int]:
         outlining.lesions_shown(self._dock.session)  # It says so if there are none.
         if not (chosen := self.table.chosen):
-            raise InputError("no lesion is chosen; click its row first")
+            raise InputError("no lesion is selected; click its row first")
         return chosen
 
     def _edit(

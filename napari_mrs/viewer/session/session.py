@@ -278,7 +278,8 @@ class Session:
 
     @property
     def case_name(self) -> str:
-        return self.case.name or "+".join(self.channels) or "case"
+        spectra = self.case.spectra
+        return self.case.name or (spectra.name if spectra else "+".join(self.channels)) or "case"
 
     def images_to_outline(self) -> Case:
         """The channels, or else the anatomy, and the mask unless it is blank."""
