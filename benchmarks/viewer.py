@@ -21,7 +21,7 @@ from napari_mrs.viewer import open_window
 from napari_mrs.viewer.window import dock
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
-from viewer_driving import LEFT, RIGHT, click, draw, paint, qt_viewer, settle, wait_for
+from viewer_driving import LEFT, RIGHT, click, draw, drop, paint, qt_viewer, settle, wait_for
 
 STROKES = 7
 
@@ -142,6 +142,37 @@ def next_case(viewer, table):
     return float(np.median(times))
 
 
+def next_mapped_case(viewer, table):
+    """The median of the longest block while the next case opens and gets its automatic map."""
+    viewer.layers.clear()
+    cohort, blocks = dock(viewer, "Cohort"), []
+    cohort.open(table)
+    settle(viewer)
+    click(dock(viewer, "Lesions").automatic.find_button)
+    for _ in range(3):
+        settle(viewer)
+        time.sleep(1)
+        pulse = Pulse()
+        click(cohort.next)
+        settle(viewer)
+        blocks.append(pulse.longest)
+    return float(np.median(blocks))
+
+
+def until_shown(viewer, folder):
+    """Seconds from the drop of 2,880 spectra to their layer. They are prepared after that."""
+    spectra, shown = phantoms.brain(seed=41).spectra, []
+    spectra = replace(
+        spectra, fid=np.tile(spectra.fid, (1, 1, 10, 1)), maps={}, excited=None, water=None
+    )
+    path = mrs.save(spectra, folder / "grid.nii.gz")
+    viewer.layers.clear()
+    viewer.layers.events.inserted.connect(lambda: shown.append(time.perf_counter()))
+    start = time.perf_counter()
+    drop(viewer, path)
+    return shown[0] - start
+
+
 def four_channels():
     """The volume case with two more channels. Also its lesion's centre and radius, in mm."""
     case, grid, _ = volume_case()
@@ -235,6 +266,11 @@ def run():
             yield Row("Longest block of the UI after a click, the same", block, target="100 ms")
         table = mrs.save(phantoms.prostate_cohort(4, seed=41), Path(folder) / "cohort.csv")
         yield Row("Next case of five channels, read ahead", next_case(viewer, table))
+        block = next_mapped_case(viewer, table)
+        yield Row("Longest block of the UI at the next case and its map", block, target="100 ms")
+        yield Row(
+            "Drop of 2,880 spectra, until shown", until_shown(viewer, Path(folder)), target="1 s"
+        )
         flush()
 
 

@@ -453,7 +453,7 @@ class Models(QWidget):
     def _train_as_named(self, table: Path, names: dict[int, str]) -> None:
         """Several values may be tissues, grades or just the numbers of lesions. The user knows."""
         if names:
-            question = "The truth holds several values. Name each; those with the same name become one class:"
+            question = "The truth holds several values. Those that you name alike are one class:"
             proposed = ", ".join(f"{value}={name}" for value, name in names.items())
             answer, is_given = QInputDialog.getText(self, "Classes", question, text=proposed)
             if not is_given:

@@ -80,7 +80,8 @@ def test_each_visit_is_outlined_in_turn_and_the_table_follows(viewer, follow_up,
         follow_up.display.move_crosshair(follow_up.display.frame.to_world(centre))
         if not lesions.tools.buttons["Outline"].isChecked():
             click(lesions.tools.buttons["Outline"])
-        draw(viewer, np.add(centre, (-22, -22, 0)), np.add(centre, (22, 22, 0)))
+        half = np.array([1, 1, 0]) * (17, 21)[side]  # a little more than its radius
+        draw(viewer, centre - half, centre + half)
         settle(viewer)
         follow_up.parentWidget().raise_()
         settle(viewer)
