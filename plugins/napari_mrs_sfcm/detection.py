@@ -12,19 +12,13 @@ import numpy as np
 from napari_mrs import Array, Voxels
 
 from . import doubts, evidence
-from .doubts import Candidate, Doubt
-from .lesions import MAX_CONTRAST, Core, Scene, cores, outline, plateau
-from .morphology import dilated, exposed_shares
-from .tissues import TissueName, choose_tissue, with_units
+from .candidates import Candidate, Search
+from .doubts import Doubt
+from .lesions import MAX_CONTRAST, Scene
+from .morphology import dilated
+from .tissues import Tissue, TissueName, choose_tissue, with_units
 
-_ENCLOSURE, _ENCLOSURE_ON_PET = 0.7, 0.55
-_AGREEING_SD = 1.5
-# How many times `core_ml` it takes on one channel alone to be a candidate, and to be a lesion.
-_CANDIDATE_FACTOR, _LESION_FACTOR = 40, 400
-_MINOR_SHARE = 0.1  # of the strongest lesion, under which a faint candidate is not shown
-_MOST_FAINT = 20
 _SHELL_MM = 8.0
-_TAKEN_MM = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,48 +36,21 @@ class Detection:
     cues: Array  # (channels, near rows): each channel's part in that
 
 
-def enclosure(voxels: Voxels) -> float:
-    """The share of directions in which lesion must lie, for a voxel to be its core.
-
-    On PET, necrosis is as cold as normal tissue, so shape is all there is to go by.
-    """
-    finding = np.array(voxels.channels)[evidence.roles(voxels.channels).finding]
-    return _ENCLOSURE_ON_PET if {channel.kind for channel in finding} == {"pet"} else _ENCLOSURE
-
-
 def detect(
     voxels: Voxels, tissue_name: TissueName, smoothing_mm: float, core_sd: float, core_ml: float
 ) -> Detection:
-    mask, spacing, roles = voxels.mask, voxels.spacing, evidence.roles(voxels.channels)
+    mask, roles = voxels.mask, evidence.roles(voxels.channels)
     scanned, body = evidence.field_of_view(voxels)
     voxels = with_units(voxels, body)
     tissue = choose_tissue(tissue_name, voxels)
     scores = evidence.z_scores(voxels, body, tissue, smoothing_mm)
-    anatomy = [voxels.image(score, np.nan) for score in scores[roles.anatomical]]
-    np.nan_to_num(scores, copy=False)
-
-    in_body, fine = voxels.image(body), voxels.image(evidence.combined(scores, roles, body))
-    coarse, level, spread = evidence.blurred_range(fine, in_body, spacing)
-    if tissue.in_place_of_mask(voxels):  # The case's own range is that of fat and muscle.
-        level, spread = 0, 1
-    salience, finders = (coarse - level) / spread * in_body, []
-    if roles.finding.sum() > 1:  # Channels that agree can show a lesion too small for the blur.
-        large = np.zeros_like(mask)
-        for core in cores(salience, spacing, core_sd, core_ml * _CANDIDATE_FACTOR):
-            large[core.box] |= core.region
-        salience = np.maximum(salience * large, fine)
-        finders = [voxels.image(score) for score in scores[roles.finding]]
-    scene = Scene((fine - level) / spread * in_body, anatomy, in_body, spacing, enclosure(voxels))
-    found = cores(salience, spacing, core_sd, core_ml * (1 if finders else _CANDIDATE_FACTOR))
-    # Within a mask nothing is physiological, and so nothing counts as cut off.
-    view = voxels.image(scanned) if voxels.zones is None else None
-    unhealthy = voxels.image(tissue.z_scores(voxels).max(axis=0, initial=0) > core_sd)
-    candidates = _candidates(list(found), scene, finders, unhealthy, view, core_ml)
-    reasons, marked = doubts.judge(candidates, voxels, body, tissue)
+    search = Search(voxels, scanned, body, tissue, scores, core_sd, core_ml)
+    scores = np.nan_to_num(scores)
+    scene, reasons, marked = _best_look(search, scores, body, tissue)
 
     seeds, near, contrast, edges, unlike = _to_cluster(marked, scene)
-    doubted, ranks = _ranked(dict(zip(candidates, reasons, strict=True)), marked, near)
-    any_lesion = Doubt.NONE in reasons
+    doubted, ranks = _ranked(reasons, marked, near)
+    any_lesion = Doubt.NONE in reasons.values()
     near &= mask & (ranks <= (not any_lesion))
     doubted, rest = doubted[mask], body & ~(near | (ranks > 0))[mask]
     abnormal = doubts.abnormal(voxels, tissue, rest, any_lesion, smoothing_mm, core_ml)
@@ -93,7 +60,9 @@ def detect(
         doubted[rest & doubts.small_regions(voxels, tissue, body)] = Doubt.SMALL_REGION
 
     cues = scores[:, near[mask]]
-    cues[roles.finding] = np.clip(cues[roles.finding] / spread / edges[near], -1, MAX_CONTRAST)
+    cues[roles.finding] = np.clip(
+        cues[roles.finding] / scene.spread / edges[near], -1, MAX_CONTRAST
+    )
     cues[roles.enhancing] = np.clip(cues[roles.enhancing] - 2, 0, 1)
     cues[roles.anatomical] = unlike[:, near]
     return Detection(
@@ -101,41 +70,28 @@ def detect(
     )
 
 
-def _candidates(
-    found: list[Core],
-    scene: Scene,
-    finders: list[Array],
-    unhealthy: Array,
-    view: Array | None,
-    core_ml: float,
-) -> list[Candidate]:
-    """The cores that are worth showing, outlined, strongest first."""
-    candidates: list[Candidate] = []
-    waiting = sorted(found, key=lambda core: core.strength_ml)
-    taken = np.zeros_like(scene.body)  # A faint core must not grow over a hot one's spill.
-    while waiting:
-        core = waiting.pop()
-        agreeing = sum(np.median(image[core.box][core.seed]) > _AGREEING_SD for image in finders)
-        strong = agreeing > 1 or core.strength_ml >= _LESION_FACTOR * core_ml
-        strong |= unhealthy[core.box][core.seed].mean() > 0.5
-        whole = (c for c in candidates if c.strong and not c.truncated.any())
-        minor = core.strength_ml < _MINOR_SHARE * next((c.core.strength_ml for c in whole), 0)
-        if not strong and (minor or sum(not c.strong for c in candidates) >= _MOST_FAINT):
-            continue
-        if grown := outline(core.without(taken), scene):
-            if strong and (rest := plateau(core, grown, scene)):
-                waiting.append(rest)
-            else:
-                taken[core.box] |= dilated(grown.inside, scene.spacing, _TAKEN_MM) & core.territory
-            sides = np.array(scene.body.shape)[:, None] > 1  # A single slice is not cut off.
-            surface = sides * exposed_shares(grown.inside, scene.body[core.box], scene.spacing)
-            truncated = np.zeros_like(surface)
-            if view is not None:
-                truncated = sides * exposed_shares(grown.inside, view[core.box], scene.spacing)
-            candidates.append(
-                Candidate(core, grown, bool(agreeing > 1), strong, truncated, surface.sum())
-            )
-    return candidates
+def _best_look(
+    search: Search, scores: Array, body: Array, tissue: Tissue
+) -> tuple[Scene, dict[Candidate, Doubt], list[Candidate]]:
+    """The evidence, and what `doubts.judge` makes of it. With no lesion, it looks again."""
+
+    def judged(
+        scene: Scene, candidates: list[Candidate]
+    ) -> tuple[Scene, dict[Candidate, Doubt], list[Candidate]]:
+        return scene, *doubts.judge(candidates, search.voxels, body, tissue)
+
+    roles = evidence.roles(search.voxels.channels)
+    total = evidence.combined(scores, roles, body)
+    scene, reasons, marked = first = judged(*search.look(total))
+    if Doubt.NONE in reasons.values() or Doubt.ORGAN in reasons.values():
+        return first
+    if roles.enhancing.any():
+        enhanced = judged(*search.look(total + evidence.enhancement(scores, roles)))
+        if Doubt.NONE in enhanced[1].values():
+            return enhanced
+    if not marked and (faint := judged(scene, search.faint(scene)))[2]:
+        return faint
+    return first
 
 
 def _to_cluster(marked: list[Candidate], scene: Scene) -> tuple[Array, ...]:

@@ -4,7 +4,6 @@ A lesion must be strong enough, and not explained by an organ. `normal` needs ev
 would have been seen.
 """
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -13,7 +12,8 @@ from scipy import ndimage
 from napari_mrs import Array, Voxels
 
 from . import evidence
-from .lesions import Core, Outline, cores
+from .candidates import Candidate
+from .lesions import cores
 from .morphology import smoothed, volume_ml
 from .tissues import LARGEST_TUMOUR_ML, LEAST_ORGAN_ML, ORGAN_CONTRASTS, TRUNK_ML, Tissue
 
@@ -61,48 +61,23 @@ def doubts_in_words(doubts: Array) -> str:
     return ", or ".join(clause for doubt, clause in _REASONS.items() if (doubts == doubt).any())
 
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """Something that stands out, and may be a lesion."""
-
-    core: Core
-    outline: Outline
-    corroborated: bool  # whether two channels agree on it
-    strong: bool  # enough for a lesion, given that
-    truncated: Array  # (axes, 2 sides): shares of its surface; 0 within a mask
-    surface: float  # the share of its surface at which the tissue ends
-
-    @property
-    def on_surface(self) -> bool:
-        return self.surface > _ON_SURFACE and not self.corroborated
-
-    @property
-    def worth_outlining(self) -> bool:
-        """Whether at most one thing speaks against it, and its centre is in view."""
-        if self.truncated.sum() <= _IN_VIEW:
-            return not self.on_surface
-        # Cuts on opposite sides, as in a thin stack of slices, leave the centre in view.
-        one_sided = np.abs(self.truncated[:, 0] - self.truncated[:, 1]).sum()
-        return self.strong and one_sided < _CENTRE_IN_VIEW
-
-
 def judge(
     candidates: list[Candidate], voxels: Voxels, body: Array, tissue: Tissue
-) -> tuple[list[Doubt], list[Candidate]]:
-    """The doubt about each candidate, strongest first, and those to outline on the map.
+) -> tuple[dict[Candidate, Doubt], list[Candidate]]:
+    """The doubt about each candidate, likeliest first, and those to outline on the map.
 
     Those are the lesions. With none, it is the best candidate, unless that is likely an organ.
     """
-    doubts: list[Doubt] = []
+    doubts: dict[Candidate, Doubt] = {}
+    lesions: list[Candidate] = []
     for candidate in candidates:
-        if candidate.truncated.sum() > (_WHOLLY_IN_VIEW if Doubt.NONE in doubts else _IN_VIEW):
-            doubts.append(Doubt.TRUNCATED)
-        elif candidate.on_surface:
-            doubts.append(Doubt.SURFACE)
+        if candidate.truncated.sum() > (_WHOLLY_IN_VIEW if lesions else _IN_VIEW):
+            doubts[candidate] = Doubt.TRUNCATED
+        elif _on_surface(candidate):
+            doubts[candidate] = Doubt.SURFACE
         else:
-            doubts.append(Doubt.NONE if candidate.strong else Doubt.FAINT)
-    lesions = [c for c, doubt in zip(candidates, doubts, strict=True) if not doubt]
-    best = [c for c in candidates if c.worth_outlining][:1]
+            doubts[candidate] = Doubt.NONE if candidate.strong else Doubt.FAINT
+            lesions += [candidate] * candidate.strong
     if voxels.zones is None and not tissue.in_place_of_mask(voxels):
         finding = evidence.roles(voxels.channels).finding
         kinds = {channel.kind for channel in np.array(voxels.channels)[finding]}
@@ -111,10 +86,29 @@ def judge(
             not kinds.isdisjoint(ORGAN_CONTRASTS) and _separate(candidates, voxels, _LEAST_ML) > 1
         )
         if organs >= _MANY_ORGANS or rivals:
-            return [doubt or Doubt.ORGAN for doubt in doubts], []
+            return _among_organs(doubts), []
         if organs and volume_ml(body, voxels.spacing) > TRUNK_ML:
-            return [doubt or Doubt.ORGAN for doubt in doubts], lesions[:1]
-    return doubts, lesions or best
+            return _among_organs(doubts), lesions[:1]
+    return doubts, lesions or [c for c in candidates if _worth_outlining(c)][:1]
+
+
+def _on_surface(candidate: Candidate) -> bool:
+    return candidate.surface > _ON_SURFACE and not candidate.corroborated
+
+
+def _worth_outlining(candidate: Candidate) -> bool:
+    """Whether at most one thing speaks against it, and its centre is in view."""
+    if candidate.truncated.sum() <= _IN_VIEW:
+        return candidate.strong or not _on_surface(candidate)
+    # Cuts on opposite sides, as in a thin stack of slices, leave the centre in view.
+    one_sided = np.abs(candidate.truncated[:, 0] - candidate.truncated[:, 1]).sum()
+    return candidate.strong and one_sided < _CENTRE_IN_VIEW
+
+
+def _among_organs(doubts: dict[Candidate, Doubt]) -> dict[Candidate, Doubt]:
+    """With no lesion certain. First come those that are in no other doubt, and small for organs."""
+    ranked = sorted(doubts, key=lambda c: (bool(doubts[c]), c.volume_ml > LEAST_ORGAN_ML))
+    return {candidate: doubts[candidate] or Doubt.ORGAN for candidate in ranked}
 
 
 def _separate(candidates: list[Candidate], voxels: Voxels, least_ml: float) -> int:

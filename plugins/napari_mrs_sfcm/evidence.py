@@ -24,7 +24,6 @@ _MOST_VALUES = 200_000  # are enough for a quantile
 _Z_75, _Z_90 = 0.6745, 1.2816  # quantiles of the normal distribution
 _OUTLIER_SD = 2.5
 _NOISELESS_SD = 14  # the score of the highest value in an image that has no noise
-_LOWEST_SD = -3.0  # Fluid or fat lies far out on one channel, and must not outvote the others.
 _MOST_PET_SPREAD = 0.55  # of its level. Beyond that, what passed for normal tissue holds tumour.
 
 _BIAS_STEP_MM = 4.0
@@ -33,6 +32,7 @@ _BIAS_DEGREES = (1, 2, 2, 2, 2, 2)  # one a round
 _BIAS_LIMIT_SD, _BIAS_MARGIN_MM, _BIAS_RAISED_SHARE = 2.0, 5.0, 0.2
 
 _ENHANCING_SD, _ENHANCING_GAIN, _MOST_ENHANCEMENT_SD = 2.0, 2.0, 2.0
+_ENHANCEMENT_ALONE_SD = (1.0, 5.0)  # between which it counts, where nothing else finds a lesion
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,8 +198,6 @@ def z_scores(voxels: Voxels, body: Array, tissue: Tissue, smoothing_mm: float) -
             if channel in references:
                 level, spread = sign * references[channel].mean, abs(references[channel].sd)
             values[zone] = (values[zone] - level) / spread
-        if sign:
-            np.maximum(values, _LOWEST_SD, out=values)
         smooth = averaged(voxels.image(values), where, voxels.spacing, smoothing_mm)[voxels.mask]
         score[known] = np.where(body, smooth, 0 if sign else values)[known]
     return scores
@@ -207,7 +205,7 @@ def z_scores(voxels: Voxels, body: Array, tissue: Tissue, smoothing_mm: float) -
 
 def combined(scores: Array, channels: Roles, body: Array) -> Array:
     """The evidence of tumour in each row, itself in standard deviations of normal tissue."""
-    finding = np.nan_to_num(scores[channels.finding], copy=False)
+    finding = scores[channels.finding]
     total = finding.sum(axis=0)
     if len(finding) > 1:
         level, spread = normal_range(total[body])
@@ -215,11 +213,17 @@ def combined(scores: Array, channels: Roles, body: Array) -> Array:
     if len(finding) > 2:
         # Urine is hot, and fat has a low ADC, but on most channels neither is raised.
         total[(2 * (finding > 0).sum(axis=0) <= len(finding)) & (total > 0)] = 0
-    for enhancement in np.nan_to_num(scores[channels.enhancing], copy=False):
+    for score in scores[channels.enhancing]:
         # Vessels enhance too, but the other channels do not raise them.
-        added = np.minimum(enhancement - _ENHANCING_SD, _ENHANCING_GAIN * total)
+        added = np.minimum(score - _ENHANCING_SD, _ENHANCING_GAIN * total)
         total += np.clip(added, 0, _MOST_ENHANCEMENT_SD)
     return total
+
+
+def enhancement(scores: Array, channels: Roles) -> Array:
+    """The evidence of contrast T1 in its own right, for a tumour that hardly shows on the rest."""
+    low, high = _ENHANCEMENT_ALONE_SD
+    return np.clip(scores[channels.enhancing].max(axis=0), low, high) - low
 
 
 def blurred_range(image: Array, body: Array, spacing: Array) -> tuple[Array, float, float]:

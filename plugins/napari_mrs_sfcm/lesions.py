@@ -38,7 +38,9 @@ Box = tuple[slice, ...]
 class Scene:
     """The images in which candidates are outlined."""
 
-    evidence: Array
+    evidence: Array  # in standard deviations of `blurred`
+    blurred: Array
+    spread: float  # that standard deviation, in those of a voxel
     anatomy: list[Array]  # the channels with no tumour direction; NaN where they have no data
     body: Array
     spacing: Array
@@ -46,7 +48,8 @@ class Scene:
 
     def within(self, box: Box) -> "Scene":
         anatomy = [image[box] for image in self.anatomy]
-        return Scene(self.evidence[box], anatomy, self.body[box], self.spacing, self.enclosure)
+        images = {name: getattr(self, name)[box] for name in ("evidence", "blurred", "body")}
+        return replace(self, anatomy=anatomy, **images)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +61,6 @@ class Core:
     seed: Array  # the part that its outline starts from
     territory: Array  # what lies nearer to it than to any core that it touches
     strength_ml: float
-
-    def without(self, taken: Array) -> "Core":
-        """With a territory that leaves out what is `taken` on the whole grid, but for its seed."""
-        return replace(self, territory=self.territory & (self.seed | ~taken[self.box]))
 
 
 @dataclass(frozen=True, eq=False)

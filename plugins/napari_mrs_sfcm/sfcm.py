@@ -10,7 +10,8 @@ import numpy as np
 from napari_mrs import Array, Channel, Method, Plot, Prediction, Samples, Series, Voxels, checkpoint
 
 from . import evidence
-from .detection import Detection, detect, enclosure
+from .candidates import enclosure
+from .detection import Detection, detect
 from .doubts import doubts_in_words
 from .lesions import MAX_CONTRAST
 from .morphology import (
