@@ -111,7 +111,7 @@ class Search:
     def _exposure(self, inside: Array, core: Core, spacing: Array) -> tuple[Array, float]:
         """`Candidate.truncated` and `Candidate.surface`."""
         sides = np.array(self._body.shape)[:, None] > 1  # A single slice is not cut off.
-        surface = exposed_shares(inside, self._body[core.box], spacing, edge=False)
+        surface = sides * exposed_shares(inside, self._body[core.box], spacing)
         if self._view is None:
             return np.zeros_like(surface), surface.sum()
         return sides * exposed_shares(inside, self._view[core.box], spacing), surface.sum()

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from napari_mrs import Array, checkpoint
 
-_ROUNDS_A_STEP = 20  # between chances to cancel
+_ROUNDS_A_STEP = 100  # between chances to cancel; each step bins the rows anew
 _LEAST_LEAF = 0.002  # of the rows
 
 

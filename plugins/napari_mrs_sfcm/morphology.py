@@ -57,13 +57,13 @@ def dilated(mask: Array, spacing: Array, rim_mm: float) -> Array:
     return wider
 
 
-def exposed_shares(mask: Array, within: Array, spacing: Array, edge: bool = True) -> Array:
-    """(axes, 2 sides): the area of `mask` that faces what is not `within`, or the array's `edge`.
+def exposed_shares(mask: Array, within: Array, spacing: Array) -> Array:
+    """(axes, 2 sides): the area of `mask` that faces what is not `within`, or the array's edge.
 
     It is a share of the surface of a cube of that volume, which a ragged outline does not change.
     A ball that is cut in half has 0.32.
     """
-    own, beyond = np.flatnonzero(np.pad(mask, 1)), np.pad(~(within | mask), 1, constant_values=edge)
+    own, beyond = np.flatnonzero(np.pad(mask, 1)), np.pad(~(within | mask), 1, constant_values=True)
     faces = [
         [np.count_nonzero(beyond.take(own + side * stride)) / step for side in (-1, 1)]
         for stride, step in zip((beyond[0].size, beyond.shape[2], 1), spacing, strict=True)

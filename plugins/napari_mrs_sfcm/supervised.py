@@ -18,6 +18,7 @@ from .tissues import TissueName
 _WITHIN_REACH = 0.8  # of all lesion, for a model to mark nothing elsewhere
 _LESION_PAINT = 0.2  # of a class's paint that lies within reach, for it to be a kind of lesion
 _MOST_FITS = 4
+_MISS_WEIGHT = 1.4  # Dice is highest if voxels are marked from half the Dice, or about 0.4.
 _NOT_SEPARABLE = (
     "would all get one class, since these channels do not tell the labelled classes apart"
 )
@@ -79,6 +80,7 @@ class Supervised(Method):
             # What describes a whole lesion would only tell a cohort's patients apart.
             inputs = inputs * (np.arange(inputs.shape[1])[::-1] > len(self.channels_))
             weights = weights * (near | (not self.within_reach_))
+            weights = weights * np.where(is_lesion[labels], _MISS_WEIGHT, 1)
         self.learn(inputs, labels, weights, samples)
         if self.by_strokes_ and self.unlabelled_share:
             self._learn_from_map(samples)
