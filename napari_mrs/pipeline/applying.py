@@ -120,12 +120,13 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     if why := not allow_mismatch and unverified_acquisition(model.trained_on, prepared.signature):
         decision, grounds, facts["no_verdict"] = UNDETERMINED, why, why
     checkpoint("Mapping")
+    probabilities = prepared.image(probabilities, np.nan)
     maps |= {name: prepared.image(rows, np.nan) for name, rows in prediction.maps.items()}
     return Result(
         name=prepared.name,
         classes=model.classes,
         labels=image,
-        probabilities=prepared.image(probabilities, np.nan),
+        probabilities=probabilities,
         left_out=left_out,
         affine=prepared.grid.affine,
         verdict=decision,

@@ -14,6 +14,7 @@ MAX_CONTRAST = 2.0  # where a lesion's edge has 1
 
 _MARGIN_MM = (12.0, 30.0)  # about a small core and a large one, in which its outline is sought
 _VALLEY = 2.0  # how many times higher two peaks must be than the pass between them, to be two
+_PEAK_ML = 10  # or how large above that pass, as a faint tumour is beside the bladder
 _LEVEL_STEP = 1.3
 _SEED_SHARE = 0.23  # of a core's peak: what is lower is as likely a raised neighbour
 
@@ -105,7 +106,7 @@ def cores(image: Array, spacing: Array, least_sd: float, least_ml: float) -> Ite
 def _territories(image: Array, region: Array, spacing: Array, level: float) -> list[Array]:
     """For each peak of a region, the voxels that are nearer to it than to the others."""
     tight = box_about(region, spacing)
-    peaks = _peaks(image[tight], region[tight], level)
+    peaks = _peaks(image[tight], region[tight], spacing, level)
     if len(peaks) == 1:
         return [np.ones_like(region)]
     numbered = np.zeros(region.shape, dtype=np.int32)
@@ -118,15 +119,16 @@ def _territories(image: Array, region: Array, spacing: Array, level: float) -> l
     return [owner == number for number in range(1, len(peaks) + 1)]
 
 
-def _peaks(image: Array, region: Array, level: float) -> list[Array]:
-    """The parts into which a region falls as `level` rises, if each then rises far higher."""
+def _peaks(image: Array, region: Array, spacing: Array, level: float) -> list[Array]:
+    """The parts into which a region falls as `level` rises, if each is far higher or is large."""
     while True:
         level *= _LEVEL_STEP
         if not (high := region & (image > _VALLEY * level)).any():
             return [region]
         parts = ndimage.label(region & (image > level))[0]
-        if len(numbers := np.unique(parts[high])) > 1:
-            return [peak for n in numbers for peak in _peaks(image, parts == n, level)]
+        large = np.bincount(parts[parts > 0]) * spacing.prod() / 1000 > _PEAK_ML
+        if len(numbers := np.union1d(parts[high], np.flatnonzero(large))) > 1:
+            return [peak for n in numbers for peak in _peaks(image, parts == n, spacing, level)]
 
 
 def outline(core: Core, scene: Scene) -> Outline | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
@@ -116,7 +116,12 @@ class Sfcm(Method):
         """The `Columns`, side by side."""
         columns, found = self._clustered(voxels)
         ranks = found.ranks if found else np.zeros(len(voxels.values), dtype=np.uint8)
-        return np.concatenate([*columns, *self._rest(voxels, found, columns[0]), ranks[None]]).T
+        columns = [*chain(*columns, *self._rest(voxels, found, columns[0])), ranks]
+        # Most columns are 0 but near a lesion, and memory that is never written takes no room.
+        features = np.zeros((len(columns), len(ranks)), dtype=np.float32)
+        for feature, column in zip(features, columns, strict=True):
+            np.copyto(feature, column, where=column != 0)
+        return features.T
 
     def _rest(self, voxels: Voxels, found: Detection | None, memberships: Array) -> list[Array]:
         return []
