@@ -213,6 +213,7 @@ def _map_case(
     else:
         extracted, images = ready.get()
     result = with_tables(classify(model, extracted, allow_mismatch), extracted.prepared)
+    del extracted  # The report of a whole body needs the room.
     result = replace(result, provenance={**result.provenance, **stamp})
     write_with_report(result_subject(result, images), folder)
     return None

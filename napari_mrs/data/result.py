@@ -37,6 +37,13 @@ class LeftOut(IntEnum):
     OUTSIDE_BRAIN = 13
     DISTORTED_BASELINE = 14
 
+    @classmethod
+    def counts(cls, codes: Array) -> Array:
+        """How many voxels have each code."""
+        # In parts, since bincount makes a copy eight times the size.
+        parts = np.array_split(codes.ravel("K"), 1 + codes.size // 2**20)
+        return np.sum([np.bincount(part, minlength=len(cls)) for part in parts], axis=0)
+
     @property
     def words(self) -> str:
         return self.name.lower().replace("_", " ").replace("snr", "SNR")
@@ -94,7 +101,7 @@ class Result:
 
     @property
     def left_out_counts(self) -> dict[str, int]:
-        counts = np.bincount(self.left_out.ravel("K"))
+        counts = LeftOut.counts(self.left_out)
         return {LeftOut(code).words: int(n) for code, n in enumerate(counts) if code and n}
 
     def volume(self, part: Literal["labels", "probabilities"]) -> Volume:

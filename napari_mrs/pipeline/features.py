@@ -278,7 +278,9 @@ def _about(grid: Grid, volume: Volume) -> Volume:
     margin = (PEAK_RADIUS_MM + grid.spacing.max()) / volume.grid.spacing + 1
     low = np.clip(corners.min(axis=0) - margin, 0, np.subtract(volume.grid.shape, 1)).astype(int)
     box = tuple(map(slice, low, np.maximum(corners.max(axis=0) + margin, low).astype(int) + 1))
-    return replace(volume, array=volume.array[box], affine=volume.grid.cropped(box).affine)
+    if (part := volume.array[box]).shape == volume.array.shape:
+        return volume  # A view would be cached as a second copy.
+    return replace(volume, array=part, affine=volume.grid.cropped(box).affine)
 
 
 def _matched_rows(usable: Array, own: Grid, working: Grid, covered: Array) -> tuple[Array, Array]:

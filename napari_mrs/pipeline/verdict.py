@@ -47,7 +47,7 @@ def verdict_on(
         detail = f" Such voxels {doubt}." if doubt and why == LeftOut.UNFAMILIAR else ""
         return UNDETERMINED, f"The one voxel was left out: {why.words}.{detail}"
 
-    counts = np.bincount(left_out.ravel("K"), minlength=len(LeftOut))
+    counts = LeftOut.counts(left_out)
     usable, searched = counts[LeftOut.NO], labels.size - counts[_NOT_SEARCHED].sum()
     # Padding is no failure, nor is the part of one image that another does not reach, unless a
     # mask says that the organ is there.
