@@ -15,7 +15,15 @@ from . import evidence
 from .candidates import Candidate
 from .lesions import cores
 from .morphology import smoothed, volume_ml
-from .tissues import LARGEST_TUMOUR_ML, LEAST_ORGAN_ML, ORGAN_CONTRASTS, TRUNK_ML, Tissue
+from .tissues import (
+    BRAIN_ML,
+    BRAIN_SHARE,
+    LARGEST_TUMOUR_ML,
+    LEAST_ORGAN_ML,
+    ORGAN_CONTRASTS,
+    TRUNK_ML,
+    Tissue,
+)
 
 # Shares of a candidate's surface at which the images end. The strongest lesion may have the first,
 # and any other the second. Beyond the third, on one side, its centre is out of view.
@@ -87,9 +95,15 @@ def judge(
         )
         if organs >= _MANY_ORGANS or rivals:
             return _among_organs(doubts), []
-        if organs and volume_ml(body, voxels.spacing) > TRUNK_ML:
+        if organs and _may_hold_organs(volume_ml(body, voxels.spacing), lesions[0].volume_ml):
             return _among_organs(doubts), lesions[:1]
     return doubts, lesions or [c for c in candidates if _worth_outlining(c)][:1]
+
+
+def _may_hold_organs(body_ml: float, lesion_ml: float) -> bool:
+    """Whether the tissue in view could be a trunk, or a head with the lesion as its brain."""
+    least_ml, most_ml = BRAIN_ML
+    return body_ml > TRUNK_ML or max(least_ml, BRAIN_SHARE * body_ml) < lesion_ml < most_ml
 
 
 def _on_surface(candidate: Candidate) -> bool:

@@ -96,8 +96,9 @@ _URINE: dict[str | None, tuple[float, float]] = {
 }
 # Healthy organs differ on these as much as a tumour does from its own organ.
 ORGAN_CONTRASTS = ("adc", "high-b", "dce", "ktrans", "kep")
-TRUNK_ML = 15_000  # More tissue than this holds organs that take up tracer.
+TRUNK_ML = 12_000  # More tissue than this holds organs that take up tracer.
 LEAST_ORGAN_ML = 50
+BRAIN_ML, BRAIN_SHARE = (900, 1800), 0.25  # and the least share of a scanned head that it fills
 LARGEST_TUMOUR_ML = 250  # as in a brain
 
 

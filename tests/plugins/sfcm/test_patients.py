@@ -60,12 +60,13 @@ def test_tripled_uptake_loses_no_part_of_a_sarcoma(sarcomas, model):
         assert after[inside].sum() >= 0.9 * before[inside].sum(), case.name
 
 
-def test_six_strokes_on_sarcomas(sarcomas):
+def test_six_strokes_never_make_a_sarcomas_map_much_worse(sarcomas):
     scores = []
     for seed, case in enumerate(sarcomas):
         t1 = case.channels["t1"]
         paint = strokes(outline(case), np.isfinite(t1.array), t1.grid.spacing, seed)
         scores.append(dice(marked(mrs.apply("svm", painted(case, paint))), outline(case)))
+        assert scores[-1] > dice(marked(mrs.apply("sfcm", case)), outline(case)) - 0.05, case.name
     assert np.mean(scores) >= 0.78
 
 
