@@ -1,4 +1,4 @@
-"""What `sfcm` loses without each of its rules, as a Markdown table. No patient set aside is used."""
+"""What `sfcm` loses without each of its rules, on the patients that it was tuned on."""
 
 from contextlib import ExitStack
 from unittest import mock
