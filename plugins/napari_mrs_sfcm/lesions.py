@@ -14,7 +14,8 @@ MAX_CONTRAST = 2.0  # where a lesion's edge has 1
 
 _MARGIN_MM = (12.0, 30.0)  # about a small core and a large one, in which its outline is sought
 _VALLEY = 2.0  # how many times higher two peaks must be than the pass between them, to be two
-_PEAK_ML = 10  # or how large above that pass, as a faint tumour is beside the bladder
+# Beside a peak that is this many times higher, as the bladder is, a part need only be this large.
+_HOT_PEAK, _PEAK_ML = 8, 10
 _LEVEL_STEP = 1.3
 _SEED_SHARE = 0.23  # of a core's peak: what is lower is as likely a raised neighbour
 
@@ -127,6 +128,7 @@ def _peaks(image: Array, region: Array, spacing: Array, level: float) -> list[Ar
             return [region]
         parts = ndimage.label(region & (image > level))[0]
         large = np.bincount(parts[parts > 0]) * spacing.prod() / 1000 > _PEAK_ML
+        large &= image[high].max() > _HOT_PEAK * level
         if len(numbers := np.union1d(parts[high], np.flatnonzero(large))) > 1:
             return [peak for n in numbers for peak in _peaks(image, parts == n, spacing, level)]
 
