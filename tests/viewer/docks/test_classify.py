@@ -127,7 +127,7 @@ def test_a_corrected_scan_never_keeps_its_old_map(make_dock, brain):
 def test_every_method_that_learns_maps_from_strokes(make_dock, brain):
     dock = make_dock(brain)
     truth = brain.truth["truth"]
-    assert dock.method.names.currentText() == "smm"
+    assert dock.method.names.currentText() == "cni"
     dock.live.setChecked(False)
     dab(dock, "normal", truth.grid, *np.argwhere(truth.array == 1)[5::30])
     dab(dock, "high", truth.grid, *np.argwhere(truth.array == 3)[::2])
