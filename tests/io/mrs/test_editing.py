@@ -133,12 +133,8 @@ def test_real_mega_press(data, name, tmp_path):
     path = data / "faults/mega_press.nii.gz"
     on, off = (mrs.read(path, select={"edit": condition}) for condition in ("ON", "OFF"))
     assert off.shape == (1, 1, 1, 128, 512)
-    assert (
-        mrs.peak_map(off, "cho/naa").array.item()
-        < 0.6
-        < 3
-        < mrs.peak_map(on, "cho/naa").array.item()
-    )
+    unedited, edited = (mrs.peak_map(scan, "3.21/2.01").array.item() for scan in (off, on))
+    assert unedited < 0.6 < 3 < edited  # The areas of choline and NAA, which editing suppresses.
     for fid in np.concatenate([on.fid, off.fid], 3), np.stack([off.fid, on.fid], 4):
         header = {"SequenceName": name}
         again = mrs.Spectra(
