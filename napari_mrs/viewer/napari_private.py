@@ -1,6 +1,6 @@
 """Everything that we use of napari and that it does not promise to keep. No other module does."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +14,7 @@ from napari.layers import Layer
 from napari_mrs.data import Array
 
 T = TypeVar("T")
+Ranges = Sequence[tuple[float, float, float]]  # for each axis: the first, the last and the step
 
 
 def unwrapped(viewer_or_layer: T) -> T:
@@ -52,6 +53,22 @@ def before_insertion(layers: LayerList, prepare: Callable[[Layer], object]) -> N
     layers.insert = prepared_insert
 
 
+def set_ranges_by(layers: LayerList, ranges: Callable[[], Ranges]) -> None:
+    """Have napari take its sliders' ranges from a function, and not from all of the layers.
+
+    To narrow them afterwards would move the slice, as each slider then writes its step back.
+    """
+    layers.__class__, layers.slider_ranges = _LayersWithRanges, ranges
+
+
+class _LayersWithRanges(LayerList):
+    slider_ranges: Callable[[], Ranges]
+
+    @property
+    def _ranges(self) -> Ranges:
+        return self.slider_ranges()
+
+
 @contextmanager
 def sliders_set_once(viewer: ViewerModel) -> Iterator[None]:
     """napari would set its sliders anew, and slice every layer, for each change to any of them."""
@@ -62,7 +79,9 @@ def sliders_set_once(viewer: ViewerModel) -> Iterator[None]:
                 blocked.enter_context(event.blocker(viewer._on_layers_change))
         yield
     if any(layer.extent is not extent for layer, extent in before.items()):
+        point = viewer.dims.point
         viewer._on_layers_change()
+        viewer.dims.point = point  # A slider that gets shorter would drag the slice along.
 
 
 class Segments(NamedTuple):

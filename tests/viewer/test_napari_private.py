@@ -83,6 +83,12 @@ def test_on_layers_change_sets_the_sliders_once_for_all_layers(model_viewer):
     assert ranges == [((10, 14, 1),) * 2]
 
 
+def test_napari_takes_its_sliders_from_the_ranges_of_its_layer_list(model_viewer):
+    napari_private.set_ranges_by(model_viewer.layers, lambda: [(1, 7, 2)] * 2)
+    model_viewer.add_image(np.eye(20))
+    assert model_viewer.dims.nsteps == (4, 4)
+
+
 def test_wrapped_gives_the_viewer_behind_a_plugins_proxy(model_viewer):
     proxy = PublicOnlyProxy(model_viewer)
     assert napari_private.unwrapped(proxy) is model_viewer

@@ -2,6 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+from napari.layers import Layer
+
+from napari_mrs.viewer.napari_private import Ranges, set_ranges_by
+
 from .layers import item_of
 
 if TYPE_CHECKING:
@@ -9,34 +14,29 @@ if TYPE_CHECKING:
 
 
 class Sliders:
-    """napari stretches them over every layer, also over the hidden ones: earlier cases, and series.
-
-    It sets their ranges anew whenever a layer changes, and each time they are narrowed again.
-    """
+    """napari would stretch them over every layer, also over hidden cases and hidden series."""
 
     def __init__(self, display: "Display") -> None:
-        self._display, self._is_fitting, self._is_narrowed = display, False, False
-        display.viewer.dims.events.range.connect(self.fit, position="last")
+        self._display = display
+        set_ranges_by(display.viewer.layers, self._ranges)
 
     def fit(self) -> None:
-        viewer, session = self._display.viewer, self._display.session
-        if self._is_fitting or not (
-            len(session.cases) > 1 or viewer.dims.ndim > 3 or self._is_narrowed
-        ):
-            return
+        """Follow a change in what is hidden, and stay on the slice."""
+        dims, ranges = self._display.viewer.dims, self._ranges()
+        if len(ranges) == dims.ndim and not np.allclose(ranges, dims.range):
+            point, dims.range = dims.point, ranges
+            dims.point = point
+
+    def _ranges(self) -> Ranges:
+        layers, session = self._display.viewer.layers, self._display.session
         earlier = session.items.keys() - session.case.by_id.keys()
-        layers = [
-            layer
-            for layer in viewer.layers
-            if layer.visible
-            or not ((item := item_of(layer)) and (item.id in earlier or layer.ndim > 3))
-        ]
-        if not layers:
-            return
-        extent = viewer.layers.get_extent(layers)
-        ranges = list(zip(*extent.world, extent.step, strict=True))
-        self._is_fitting, self._is_narrowed = True, len(layers) < len(viewer.layers)
-        try:  # An axis that only a hidden series has gets one step, and so no slider.
-            viewer.dims.range = ([(0, 0, 1)] * viewer.dims.ndim + ranges)[-viewer.dims.ndim :]
-        finally:
-            self._is_fitting = False
+
+        def counts(layer: Layer) -> bool:
+            item = None if layer.visible else item_of(layer)
+            return not (item and (item.id in earlier or layer.ndim > 3))
+
+        counted = list(filter(counts, layers))
+        extent = layers.get_extent(counted) if 0 < len(counted) < len(layers) else layers.extent
+        ranges = list(zip(*extent.world, extent.step, strict=True)) if layers else []
+        # An axis that only a hidden series has gets one step, and so no slider.
+        return [(0, 0, 1)] * (layers.ndim - len(ranges)) + ranges if layers else []

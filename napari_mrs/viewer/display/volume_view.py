@@ -4,6 +4,7 @@ As they are, the anatomy would be a white block that hides all else. So it becom
 was in view, with the lesions standing on it as solids, and PET as a projection about them.
 """
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,8 @@ class VolumeView:
     def __init__(self, display: "Display") -> None:
         self._display = display
         self._before: dict[Layer, dict[str, Any]] = {}
+        # napari says so of the mask before it can be restyled, and there is nothing to be done.
+        warnings.filterwarnings("ignore", "Contours are not displayed during 3D rendering")
         dims = display.viewer.dims.events
         dims.ndisplay.connect(self._on_view, position="last")
         dims.order.connect(self._on_view, position="last")

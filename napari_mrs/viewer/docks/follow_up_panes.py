@@ -233,8 +233,7 @@ class VisitPane(Pane):
     def _lead(self) -> None:
         """Have the other panes show the same part."""
         for pane in self._panes.panes:
-            pane._centre, pane._size_mm = self._centre, self._size_mm
-            pane.update()
+            self.share_view(pane)
 
 
 def _values(shading: Shading, to_ras: Array, shape: tuple[int, ...]) -> Array:

@@ -67,6 +67,7 @@ class Automatic(QWidget):
         classifier = self._session.start_classifier()
         self._dock.progress.follow(classifier.worker)
         classifier.find_lesions()
+        self._dock.lesions.goes_to_first = True
 
     def _accept(self) -> None:
         actions.accept(self._display)

@@ -20,7 +20,7 @@ from napari_mrs.annotation import (
     smoothed,
     without_lesions,
 )
-from napari_mrs.data import OUTLINE_CLASSES, Array, class_name, is_normal
+from napari_mrs.data import OUTLINE_CLASSES, Array, Result, class_name, is_normal
 from napari_mrs.errors import InputError
 from napari_mrs.methods import outline_engines
 from napari_mrs.viewer import outlining
@@ -262,6 +262,7 @@ class Lesions(QWidget):
         super().__init__()
         self._dock, self._display, self._outliner = dock, dock.display, dock.outliner
         self._filled: object = None
+        self.goes_to_first = False  # when the next table is ready
         self.table, self.totals, self.details = LesionTable(), text_label(), LesionDetails()
         self.table.clicked.connect(self._go_to)
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -299,6 +300,10 @@ class Lesions(QWidget):
         if table is not self._filled:
             self._filled = table
             self.table.fill(table.rows if table else [])
+            goes, self.goes_to_first = self.goes_to_first, self.goes_to_first and not table
+            if goes and table and table.rows and isinstance(table.labels, Result):
+                self._display.move_crosshair(self._display.frame.to_world(table.point_in(1)))
+                self._display.keep_crosshair_in_sight()
             if table and len(table.rows) == 1:
                 self.table.choose(1)
             elif table:

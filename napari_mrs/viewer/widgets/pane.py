@@ -47,8 +47,13 @@ class Pane(QWidget):
         """Pixels a mm."""
         return float(min((self.height(), self.width()) / self._size_mm))
 
-    def fit(self, low: Array, high: Array) -> None:
-        self._centre, self._size_mm = (low + high) / 2, 1.02 * (high - low)
+    def fit(self, low: Array, high: Array, margin: float = 0.02) -> None:
+        self._centre, self._size_mm = (low + high) / 2, (1 + margin) * (high - low)
+
+    def share_view(self, other: "Pane") -> None:
+        """Have another pane show the same part."""
+        other.fit(self._centre - self._size_mm / 2, self._centre + self._size_mm / 2, margin=0)
+        other.update()
 
     def bring_into_sight(self, place: Array) -> None:
         is_beyond = (
