@@ -84,6 +84,7 @@ class Spectra:
     water: "Spectra | None" = None  #: the unsuppressed reference
     excited: Array | None = None  #: maps the cube from -0.5 to 0.5 onto the excited box, in RAS mm
     corrections: Corrections | None = None
+    basis: Basis | None = None  # to fit with, in place of a simulated one
     maps: Mapping[str, Array] = field(default_factory=dict)  #: (x, y, z), from `preprocess`
     metabolites: Metabolites | None = None  #: from `preprocess`
     steps: tuple[str, ...] = ()  #: what has been done to the signal

@@ -11,6 +11,7 @@ from napari_mrs.data import Array, LeftOut, Plot, Series, Spectra, Table, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.spectra import metabolite_name, ratio_words
 
+_ENDS = "", "_sd", "_bound"
 _SHOWN_SHARE = 0.02  # of the tallest peak: less lipid from outside than this is not drawn
 
 
@@ -78,6 +79,7 @@ class VoxelFit:
     parts: Mapping[str, Array]  # by key, with macromolecules; each stands on the baseline in `plot`
     table: Table  # a row for each key: its amount, and its ratio to tCr
     ratios: list[str]  # the usual ones, in words
+    ratio_values: Mapping[str, Any]  # the same by key, with `_sd` and `_bound`
 
     @classmethod
     def of(cls, scan: Spectra, prepared: Spectra, voxel: Sequence[int], title: str) -> Self:
@@ -94,8 +96,32 @@ class VoxelFit:
             row |= {"unit": unit, "detected": amount > steps.DETECTED * sd}
             row |= dict(zip(("to_tcr", "to_tcr_sd", "to_tcr_bound"), ratio, strict=True))
             table.append({column: np.asarray(cell).item() for column, cell in row.items()})
-        words = ratio_words({key: value.item() for key, value in found.ratios.items()})
-        return cls(title, fit.ppm, fit.curves, fit.parts, table, words)
+        values = {key: value.item() for key, value in found.ratios.items()}
+        return cls(title, fit.ppm, fit.curves, fit.parts, table, ratio_words(values), values)
+
+    def rows(self) -> Table:
+        """A row for each usual ratio, each other ratio to tCr, and each amount."""
+        ratios = {
+            pair: [self.ratio_values["_".join(pair) + end] for end in _ENDS]
+            for pair in steps.RATIOS
+            if "_".join(pair) in self.ratio_values
+        }
+        for row in self.table:
+            if row["key"] != "tcr":
+                ratios.setdefault((row["key"], "tcr"), [row["to_tcr" + end] for end in _ENDS])
+        cells = [
+            ("/".join(map(metabolite_name, pair)), value, sd, "", "lower bound" * is_bound)
+            for pair, (value, sd, is_bound) in ratios.items()
+        ]
+        cells += [
+            (x["name"], x["amount"], x["sd"], x["unit"], "" if x["detected"] else "not detected")
+            for x in self.table
+        ]
+        return [
+            {"quantity": name, "value": float(f"{value:.5g}"), "sd": float(f"{sd:.3g}")}
+            | {"unit": unit, "note": note}
+            for name, value, sd, unit, note in cells
+        ]
 
     def plot(self, *keys: str) -> Plot:
         """The data, fit, baseline and residual, and the parts that `keys` name."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from threading import Lock
 from typing import Any, Literal, Self, get_args
 
@@ -13,12 +14,13 @@ import numpy as np
 from napari_mrs import spectra as steps
 from napari_mrs.data import Array, LeftOut, Plot, Preparation, Series, Spectra, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.io import read_basis
+from napari_mrs.io import check_free, read_basis, write_table
+from napari_mrs.maps import metabolite_maps
 from napari_mrs.methods import checked_settings, preparation_parameters
 from napari_mrs.pipeline import Prepare, checked_voxel, corrections_of, labels_on, open_dimensions
 from napari_mrs.progress import checkpoint
 
-from .metabolites import VoxelFit
+from .metabolites import VoxelFit, metabolite_table
 
 Voxel = Sequence[int]
 Stage = Literal["prepared", "raw", "water"]
@@ -113,6 +115,32 @@ class Inspection:
             raise InputError(f"{voxel_name(voxel)} has no signal")
         name = self.scan.name + " (simulated)" * self.scan.simulated
         return VoxelFit.of(self.basis, prepared, voxel, f"{name}, {voxel_name(voxel)}")
+
+    def save_table(
+        self, path: str | PathLike[str], voxel: Voxel | None = None, overwrite: bool = False
+    ) -> Path:
+        """Write the fit as CSV: a row a quantity for one `voxel`, and otherwise a row a voxel."""
+        prepared, path = self._at("prepared"), Path(path).expanduser()
+        check_free(path, overwrite)
+        if voxel is None:
+            table = metabolite_table(metabolite_maps(prepared), prepared)
+        else:
+            rows, reason = self.fit(voxel).rows(), self.left_out(voxel)
+            table = [row | {"left_out": reason.words if reason else ""} for row in rows]
+        write_table(table, path)
+        return path
+
+    @property
+    def found_box(self) -> str:
+        """The excited box that the data show, as `Spectra.with_excited` takes it; "" if none."""
+        if not self.prepared or self.scan.excited is not None:
+            return ""
+        codes = self.prepared.maps["left_out"]
+        beyond = LeftOut.OUTSIDE_EXCITED_BOX, LeftOut.OUTSIDE_BRAIN, LeftOut.EMPTY, LeftOut.NO_DATA
+        inside = np.argwhere(~np.isin(codes, beyond))
+        if not (len(inside) and (codes == LeftOut.OUTSIDE_EXCITED_BOX).any()):
+            return ""
+        return ",".join(f"{along.min()}-{along.max()}" for along in inside.T)
 
     def class_means(self, labels: Volume, stage: Stage, part: Part) -> list[Series]:
         """Over the usable voxels, which are those that a method learns from."""

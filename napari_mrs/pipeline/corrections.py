@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from napari_mrs.data import Corrections, Grid, Spectra, Volume
+from napari_mrs.data import Basis, Corrections, Grid, Spectra, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.io import fingerprint, narrowed, read, read_water, write
+from napari_mrs.io import fingerprint, narrowed, read, read_basis, read_water, write
 
 CORRECTIONS_FILE = "corrections.nii.gz"
 MOST_SHIFT_PPM = 1.0
+_ECHO_TIMES_S = 0.001, 1
 Keep = Literal["no", "auto", "yes"]
 _KEEP = {"no": -1, "auto": 0, "yes": 1}
 
@@ -100,6 +101,33 @@ class Choices:
     select: Mapping[str, int | str] = field(default_factory=dict)
     water_file: str | bool = True  # True for the scan's own reference, and False for none
     water: Spectra | None = None  # what `water_file` holds
+    excited: str = ""  # as `Spectra.with_excited` takes it
+    echo_time: float | None = None  # s, for a file that states none
+    basis_file: str = ""
+    basis: Basis | None = None  # what `basis_file` holds
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The keywords of `with_stated` that are set."""
+        facts = {"excited": self.excited, "echo_time": self.echo_time, "basis": self.basis_file}
+        return {name: value for name, value in facts.items() if value}
+
+    def with_stated(
+        self,
+        excited: str | None = None,
+        echo_time: float | None = None,
+        basis: str | PathLike[str] | None = None,
+    ) -> Self:
+        """What is None stays as it is, and "" or 0 takes a fact back."""
+        changes: dict[str, Any] = {} if excited is None else {"excited": excited.strip()}
+        if echo_time is not None:
+            if echo_time and not _ECHO_TIMES_S[0] <= echo_time <= _ECHO_TIMES_S[1]:
+                raise InputError(f"the echo time must be 1 to 1000 ms; got {1000 * echo_time:g} ms")
+            changes["echo_time"] = echo_time or None
+        if basis is not None:
+            path = str(Path(basis).expanduser().absolute()) if basis else ""
+            changes |= {"basis_file": path, "basis": read_basis(path) if path else None}
+        return replace(self, **changes)
 
     def with_water(self, file: str | PathLike[str] | bool, scan: Spectra) -> Self:
         if isinstance(file, bool):
@@ -110,13 +138,16 @@ class Choices:
     def applied_to(self, scan: Spectra) -> Spectra:
         water = scan.water if self.water_file is True else self.water
         scan = replace(scan, water=water, corrections=self.corrections)
-        return narrowed(scan, self.select)
+        scan = narrowed(scan.with_excited(self.excited) if self.excited else scan, self.select)
+        echo_time = scan.echo_time or self.echo_time
+        return replace(scan, echo_time=echo_time, basis=self.basis or scan.basis)
 
 
 def write_choices(choices: Choices, path: Path, scan: Spectra) -> None:
     """An image on the scan's grid with three frames: phase, shift and keep."""
     frames = vars(corrections_of(replace(scan, corrections=choices.corrections))).values()
     header = {"select": dict(choices.select), "water": choices.water_file, "over": _own(scan)}
+    header["stated"] = choices.stated
     write(Volume(np.stack(list(frames), axis=3), scan.affine, header=header), path)
 
 
@@ -136,7 +167,8 @@ def read_choices(path: Path, scan: Spectra) -> Choices:
         corrections = scan.corrections
     # A cohort's table may have chosen along a dimension by now.
     select = {dim: entry for dim, entry in image.header["select"].items() if dim in scan.dims}
-    return Choices(corrections, select).with_water(image.header["water"], scan)
+    choices = Choices(corrections, select).with_stated(**image.header.get("stated", {}))
+    return choices.with_water(image.header["water"], scan)
 
 
 def _own(scan: Spectra) -> str:

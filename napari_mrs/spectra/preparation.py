@@ -56,7 +56,7 @@ def prepare(
     still prepared; one that is empty or outside the mask is zero.
     """
     _check(spectra, preparation, mask)
-    preset = PRESETS[preparation.preset](spectra, preparation, basis)
+    preset = PRESETS[preparation.preset](spectra, preparation, basis or spectra.basis)
     run = _Run(preset, None if mask is None else np.asarray(mask, bool))
     run.measure_all()
     reasons = left_out(run.found, run.absent, preset)

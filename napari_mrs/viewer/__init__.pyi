@@ -26,6 +26,7 @@ from .actions import show_truth as show_truth
 from .actions import show_uncertainty as show_uncertainty
 from .actions import spectra_of as spectra_of
 from .actions import start_painting as start_painting
+from .actions import state as state
 from .actions import use_colour_blind_palette as use_colour_blind_palette
 from .actions import use_water as use_water
 from .actions import voxel_plot as voxel_plot

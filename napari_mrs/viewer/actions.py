@@ -292,6 +292,23 @@ def use_water_steps(session: Session, file: str | PathLike[str] | bool) -> Steps
     return read, lambda chosen: session.correct(water_file=chosen.water_file, water=chosen.water)
 
 
+def state(
+    viewer: ViewerModel,
+    *,
+    excited: str | None = None,
+    echo_time: float | None = None,
+    basis: str | PathLike[str] | None = None,
+) -> None:
+    """State the open spectra's excited box, a missing echo time in s, or a basis set's file.
+
+    "" or 0 takes one back.
+    """
+    session = session_of(viewer)
+    if echo_time and (own := session.corrected.opened.echo_time):
+        raise InputError(f"the file states its echo time, {1000 * own:g} ms")
+    session.correct(**vars(session.corrected.choices.with_stated(excited, echo_time, basis)))
+
+
 def show_map(viewer: ViewerModel, volume: Volume, layer: Layer | None = None) -> Layer:
     """Lay a map over the open case in false colour, in a new layer or in place of `layer`."""
     display = Display.of(viewer)

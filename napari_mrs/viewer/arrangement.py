@@ -22,7 +22,7 @@ _Kind = Literal["nothing", "images", "spectra", "spectrum alone"]
 _LAYOUTS: dict[_Kind, tuple[str, str, float]] = {
     "nothing": (_START, "", 0),
     "images": ("Lesions", "Planes", 0.36),
-    "spectra": ("Classify", "Spectrum", 0.38),
+    "spectra": ("Classify", "Spectrum", 0.43),
     "spectrum alone": ("Classify", "Spectrum", 0.58),  # The canvas has nothing to show.
 }
 _AREAS = Qt.DockWidgetArea

@@ -87,8 +87,8 @@ class Mouse:
                     end,
                     start + columns * (end - start),
                 ]
-                self._set_sketch((across, np.array(corners)))
-        self._set_sketch(None)
+                self.set_sketch((across, np.array(corners)))
+        self.set_sketch(None)
         sides = np.delete(np.abs(end - start), across) / pixel_mm
         outliner, to_ras = self._display.session.outliner, self._display.frame.to_ras
         if sides.min() > _CLICK_PIXELS and is_inside:
@@ -104,8 +104,8 @@ class Mouse:
         points = [start]
         while (at := (yield)) is not None:
             points.append(at)
-            self._set_sketch((across, np.array(points)))
-        self._set_sketch(None)
+            self.set_sketch((across, np.array(points)))
+        self.set_sketch(None)
         if len(np.unique(points, axis=0)) < 3:
             raise InputError("the Trace tool draws while the button is held; drag round the lesion")
         self._display.session.outliner.trace(self._display.frame.to_ras(points))
@@ -120,7 +120,7 @@ class Mouse:
                 layer.data_setitem(_pixels_along(layer, start, at, across), label)
                 start, at = at, (yield)
 
-    def _set_sketch(self, sketch: tuple[int, Array] | None) -> None:
+    def set_sketch(self, sketch: tuple[int, Array] | None) -> None:
         if sketch or self.sketch:
             self.sketch = sketch
             self.changed.emit()

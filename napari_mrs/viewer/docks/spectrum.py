@@ -7,7 +7,8 @@ import numpy as np
 from napari.utils.notifications import show_info
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QGuiApplication, QPainter
-from qtpy.QtWidgets import QFileDialog, QGridLayout, QTabWidget, QWidget
+from qtpy.QtWidgets import QFileDialog, QGridLayout, QSizePolicy, QTabWidget, QWidget
+from superqt.utils import signals_blocked
 
 from napari_mrs.data import Grid
 from napari_mrs.errors import InputError
@@ -28,18 +29,22 @@ from napari_mrs.viewer.widgets import (
 )
 
 from .spectrum_plot import PlotOptions, VoxelPlot
-from .spectrum_tabs import CorrectTab, MapTab, ScanTab
+from .spectrum_scan import ScanTab
+from .spectrum_tabs import CorrectTab, MapTab
 from .spectrum_voxel import PIN_KEY, PreparedSpectra, Voxel, VoxelPicker
 
 _VIEWS = {
+    "fit": "Fit",
     "spectrum": "Spectrum",
     "why": "Why this class",
     "scatter": "Among the training voxels",
     "curve": "DCE or diffusion curve",
 }
 _KINDS = {"SVG picture (*.svg)": ".svg", "PNG picture (*.png)": ".png", "Numbers (*.csv)": ".csv"}
+_ALL_VOXELS, _THIS_VOXEL = "Every voxel (*.csv)", "This voxel (*.csv)"
 _STAGES, _PARTS = get_args(Stage), get_args(Part)
 _PANEL_WIDTH = 250
+_WIDE_ENOUGH = 900  # for the table to stand beside the plot, and not among the tabs
 
 
 class SpectrumDock(Dock):
@@ -51,7 +56,7 @@ class SpectrumDock(Dock):
         self.plot = VoxelPlot(self, self.spectra, self.picker)
         self.map_tab = MapTab(self, self.spectra)
         self.correct_tab = CorrectTab(self, self.spectra, self.picker)
-        self.scan_tab = ScanTab(self)
+        self.scan_tab = ScanTab(self, self.spectra)
         self._exporter = self.new_worker()
         self._seen: dict[str, Any] = {}
 
@@ -70,13 +75,18 @@ class SpectrumDock(Dock):
         self.unpin = button(
             "Unpin", self.picker.unpin, f"Click a voxel to pin it, or press {PIN_KEY} over it"
         )
-        self.export = button("Export…", self._export, "The plot as SVG or PNG, or its numbers")
+        self.export = button("Export plot…", self._export, "As SVG or PNG, or its numbers")
+        self.export_table = button("Export table…", self._export_table, "As CSV")
+        self.map_metabolite = button("Map", self._map_metabolite, "The chosen row, as a layer")
+        self._beside, self._has_table = QWidget(), False
         self.tabs = QTabWidget()
         self._lay_out()
 
-        for box in (self.views, self.stages, self.parts):
-            box.currentIndexChanged.connect(self._on_options)
+        self.views.currentIndexChanged.connect(self._on_options)
+        for box in (self.stages, self.parts):
+            box.currentIndexChanged.connect(self._on_spectrum_options)
         self.means.toggled.connect(self._on_options)
+        self.means.setEnabled(False)
         for tick in (self.outline, self.small):
             tick.toggled.connect(self._on_drawing)
         self.tabs.currentChanged.connect(self._on_tab)
@@ -114,21 +124,44 @@ class SpectrumDock(Dock):
             page.setContentsMargins(2, 4, 2, 0)
             self.tabs.addTab(page, name)
         self.tabs.setFixedWidth(_PANEL_WIDTH)
+        self.tabs.setStyleSheet("QTabBar::tab { padding: 3px 4px }")
         progress = Progress(self.spectra.worker)
         progress.cancel.hide()  # If it were cancelled, the maps would not show the corrections.
         progress.setFixedSize(_PANEL_WIDTH, self.plot.heading.sizeHint().height())
-        layout = QGridLayout(self)
+        layout = self._layout = QGridLayout(self)
         layout.setContentsMargins(6, 0, 6, 2)
         layout.setSpacing(3)
         layout.addWidget(self.plot.heading, 0, 0, 1, 2)
+        table_buttons = row(self.map_metabolite, self.export_table)
+        stack(self._beside, self.plot.table, table_buttons).setStretch(0, 1)
+        self._beside.setMaximumWidth(_PANEL_WIDTH)
+        self._beside.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self._beside.hide()
         figure = QWidget()
         stack(figure, self.plot.view, self.plot.view.key).setStretch(0, 1)
         layout.addWidget(figure, 1, 0, 2, 1)
-        layout.addWidget(self.tabs, 1, 1)
-        layout.addWidget(row(self.export, self.copy_python), 2, 1)
-        layout.addWidget(progress, 0, 1)
+        layout.addWidget(self.tabs, 1, 2)
+        layout.addWidget(row(self.export, self.copy_python), 2, 2)
+        layout.addWidget(progress, 0, 2)
         layout.setColumnStretch(0, 1)
         layout.setRowStretch(1, 1)
+
+    def resizeEvent(self, event: Any) -> None:
+        self._place_table()
+
+    def _place_table(self) -> None:
+        is_beside = self._has_table and self.width() >= _WIDE_ENOUGH
+        if not self._is_new("table", self._has_table, is_beside):
+            return
+        self.tabs.removeTab(self.tabs.indexOf(self._beside))
+        self._layout.setColumnStretch(1, int(is_beside))
+        if self._has_table and not is_beside:
+            is_first = self.tabs.currentIndex() == 0
+            self.tabs.insertTab(0, self._beside, "Table")
+            self.tabs.setCurrentIndex(0 if is_first else self.tabs.currentIndex())
+        else:
+            self._layout.addWidget(self._beside, 1, 1, 2, 1)
+            self._beside.setVisible(is_beside)
 
     def _is_new(self, what: str, *now: object) -> bool:
         """Whether these values differ from those that were last given under this name."""
@@ -140,20 +173,32 @@ class SpectrumDock(Dock):
         self._refresh()
 
     def _on_tab(self) -> None:
-        """Ranges are dragged, and corrections seen, in the prepared spectrum."""
-        needs_spectrum = self.tabs.currentWidget() in (self.map_tab, self.correct_tab)
+        """Corrections are seen in the prepared spectrum, and ranges dragged in it or in the fit."""
+        tab = self.tabs.currentWidget()
+        needs_spectrum = tab is self.correct_tab or (
+            tab is self.map_tab and not self.plot.options.fit
+        )
         if needs_spectrum and self.session.case.spectra:
             self.views.setCurrentIndex(self.views.findData("spectrum"))
             self.stages.setCurrentText("prepared")
 
     def _on_options(self) -> None:
         stage, part = _STAGES[self.stages.currentIndex()], _PARTS[self.parts.currentIndex()]
-        self.plot.options = PlotOptions(
-            self.views.currentData(), stage, part, self.means.isChecked()
-        )
-        for control in (self.stages, self.parts, self.means):
+        view, is_fit = self.views.currentData(), self.views.currentData() == "fit"
+        options = PlotOptions(view, stage, part, self.means.isChecked(), fit=False)
+        self.plot.options = PlotOptions() if is_fit else options
+        for control in (self.stages, self.parts):
             control.setEnabled(self.plot.options.view == "spectrum")
+        self.means.setEnabled(view == "spectrum")
+        if is_fit:
+            for box in (self.stages, self.parts):
+                with signals_blocked(box):
+                    box.setCurrentIndex(0)
         self._refresh()
+
+    def _on_spectrum_options(self) -> None:
+        self.views.setCurrentIndex(self.views.findData("spectrum"))
+        self._on_options()
 
     def _refresh(self) -> None:
         """Update only the parts whose inputs have changed."""
@@ -161,20 +206,21 @@ class SpectrumDock(Dock):
         state = self.session.corrected if case.spectra else None
         opened, series = state and state.opened, case.series
         if self._is_new("kind", bool(opened), bool(series), bool(case.scans)):
-            view = "spectrum" if opened or not case.scans else "curve" if series else "why"
+            view = "fit" if opened or not case.scans else "curve" if series else "why"
             self.views.setCurrentIndex(self.views.findData(view))
             for tick in (self.outline, self.small):
                 tick.setEnabled(bool(opened))
             if not opened:
                 self.tabs.setCurrentIndex(0)
-            for tab in range(1, self.tabs.count()):
+            for tab in map(self.tabs.indexOf, (self.map_tab, self.correct_tab, self.scan_tab)):
                 self.tabs.setTabEnabled(tab, bool(opened))
                 self.tabs.setTabToolTip(tab, "" if opened else "Open spectra first")
         if self._is_new("scan", opened) and state:
-            self.views.setCurrentIndex(self.views.findData("spectrum"))  # It has no result yet.
+            if self.plot.options.view != "spectrum":  # It has no result yet.
+                self.views.setCurrentIndex(self.views.findData("fit"))
             if open_dimensions(state.shown):
                 self.tabs.setCurrentWidget(self.scan_tab)
-        if self._is_new("choices", state):
+        if self._is_new("choices", state, inspection):
             self.scan_tab.refresh()
 
         options, grid = self.plot.options, self._grid()
@@ -182,7 +228,14 @@ class SpectrumDock(Dock):
         # The result goes for a moment whenever it is made anew, and the pins must outlast that.
         if self._is_new("case", opened or case) or (grid and is_other_grid):
             of_spectra = bool(opened and grid and grid.matches(opened.grid))
-            self.picker.start(grid, self._middle() if of_spectra else None, of_spectra)
+            self.picker.start(grid, self._middle() if of_spectra else None)
+        self.picker.compares = options.view == "spectrum" and not self.plot.shows_fits
+        # The table keeps its room while the spectra are prepared, so that the plot does not jump.
+        is_pending = bool(opened and options.fit and self.spectra.worker.busy)
+        is_unprepared = not (inspection and (inspection.prepared or inspection.refusal))
+        self._has_table = self.plot.shows_fits or (is_pending and is_unprepared)
+        self._place_table()
+        self.map_metabolite.setVisible(not case.is_single_voxel)
 
         self.map_tab.follow()
         strokes = case.latest("strokes")
@@ -237,6 +290,8 @@ class SpectrumDock(Dock):
 
     def _draw_grid(self) -> None:
         scan, inspection = self.session.case.spectra, self.spectra.inspection
+        if scan and inspection and (box := inspection.found_box):
+            scan = scan.with_excited(box)
         drawing = GridDrawing(
             self.session.case.scans,
             scan if self.outline.isChecked() else None,
@@ -260,3 +315,27 @@ class SpectrumDock(Dock):
             lambda saved: show_info(f"Saved {saved}"),
         )
         self.session.record(*code, f"mrs.save_plot(plot, {path!r})")
+
+    def _map_metabolite(self) -> None:
+        if not (key := self.plot.table.key):
+            raise InputError("choose a row of the table first")
+        self.tabs.setCurrentWidget(self.map_tab)
+        self.map_tab.choose(key if key == "tcr" else f"{key}/tcr")
+
+    def _export_table(self) -> None:
+        inspection, voxel = self.spectra.inspection, self.picker.voxel
+        if not (inspection and voxel and self.plot.shows_fits):
+            raise InputError("there is no fit to export")
+        kinds = [_THIS_VOXEL] if self.session.case.is_single_voxel else [_ALL_VOXELS, _THIS_VOXEL]
+        dialog = QFileDialog.getSaveFileName
+        name, kind = dialog(self, "Export the table", "metabolites.csv", ";;".join(kinds))
+        if not name:
+            return
+        has_suffix = name.lower().endswith(".csv")
+        path = name if has_suffix else f"{name}.csv"
+        voxel = voxel if (kind or kinds[0]) == _THIS_VOXEL else None
+        self._exporter.run(
+            lambda: inspection.save_table(path, voxel, overwrite=has_suffix),
+            lambda saved: show_info(f"Saved {saved}"),
+        )
+        self.session.record(self.spectra.code(), f"spectra.save_table({path!r}, {voxel})")

@@ -12,9 +12,9 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QColor, QFont
 from qtpy.QtWidgets import QLabel, QLineEdit, QSizePolicy
 
-from napari_mrs.data import WATER_PPM, Plot, Series, Volume
+from napari_mrs.data import WATER_PPM, Plot, Result, Series, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.inspection import Inspection, Part, Stage, class_words, voxel_name
+from napari_mrs.inspection import Inspection, Part, Stage, VoxelFit, class_words, voxel_name
 from napari_mrs.pipeline import open_dimensions
 from napari_mrs.spectra import PEAKS
 from napari_mrs.viewer import actions
@@ -22,6 +22,7 @@ from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.messages import report, worded
 from napari_mrs.viewer.widgets import Dock, PlotView
 
+from .spectrum_table import FitTable
 from .spectrum_voxel import PreparedSpectra, VoxelPicker
 
 Range = tuple[float, float]
@@ -31,6 +32,9 @@ _NAMED_WITHIN_PPM = 7  # Any wider, and the names would run together.
 # Of a map's range, and of its denominator's.
 _SHADES = QColor(86, 180, 233, 70), QColor(150, 150, 150, 70)
 _DRAG_PIXELS = 3
+_FIT_COLOURS = {"fit": "#ff6b35", "baseline": "#56b4e9", "residual": "#999999"}
+_FIT_COLOURS |= {"lipid from outside": "#cc79a7"}
+_METABOLITE_COLOUR = "#00c08b"
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class PlotOptions:
     stage: Stage = "prepared"
     part: Part = "real"
     means: bool = True
+    fit: bool = True  # in place of the spectrum, where there is one
 
 
 class VoxelPlot:
@@ -49,6 +54,8 @@ class VoxelPlot:
     def __init__(self, dock: Dock, spectra: PreparedSpectra, picker: VoxelPicker) -> None:
         self.session, self.spectra, self.picker = dock.session, spectra, picker
         self.view = SpectrumView(dock.display)
+        self.table = FitTable()
+        self.table.chosen.connect(self.draw)
         # A label would lay the window out again at each new text.
         self.heading = QLineEdit(readOnly=True)
         self.heading.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -84,7 +91,12 @@ class VoxelPlot:
         self.view.names_peaks = bool(inspection and _is_proton(inspection))
         self.view.shade(self.ranges if is_spectrum else [])
         try:
-            if is_spectrum:
+            fit = self._fit()
+            left_out = inspection.left_out(self.picker.voxel or ()) if fit and inspection else None
+            self.table.show_fit(fit, left_out.words if left_out else "")
+            if fit:
+                self._draw_fit(fit)
+            elif is_spectrum:
                 self._draw_spectra()
             else:
                 self._draw_explanation()
@@ -99,6 +111,10 @@ class VoxelPlot:
         if options.view != "spectrum" or inspection is None:
             line = f"plot = mrs.viewer.voxel_plot(viewer, {voxel}, {options.view!r})"
             return partial(actions.plotter(self.session, options.view)[1], voxel), [line]
+        if fit := self._fit():
+            keys = self._parts(fit)
+            line = f"plot = spectra.fit({voxel}).plot({', '.join(map(repr, keys))})"
+            return partial(fit.plot, *keys), [self.spectra.code(), line]
         voxels, stage = list(dict.fromkeys([voxel, *self.picker.pins])), self._stage(inspection)
         strokes = self.session.case.strokes if self._means else None
         labels = ", mrs.viewer.case_of(viewer).truth['truth']" * bool(strokes)
@@ -109,6 +125,27 @@ class VoxelPlot:
     def _stage(self, inspection: Inspection) -> Stage:
         is_unprepared = self.options.stage == "prepared" and not inspection.prepared
         return "raw" if is_unprepared else self.options.stage
+
+    @property
+    def shows_fits(self) -> bool:
+        prepared = self.spectra.inspection and self.spectra.inspection.prepared
+        return bool(self.options.fit and prepared and prepared.metabolites)
+
+    def _fit(self) -> VoxelFit | None:
+        inspection, voxel = self.spectra.inspection, self.picker.voxel
+        has_fit = self.shows_fits and inspection and voxel and inspection.has_signal(voxel)
+        return inspection.fit(voxel) if has_fit and inspection and voxel else None
+
+    def _parts(self, fit: VoxelFit) -> list[str]:
+        return [key for key in [self.table.key] if key in fit.parts]
+
+    def _draw_fit(self, fit: VoxelFit) -> None:
+        inspection = self.spectra.inspection
+        assert inspection
+        subject = self.session.corrected.opened, False, False
+        ppm = _first_range(inspection, "prepared")
+        self.view.show_plot(fit.plot(*self._parts(fit)), (), subject, ppm)
+        self._write(self._describe_voxel())
 
     def _draw_spectra(self) -> None:
         inspection, voxel, pins = self.spectra.inspection, self.picker.voxel, self.picker.pins
@@ -190,6 +227,8 @@ class VoxelPlot:
         is_left_out = inspection and of_spectra and inspection.left_out(voxel)
         if result and grid.matches(result.grid) and not is_left_out:
             notes.append(class_words(result, voxel))
+            if (name := own_index(result)) and np.isfinite(index := result.maps[name][voxel]):
+                notes.append(f"{name.upper()} {index:.1f}")
         if inspection and of_spectra:
             # Beside a method's explanation there is room only for why a voxel was left out.
             room = None if self.options.view == "spectrum" else int(bool(is_left_out))
@@ -197,6 +236,12 @@ class VoxelPlot:
             if self.map and self.ranges and np.isfinite(value := self.map.array[voxel]):
                 notes.append(f"{self.map.name} = {value:.3g}")
         return notes
+
+
+def own_index(result: Result | None) -> str:
+    """The name of the map that a method gives under its own name, if it gives one."""
+    name = result.provenance.get("method", "") if result else ""
+    return name if result and name in result.maps else ""
 
 
 def _why_raw(inspection: Inspection) -> str:
@@ -276,9 +321,20 @@ class SpectrumView(PlotView):
             if at < len(ranges):
                 shade.setRegion(ranges[at])
 
+    def _colours(self, plot: Plot) -> dict[str, QColor]:
+        """Each curve of a fit keeps its colour, whichever others are drawn."""
+        if not _is_fit(plot):
+            return super()._colours(plot)
+        labels = (series.label for series in plot.series[1:])
+        others = {x: QColor(_FIT_COLOURS.get(x, _METABOLITE_COLOUR)) for x in labels}
+        return {"data": self.ink, **others}
+
     def _label(self, plot: Plot) -> None:
-        for item in self._items[0] if self._items else ():
-            item.setZValue(1)  # The voxel itself comes first, and must not be covered.
+        # The voxel itself comes first, and must not be covered. Nor must a fit's baseline.
+        for item in self._items[2 if _is_fit(plot) else 0] if self._items else ():
+            item.setZValue(1)
+        for (item,) in self._items if _is_fit(plot) else ():
+            item.setData(*item.getOriginalDataset(), antialias=True)
         self.showAxis("left", bool(plot.y_label))
         self.showAxis("bottom", bool(plot.series))
         axes = [f"↑ {plot.y_label}"] * bool(plot.y_label)
@@ -333,6 +389,10 @@ class SpectrumView(PlotView):
 
     def mouseDoubleClickEvent(self, event: Any) -> None:
         self.enableAutoRange()
+
+
+def _is_fit(plot: Plot) -> bool:
+    return [series.label for series in plot.series[:2]] == ["data", "fit"]
 
 
 def _unbroken(text: str) -> str:

@@ -1,7 +1,6 @@
-"""The Spectrum dock's tabs: a live map, corrections by hand, and the scan's edit and water."""
+"""The Spectrum dock's tabs: a live map, and corrections by hand."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,18 +13,18 @@ from superqt.utils import signals_blocked
 from napari_mrs.data import Spectra, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.inspection import QUALITY
-from napari_mrs.pipeline import correct, corrections_of, open_dimensions
+from napari_mrs.pipeline import correct, corrections_of
 from napari_mrs.viewer import actions
 from napari_mrs.viewer.messages import reported
-from napari_mrs.viewer.session import call_code, refuse_other_patient
-from napari_mrs.viewer.widgets import Dock, button, combo, file_to_open, row, stack, text_label
+from napari_mrs.viewer.session import call_code
+from napari_mrs.viewer.widgets import Dock, button, combo, row, stack, text_label
 
-from .spectrum_plot import Range
+from .spectrum_plot import Range, own_index
 from .spectrum_voxel import PreparedSpectra, Voxel, VoxelPicker
 
 _NONE = "none"
 _HINT = "Or drag across the spectrum. Shift + drag another range for a ratio."
-_USUAL = ("cho/naa", "cho/cr", "naa/cr", "cho", "cr", "naa", "lip", "ins")
+_USUAL = ("cho/naa", "cho/cr", "naa/cr", "cho", "cr", "naa", "lip", "lac", "ins", "glx")
 
 
 class MapTab(QWidget):
@@ -72,8 +71,11 @@ class MapTab(QWidget):
         finally:
             self.names.setEditText(self._name or _NONE)
         if name:
-            line = f"mrs.viewer.show_map(viewer, spectra.map({name!r}))"
-            self.session.record(self.spectra.code(), line)
+            made, making = f"spectra.map({name!r})", self.spectra.code()
+            if self._is_index(name):
+                made = f"mrs.Volume(result.maps[{name.lower()!r}], result.affine, name={name!r})"
+                making = f"result = mrs.apply({name.lower()!r}, mrs.viewer.case_of(viewer))"
+            self.session.record(making, f"mrs.viewer.show_map(viewer, {made})")
 
     def drag(self, which: int, low: float, high: float) -> None:
         """Set the map's range, or its denominator's."""
@@ -89,10 +91,11 @@ class MapTab(QWidget):
 
     def follow(self) -> None:
         """Make the map anew for other spectra, or let it go if its layer was removed."""
+        if (index := own_index(self.session.result)) and self.names.findText(index) < 0:
+            self.names.insertItem(1, index)
         if self._changing or not self._name:
             return
-        inspection = self.spectra.inspection
-        made_from = inspection and inspection.prepared
+        made_from = self._source(self._name)
         if made_from is not self._made_from:
             try:
                 self._show(self._name)
@@ -107,18 +110,29 @@ class MapTab(QWidget):
     def _under_new_result(self) -> bool:
         return any(x.visible and x not in self._covered for x in self.display.layers("heatmap"))
 
-    def _show(self, name: str) -> None:
+    def _is_index(self, name: str) -> bool:
+        return bool(name) and name.lower() == own_index(self.session.result)
+
+    def _source(self, name: str) -> object:
         inspection = self.spectra.inspection
-        volume = inspection.map(name) if name and inspection else None
-        self._name = name
-        self._made_from = inspection and inspection.prepared
+        return self.session.result if self._is_index(name) else inspection and inspection.prepared
+
+    def _show(self, name: str) -> None:
+        inspection, result = self.spectra.inspection, self.session.result
+        if result and self._is_index(name):
+            volume: Volume | None = Volume(result.maps[name.lower()], result.affine, name=name)
+        else:
+            volume = inspection.map(name) if name and inspection else None
+        self._name, self._made_from = name, self._source(name)
         self._put(volume)
 
     def _put(self, volume: Volume | None) -> None:
         """Other colours would mix with the map's, so their layers are hidden while it is shown."""
         viewer, inspection = self.display.viewer, self.spectra.inspection
         self.volume = volume
-        self.ranges = inspection.ranges(volume.name) if volume and inspection else []
+        self.ranges = []
+        if volume and inspection and not self._is_index(volume.name):
+            self.ranges = inspection.ranges(volume.name)
         self.hint.setText(_HINT)
         if volume and "reasons" in volume.header:
             counts = ", ".join(f"{count} {why}" for why, count in volume.header["reasons"].items())
@@ -261,71 +275,3 @@ def _slider(reach: float, step: float, decimals: int) -> QLabeledDoubleSlider:
     slider.setPageStep(5 * step)
     slider.setValue(0)
     return slider
-
-
-class ScanTab(QWidget):
-    """Which edit or echo is used, and which water reference."""
-
-    def __init__(self, dock: Dock) -> None:
-        super().__init__()
-        self.display, self.session, self.worker = dock.display, dock.session, dock.new_worker()
-        self.entries: dict[str, QComboBox] = {}
-        self._opened: object = None
-        self._rows: list[QWidget] = []
-        self.water = combo("The unsuppressed scan that corrects eddy currents and weighs the coils")
-        self.water.activated.connect(reported(self._on_water))
-        self.facts = text_label()
-        self._stack = stack(self, row("Water", self.water), self.facts)
-        self._stack.addStretch(1)
-
-    def refresh(self) -> None:
-        state = self.session.corrected if self.session.case.spectra else None
-        if (opened := state and state.opened) is not self._opened:
-            self._opened = opened
-            self.worker.cancel()
-            self._list(open_dimensions(opened) if opened else {})
-        self.water.clear()
-        self.facts.setText(repr(state.shown).strip("<>").partition(": ")[2] if state else "")
-        if state is None:
-            return
-        for dim, entries in self.entries.items():
-            entry = state.choices.select.get(dim, -1)
-            entries.setCurrentIndex(entry if isinstance(entry, int) else entries.findText(entry))
-        file = state.choices.water_file
-        offers: dict[str, Any] = {"none": False}
-        offers |= {"the scan's own": True} if state.opened.water else {}
-        offers |= {Path(file).name: file} if isinstance(file, str) else {}
-        for name, value in (offers | {"from a file…": None}).items():
-            self.water.addItem(name, value)
-        self.water.setCurrentIndex(max(self.water.findData(file), 0))
-
-    def _list(self, dimensions: dict[str, list[str]]) -> None:
-        for old in self._rows:
-            old.setParent(None)
-        self.entries = {dim: combo(f"The entry along {dim} that is used") for dim in dimensions}
-        self._rows = [row(dim, entries) for dim, entries in self.entries.items()]
-        for at, (dim, entries) in enumerate(self.entries.items()):
-            entries.setPlaceholderText("choose one")
-            entries.addItems(dimensions[dim])
-            entries.activated.connect(reported(self._on_entry))
-            self._stack.insertWidget(at, self._rows[at])
-
-    def _on_entry(self) -> None:
-        chosen = {d: e.currentIndex() for d, e in self.entries.items() if e.currentIndex() >= 0}
-        actions.select_spectra(self.display.viewer, **chosen)
-        self.session.record(call_code("mrs.viewer.select_spectra", "viewer", **chosen))
-
-    def _on_water(self) -> None:
-        file = self.water.currentData()
-        if file is None:
-            path = file_to_open(self, "Open the water reference", "All files (*)")
-            file = path and str(path)
-        self.refresh()
-        if file is not None:
-            self.use_water(file)
-
-    def use_water(self, file: str | bool) -> None:
-        if isinstance(file, str):
-            refuse_other_patient(Path(file), self.session.case)
-        self.worker.run(*actions.use_water_steps(self.session, file))
-        self.session.record(f"mrs.viewer.use_water(viewer, {file!r})")

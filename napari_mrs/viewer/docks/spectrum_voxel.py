@@ -54,7 +54,8 @@ class PreparedSpectra:
             return
         state = self.session.corrected
         choices = state.choices
-        uncorrected = state.opened, choices.select, choices.water, choices.water_file
+        water = choices.water, choices.water_file
+        uncorrected = state.opened, choices.select, water, choices.stated
         is_same, self._uncorrected = uncorrected == self._uncorrected, uncorrected
         known = self.inspection.previewing(scan) if self.inspection and is_same else None
         self.inspection, before = known, self._settings
@@ -107,7 +108,7 @@ class VoxelPicker:
         self._hovered: Voxel | None = None
         self._last: Voxel | None = None
         self._seen: tuple[float, ...] = ()
-        self._most_pins = 1
+        self.compares = False  # whether several voxels can be pinned
         viewer = dock.viewer
         viewer.cursor.events.position.connect(self._on_cursor)
         viewer.events.mouse_over_canvas.connect(self._on_leave)
@@ -119,15 +120,15 @@ class VoxelPicker:
     def voxel(self) -> Voxel | None:
         return self._hovered or (self.pins[-1] if self.pins else self._last)
 
-    def start(self, grid: Grid | None, voxel: Voxel | None, compares: bool) -> None:
-        """Start afresh on another grid. Several voxels can be pinned only if it `compares` them."""
+    def start(self, grid: Grid | None, voxel: Voxel | None) -> None:
+        """Start afresh on another grid."""
         self.grid, self.pins, self._hovered, self._last = grid, (), None, voxel
-        self._most_pins = _MOST_PINS if compares else 1
 
     def toggle(self, voxel: Voxel | None) -> None:
         if voxel and self.grid and self.grid.shape != (1, 1, 1) and self._dock.isVisible():
             others = tuple(pin for pin in self.pins if pin != voxel)
-            self.pins = others if voxel in self.pins else (*others, voxel)[-self._most_pins :]
+            most = _MOST_PINS if self.compares else 1
+            self.pins = others if voxel in self.pins else (*others, voxel)[-most:]
             self.pinned.emit()
 
     def unpin(self) -> None:

@@ -75,7 +75,8 @@ class Autosave:
             stamp, unsaved = file_stamp(path), unsaved_in(path.parent).get(path)
             if unsaved or stamp:
                 choices = unsaved.choices if unsaved else read_choices(path, spectra)
-                if choices.corrections or choices.select or choices.water_file is not True:
+                is_set = choices.corrections or choices.select or choices.stated
+                if is_set or choices.water_file is not True:
                     scan = scan.with_choices(choices)
                     message = f"{spectra.name} is shown as you last set it in the Spectrum dock."
                     self._notify("info", message)

@@ -133,7 +133,7 @@ def test_every_method_that_learns_maps_from_strokes(make_dock, brain):
     dab(dock, "high", truth.grid, *np.argwhere(truth.array == 3)[::2])
     assert dock.session.result is None
     for name, method in dock.classifier.methods.items():
-        if method.takes == "spectra":
+        if method.takes == "spectra" and method.labels != "unused":
             dock.method.names.setCurrentText(name)
             if "preset" in dock.method.form.fields:
                 dock.method.form.fields["preset"].value = "brain"

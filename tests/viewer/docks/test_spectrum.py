@@ -1,5 +1,6 @@
 """The Spectrum dock in a real window, with the mouse and the keys."""
 
+import csv
 import time
 from dataclasses import replace
 
@@ -81,9 +82,10 @@ def test_looking_pinning_mapping_and_exporting(viewer, dock, brain, tmp_path, mo
     assert dock.plot.heading.text() == "Open spectra first."
     mrs.show(viewer, brain)
     settle(viewer)
+    pick(dock.views, "Spectrum")
     grid, prepared = brain.spectra.grid, mrs.preprocess(brain.spectra)
     assert qt_viewer(viewer).window().size().toTuple() == (1366, 768)
-    assert qt_viewer(viewer).canvas.native.height() > 380 and dock.plot.view.height() > 220
+    assert qt_viewer(viewer).canvas.native.height() > 340 and dock.plot.view.height() > 250
 
     for voxel in ((2, 3, 0), (12, 14, 0)):
         hover(dock, voxel)
@@ -276,6 +278,7 @@ def test_real_single_voxels_with_an_edit_and_a_water_reference(viewer, dock, dat
     assert list(lines(dock)) == ["edit ON", "edit OFF"]
     assert "choose the edit" in dock.plot.heading.text() and dock.scan_tab.isVisible()
     pick(dock.scan_tab.entries["edit"], "OFF")
+    pick(dock.views, "Spectrum")
     settle(viewer)
     expected = mrs.preprocess(mrs.read(edited, select={"edit": "OFF"})).spectrum[0, 0, 0].real
     assert np.allclose(lines(dock)[""].y, expected, atol=1e-4)
@@ -292,3 +295,100 @@ def test_real_single_voxels_with_an_edit_and_a_water_reference(viewer, dock, dat
     pick(dock.stages, "water")
     dock.parts.setCurrentText("magnitude")
     assert lines(dock)[""].x[lines(dock)[""].y.argmax()] == pytest.approx(4.65, abs=0.1)
+
+
+def type_into(field, text):
+    field.selectAll()
+    QTest.keyClicks(field, text)
+    QTest.keyClick(field, Qt.Key.Key_Return)
+
+
+def cells(dock):
+    table = dock.plot.table.cells
+    rows = ([table.item(i, j).text() for j in range(4)] for i in range(table.rowCount()))
+    return {name: rest for name, *rest in rows}
+
+
+def test_a_single_voxel_opens_as_its_fit_and_exports_its_table(viewer, dock, tmp_path, monkeypatch):
+    scan = replace(phantoms.single_voxels(3, counts=(1, 1, 1))[0].spectra, echo_time=None)
+    mrs.show(viewer, scan)
+    settle(viewer)
+    assert qt_viewer(viewer).window().size().toTuple() == (1366, 768)
+    assert {"data", "fit", "baseline", "residual"} <= lines(dock).keys()
+    table = dock.plot.table.cells
+    assert table.isVisible() and table.width() > 240 and dock.plot.view.height() > 300
+    QTest.mouseClick(table.viewport(), LEFT, pos=table.visualItemRect(table.item(1, 0)).center())
+    choline = lines(dock)["tCho"].y - lines(dock)["baseline"].y
+    assert lines(dock)["tCho"].x[choline.argmax()] == pytest.approx(3.21, abs=0.02)
+
+    dock.tabs.setCurrentWidget(dock.scan_tab)
+    type_into(dock.scan_tab.echo_time, "45 ms")
+    settle(viewer)
+    maps = mrs.metabolite_maps(replace(scan, echo_time=0.045))
+    ratio, sd = (maps[key].array.item() for key in ("tnaa_tcr", "tnaa_tcr_sd"))
+    assert cells(dock)["tNAA"][0] == f"{ratio:.2f} ± {sd:.2f}"
+    assert dock.spectra.inspection.prepared.metabolites.method["echo_time"] == 0.045
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "table"), ""))
+    click(dock.export_table)
+    settle(viewer)
+    rows = {row["quantity"]: row for row in csv.DictReader((tmp_path / "table.csv").open())}
+    assert float(rows["tNAA/tCr"]["value"]) == pytest.approx(ratio, rel=1e-3)
+
+    viewer.layers.clear()
+    mrs.show(viewer, replace(scan))
+    settle(viewer)
+    assert mrs.viewer.spectra_of(viewer).echo_time == 0.045
+
+
+def test_the_excited_box_is_found_dragged_and_typed(viewer, dock, notices, tmp_path, monkeypatch):
+    scan = phantoms.whole_head(grade="low").spectra
+    mrs.show(viewer, scan)
+    settle(viewer)
+    tab = dock.scan_tab
+    dock.tabs.setCurrentWidget(tab)
+    found = scan.with_excited(tab.box.placeholderText().removeprefix("found: ")).excited
+    assert np.linalg.norm(found[:3, :2], axis=0) == pytest.approx([90, 110], abs=21)
+
+    click(tab.drag)
+    drag(viewer, scan.grid, (13, 6, 0), (10, 10, 0), (6, 15, 0))
+    settle(viewer)
+    assert tab.box.text() == "6-13,6-15,0-0" and viewer.scene.camera.mouse_pan
+    assert dock.spectra.inspection.left_out((5, 10, 0)) == mrs.LeftOut.OUTSIDE_EXCITED_BOX
+    type_into(tab.box, "wide")
+    assert "110x110x36" in notices[-1].message and tab.box.text() == "6-13,6-15,0-0"
+    type_into(tab.box, "90 x 110")
+    settle(viewer)
+    stated = scan.with_excited("90x110")
+    assert np.allclose(mrs.viewer.spectra_of(viewer).excited, stated.excited)
+
+    dock.plot.table.cells.selectRow(3)
+    click(dock.map_metabolite)
+    expected = mrs.metabolite_maps(stated)["glx_tcr"].array
+    assert np.allclose(dock.map_tab.volume.array, expected, equal_nan=True)
+    answer = str(tmp_path / "all.csv"), "Every voxel (*.csv)"
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: answer)
+    click(dock.export_table)
+    settle(viewer)
+    rows = list(csv.DictReader((tmp_path / "all.csv").open()))
+    assert sum(not row["left_out"] for row in rows) == np.isfinite(expected).sum()
+
+    click(qt_viewer(viewer).window().findChild(ClassifyDock).classify_button)
+    settle(viewer)
+    pick(dock.map_tab.names, "cni")
+    assert np.allclose(dock.map_tab.volume.array, dock.session.result.maps["cni"], equal_nan=True)
+
+
+def test_a_basis_file_is_used_by_the_dock_and_the_methods(viewer, dock, data, monkeypatch):
+    folder = data / "spectra/fitting_challenge"
+    scan = mrs.read(folder / "lcmodel/dataset1.RAW", mhz=123.2, dwell=1 / 4000, echo_time=0.03)
+    mrs.show(viewer, scan)
+    settle(viewer)
+    before, basis = cells(dock), next(folder.rglob("*.BASIS"))
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(basis), ""))
+    pick(dock.scan_tab.basis, "from a file…")
+    settle(viewer)
+    expected = mrs.metabolite_maps(scan, basis)["tnaa_tcr"].array.item()
+    assert cells(dock) != before and cells(dock)["tNAA"][0].startswith(f"{expected:.2f}")
+    (row,) = mrs.apply("cni", mrs.viewer.case_of(viewer)).voxels
+    assert row["tnaa_tcr"] == pytest.approx(expected, abs=1e-4)
