@@ -31,6 +31,7 @@ from napari_mrs.pipeline import (
     classify,
     extract,
     fit,
+    for_field,
     load_case,
     model_state,
     recipe_of,
@@ -80,7 +81,7 @@ def apply_cohort(
         check_no_settings(published, channels, order, settings)
         method, channels = model.method, model.channels
     else:
-        method = get_method(model, published, **settings)
+        method = for_field(get_method(model, published, **settings), sources)
     names = used_channels(method, sources, channels)
     inputs = [fingerprint(_what_counts(source, method, names)) for source in sources]
     fitted = model_state(model) if isinstance(model, Model) else (order, seed)

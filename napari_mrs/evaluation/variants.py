@@ -8,7 +8,7 @@ from typing import Any
 from napari_mrs.data import Names, Source
 from napari_mrs.errors import InputError
 from napari_mrs.methods import Method, get_method
-from napari_mrs.pipeline import used_channels
+from napari_mrs.pipeline import for_field, used_channels
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ def candidates_by_name(
 
     def variant(given: Any, published: bool = False, /, **settings: Any) -> Variant:
         given = given if isinstance(given, Variant) else Variant(given)
-        method = get_method(given.method, published).with_settings(**settings)
+        method = for_field(get_method(given.method, published).with_settings(**settings), sources)
         wanted = given.channels or channels
         if (key := f"{method.takes} {wanted}") not in used:
             used[key] = used_channels(method, sources, wanted)

@@ -304,8 +304,27 @@ class PreparationCache:
             for *asked, prepared in self._kept:
                 if asked == [preparation, inside]:
                     return prepared
-            prepared = steps.prepare(scan, preparation, mask)
+            plain = [replace(preparation, remove_baseline=False), inside]
+            known = next((prepared for *asked, prepared in self._kept if asked == plain), None)
+            if known and preparation.normalise:
+                prepared = _without_baseline(known)
+            else:
+                prepared = steps.prepare(scan, preparation, mask)
             self._kept.append((preparation, inside, prepared))
             return prepared
         finally:
             self._lock.release()
+
+
+def _without_baseline(prepared: Spectra) -> Spectra:
+    """As `prepare` would give it: the baseline comes off last, so the fit need not be repeated."""
+    spectrum = steps.remove_baseline(prepared.spectrum, prepared.ppm)
+    norm = np.linalg.norm(spectrum.real, axis=-1)
+    norm = np.where(norm > 0, norm, 1)
+    maps = {"scale": prepared.maps["scale"] * norm, "noise": prepared.maps["noise"] / norm}
+    return replace(
+        prepared,
+        processed=((spectrum / norm[..., None]).astype(prepared.spectrum.dtype), prepared.ppm),
+        maps={**prepared.maps, **maps},
+        steps=(*prepared.steps[:-1], "baseline removed", prepared.steps[-1]),
+    )

@@ -30,6 +30,8 @@ class Method(ABC):
     uses_unlabelled: ClassVar[bool] = False  #: whether "required" `fit` also gets rows labelled -1
     #: A case with more usable voxels is classified on a coarser grid, unless a spacing is set.
     most_voxels: ClassVar[int | None] = None
+    #: Whether the scans' field chooses the preset of `preparation`, unless the user has set one.
+    follows_field: ClassVar[bool] = False
     state_version: ClassVar[int] = 1  #: raise it when the fitted attributes change their meaning
     contract_version: ClassVar[int] = CONTRACT_VERSION
 

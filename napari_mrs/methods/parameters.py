@@ -145,4 +145,6 @@ def configured(method: T, settings: Mapping[str, Any]) -> T:
     preparation = replace(new.preparation, **changes | values)
     if preparation != new.preparation:
         vars(new)["preparation"] = preparation
+    if type(old).follows_field and ("preset" in changes | values or not old.follows_field):
+        vars(new)["follows_field"] = False
     return new

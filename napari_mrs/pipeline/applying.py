@@ -26,7 +26,7 @@ from napari_mrs.methods import Method, get_method, plugin_errors, predict_rows, 
 from napari_mrs.progress import checkpoint
 from napari_mrs.spectra import RATIOS, most_likely
 
-from .cases import Scan, as_source, load_case
+from .cases import Scan, as_source, for_field, load_case
 from .channels import channel_name, scan_columns, training_columns, used_channels
 from .features import Extracted, Prepared, extract
 from .measuring import can_have_lesions, lesion_table
@@ -68,7 +68,7 @@ def apply(
         if isinstance(scan, Volume):
             source = Case(scan.name, channels={channel_name(scan, model): scan})
     else:
-        method = get_method(model, published, **settings)
+        method = for_field(get_method(model, published, **settings), [source])
     names = used_channels(method, [source], channels)
     with about(source.name):
         columns = scan_columns if isinstance(model, Model) else training_columns

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from os import PathLike
@@ -12,6 +13,7 @@ from napari_mrs.data import Case, Cohort, Entry, Grid, Model, Source, Spectra, V
 from napari_mrs.errors import InputError
 from napari_mrs.io import identity_of, read, read_cohort, read_outline, stem
 from napari_mrs.methods import Method
+from napari_mrs.spectra import preset_for
 
 from .channels import channel_name
 from .corrections import read_choices
@@ -44,6 +46,17 @@ def check_distinct(sources: Sequence[Source]) -> None:
     counts = Counter(source.name.casefold() for source in sources)
     if twice := [name for name, count in counts.items() if count > 1]:
         raise InputError(f"each case needs a name of its own; several are named {twice[0]!r}")
+
+
+def for_field(method: Method, sources: Sequence[Source]) -> Method:
+    """If the method follows the field, give it the preset of the first readable spectra."""
+    for source in sources if method.follows_field else ():
+        with suppress(InputError):  # It is reported when the case is worked on.
+            if spectra := load_case(source, ["spectra"]).spectra:
+                # A sample's table may state no field, and it then keeps the method's own preset.
+                preset = preset_for(spectra).name if spectra.mhz else method.preparation.preset
+                return method.with_settings(preset=preset)
+    return method
 
 
 def load_case(source: Source, columns: Collection[str] | None = None) -> Case:

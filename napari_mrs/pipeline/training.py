@@ -29,7 +29,7 @@ from napari_mrs.methods import Method, get_method, plugin_errors, predict_rows, 
 from napari_mrs.parallel import Workers, start_workers
 from napari_mrs.spectra import Landmark
 
-from .cases import Cases, as_sources, load_case
+from .cases import Cases, as_sources, for_field, load_case
 from .channels import training_columns, used_channels
 from .features import Extracted, Prepared, extract
 from .labels import check_placed, labels_on
@@ -105,9 +105,10 @@ def train(
     **settings
         Parameters of the method, or fields of its `Preparation`.
     """
-    method = get_method(method, published, **settings)
+    sources = as_sources(cohort)
+    method = for_field(get_method(method, published, **settings), sources)
     with start_workers(jobs, scheduler) as workers:
-        draws = _draw_all(method, as_sources(cohort), channels, seed, workers)
+        draws = _draw_all(method, sources, channels, seed, workers)
         model = fit(method, draws, order, seed, allow_mismatch)
     if not model.graded and method.labels == "required":
         problem = f"The classes {', '.join(model.classes)} have no order, so grids get no grade"
@@ -134,9 +135,10 @@ def samples(
     method, cohort, channels, order, seed, jobs, scheduler
         As for `train`.
     """
-    method = get_method(method)
+    sources = as_sources(cohort)
+    method = for_field(get_method(method), sources)
     with start_workers(jobs, scheduler) as workers:
-        draws = _draw_all(method, as_sources(cohort), channels, seed, workers)
+        draws = _draw_all(method, sources, channels, seed, workers)
     draws = [d for d in draws if len(d.labels)]
     if not draws:
         raise InputError("no case has a usable voxel with a label")

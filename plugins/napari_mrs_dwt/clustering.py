@@ -1,8 +1,8 @@
 """The `dwt` method: wavelet features of spectra, and their agglomerative clustering."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pywt
@@ -21,6 +21,8 @@ from napari_mrs import (
 from napari_mrs.spectra import against_own_normal, lone_naa
 
 _SHRINKAGE = 0.2  # of the clusters' covariance, towards a sphere
+
+_LOG_ODDS_AT_CENTRE = 3  # 20 to 1, between the two clusters that lie nearest together
 
 _QUANTILES = np.linspace(0, 1, 5)
 
@@ -61,6 +63,7 @@ class WaveletClustering(Method):
     name = "dwt"
     takes = "spectra"
     labels = "naming"
+    state_version = 2
     preparation = Preparation(remove_baseline=True)
 
     analysis: Literal["sub-spectral", "whole-spectral"] = "sub-spectral"
@@ -131,14 +134,24 @@ class WaveletClustering(Method):
 
         scatter = rows - self.centres_[self.nodes_[: len(rows)]]
         self.variance_ = float(np.mean(scatter**2) * rows.shape[1]) + 1e-12
+        self.squared_width_ = self.variance_
         if self.assignment == "centre":
             self._learn_metric(scatter)
+            # Never surer than if each cluster were a Gaussian with its own scatter.
+            gap = np.sort(self._to_centres(self.centres_))[:, 1].min()
+            least = self.variance_ / rows.shape[1]
+            self.squared_width_ = float(max(gap / (2 * _LOG_ODDS_AT_CENTRE), least))
         # Without the second term, a model of one uniform grid would reject every other scan.
         usual = np.quantile(self._distance_from_plane(rows), 0.95)
         self.reach_ = float(
             max(2.5 * usual, np.sqrt(_squared_distances(centres, centres).max()) * 2 / 3, 1e-6)
         )
         return self
+
+    def restore(self, state: Mapping[str, Any], version: int) -> None:
+        if version == 1:
+            state, version = {**state, "squared_width_": state["variance_"]}, 2
+        super().restore(state, version)
 
     @property
     def pools_grades(self) -> bool:
@@ -148,7 +161,8 @@ class WaveletClustering(Method):
     def predict(self, features: Array) -> Prediction:
         by_member = self.assignment == "member"
         squares = self._to_nearest_members(features) if by_member else self._to_centres(features)
-        memberships = np.exp((squares.min(axis=1, keepdims=True) - squares) / (2 * self.variance_))
+        beyond_nearest = squares - squares.min(axis=1, keepdims=True)
+        memberships = np.exp(-beyond_nearest / (2 * self.squared_width_))
         memberships /= memberships.sum(axis=1, keepdims=True)
         strangeness = self._distance_from_plane(features) / self.reach_
         return Prediction(memberships, {"strangeness": strangeness}, strangeness > 1)

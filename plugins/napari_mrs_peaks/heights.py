@@ -74,6 +74,7 @@ class PeakHeights(Method):
 
     takes = "spectra"
     preparation = Preparation.ex_vivo()
+    follows_field = True
 
     peaks: tuple[float, ...] | None = None
     reference: float | None = None

@@ -18,7 +18,7 @@ _SCORES = ("sensitivity", "specificity", "accuracy", "auc", "auc_binormal", "cov
 def networks(
     cohort: mrs.Cohort,
     *,
-    preset: Literal["ex-vivo", "brain"] = "ex-vivo",
+    preset: Literal["ex-vivo", "brain"] | None = None,
     folds: Annotated[int | None, {"min": 2, "max": 1000}] = None,
     **options: Any,
 ) -> mrs.Findings:
@@ -27,7 +27,7 @@ def networks(
     Parameters
     ----------
     preset
-        The tissue: ex-vivo for samples at high field, or brain for in vivo spectra.
+        The tissue: ex-vivo for samples at high field, or brain. If unset, the field decides.
     folds
         The number of folds. If unset, one for each patient as in the paper, or 10 past 30 patients.
     """
@@ -44,7 +44,8 @@ def networks(
     }
     is_small = len({entry.patient for entry in cohort}) <= _MOST_LEFT_OUT_SINGLY
     design = folds or ("patient" if is_small else 10)
-    evaluation = mrs.evaluate(variants, cohort, folds=design, preset=preset, **options)
+    options |= {"preset": preset} if preset else {}
+    evaluation = mrs.evaluate(variants, cohort, folds=design, **options)
     summary = (
         f"Scored by {evaluation.design}. {evaluation.summary(_DEFAULT)}. Rows not marked default "
         "have the paper's settings, where a single network's score depends on the seed."

@@ -10,6 +10,7 @@ from PIL import Image
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
+from napari_mrs.inspection import PreparationCache
 from napari_mrs.inspection.explanations import scatter_plot, why_plot
 from napari_mrs.pipeline.features import extract
 
@@ -134,3 +135,16 @@ def test_a_voxels_fit_adds_up_and_agrees_with_the_maps():
     assert fit.ratios[0].startswith("tCho/tNAA ")
     with pytest.raises(mrs.InputError, match="the fit holds tnaa"):
         fit.plot("choline")
+
+
+def test_taking_the_baseline_off_needs_no_second_preparation(monkeypatch):
+    scan, cache = phantoms.brain().spectra, PreparationCache()
+    wanted = mrs.Preparation(remove_baseline=True)
+    expected = mrs.spectra.prepare(scan, wanted)
+    cache(scan, mrs.Preparation())
+    monkeypatch.setattr(mrs.spectra, "prepare", None)
+    found = cache(scan, wanted)
+    assert found.steps == expected.steps
+    assert np.allclose(found.spectrum, expected.spectrum, atol=1e-5)
+    for name in ("scale", "noise"):
+        assert np.allclose(found.maps[name], expected.maps[name], rtol=1e-4, equal_nan=True)

@@ -22,7 +22,7 @@ from qtpy.QtWidgets import (
 from superqt.utils import signals_blocked
 
 from napari_mrs.annotation import class_names, has_annotation
-from napari_mrs.data import Channel, class_colours, finding_of
+from napari_mrs.data import Case, Channel, class_colours, finding_of
 from napari_mrs.errors import ALLOW_MISMATCH, InputError
 from napari_mrs.io import parse_pairs
 from napari_mrs.methods import (
@@ -32,7 +32,7 @@ from napari_mrs.methods import (
     preparation_parameters,
     preparation_values,
 )
-from napari_mrs.pipeline import save
+from napari_mrs.pipeline import for_field, save
 from napari_mrs.viewer import actions, outlining
 from napari_mrs.viewer.messages import MISMATCH_LABEL, reported, worded
 from napari_mrs.viewer.session import Classifier, MethodChoice, can_map
@@ -207,6 +207,7 @@ class MethodChooser(QWidget):
 
     def _make_form(self, choice: MethodChoice) -> None:
         method = get_method(choice.name, choice.published, **choice.settings)
+        method = for_field(method, [Case(spectra=self._classifier.session.case.spectra)])
         own = parameters_of(method.__class__)
         shared = {n: p for n, p in preparation_parameters(method.takes).items() if n not in own}
         form = ParameterForm(own | shared, preparation_values(method) | method.get_params())

@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 
 from napari_mrs.annotation import FeatureCache, fit_to_paint, preview, slab_at, thresholded
 from napari_mrs.data import Array, Case, Model, Result, Volume
-from napari_mrs.pipeline import Extracted, classify, compare_signatures, used_channels, with_tables
+from napari_mrs.pipeline import (
+    Extracted,
+    classify,
+    compare_signatures,
+    for_field,
+    used_channels,
+    with_tables,
+)
 from napari_mrs.progress import checkpoint
 
 from .case import Item, result_items, uncertainty_item
@@ -49,7 +56,7 @@ class ResultOptions:
 def fit_and_map(
     features: FeatureCache, choice: MethodChoice, case: Case, options: ResultOptions
 ) -> Iterator[MapStep]:
-    method = choice.method()
+    method = for_field(choice.method(), [case])
     extracted = features.extracted(case, method)
     yield None
     yield (model := fit_to_paint(case, extracted, method))

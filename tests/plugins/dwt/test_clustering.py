@@ -174,3 +174,10 @@ def test_settings_that_cannot_work_are_named(settings, message, cohort):
 @pytest.mark.parametrize("seed", [101, 102, 107])
 def test_a_healthy_brain_rich_in_choline_is_normal(model, seed):
     assert mrs.apply(model, phantoms.brain(grade="normal", seed=seed)).verdict == "normal"
+
+
+def test_memberships_tell_the_clusters_of_a_real_grid_apart(data):
+    result = mrs.apply("dwt", mrs.read(data / "spectra/mrsi_3t/data.nii.gz"))
+    winners = result.probabilities[result.labels > 0].max(axis=1)
+    assert np.median(winners) > 0.8
+    assert np.mean(winners < 0.7) > 0.03  # Those between two clusters still show it.

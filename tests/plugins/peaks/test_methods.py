@@ -103,9 +103,12 @@ def test_cho_cr_gives_no_simulated_patient_a_wrong_grade(data):
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_the_default_preset_refuses_brain_spectra(name, single_voxels):
+def test_the_field_chooses_the_preset_unless_the_user_has(name, single_voxels, biopsies):
+    assert mrs.train(name, single_voxels).method.preparation.preset == "brain"
+    assert mrs.train(name, biopsies).method.preparation.preset == "ex-vivo"
+    chosen = mrs.get_method(name, preset="ex-vivo")
     with pytest.raises(mrs.InputError, match="preset=brain"):
-        mrs.train(name, single_voxels)
+        mrs.train(chosen, single_voxels, tolerance_ppm=0.03)
 
 
 def test_a_spectrum_ruled_by_another_peak_is_unfamiliar(biopsies):

@@ -135,8 +135,7 @@ def test_every_method_that_learns_maps_from_strokes(make_dock, brain):
     for name, method in dock.classifier.methods.items():
         if method.takes == "spectra" and method.labels != "unused":
             dock.method.names.setCurrentText(name)
-            if "preset" in dock.method.form.fields:
-                dock.method.form.fields["preset"].value = "brain"
+            assert dock.method.form.fields["preset"].value == "brain"
             click(dock.classify_button)
             settle(dock)
             result = dock.session.result
