@@ -51,6 +51,11 @@ def brain(viewer):
     hover(viewer, truth.grid, core)
     shoot(viewer, "brain-opened")
 
+    click(classify.classify_button)
+    settle(viewer)
+    hover(viewer, truth.grid, core)
+    shoot(viewer, "brain-cni")
+
     classify.classifier.use_model(
         "smm from single.csv", mrs.train("smm", phantoms.single_voxels(3))
     )
