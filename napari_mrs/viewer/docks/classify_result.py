@@ -155,11 +155,11 @@ def _details(result: Result) -> list[str]:
             lines.append("Left out: " + ", ".join(f"{n} {why}" for why, n in counts.items()) + ".")
     cases = result.provenance.get("training_cases", 0)
     trained = f"{cases} {'simulated ' * result.simulated}cases" if cases > 1 else ""
-    trained = trained or "simulated data" * result.simulated
+    source = f", trained on {trained}" if trained else ", from simulated data"
     if method := result.provenance.get("method"):
-        lines.append(f"By {method}" + f", trained on {trained}" * bool(trained) + ".")
-    elif trained:
-        lines.append(f"The model was trained on {trained}.")
+        lines.append(f"By {method}" + (source if trained or result.simulated else "") + ".")
+    elif result.simulated:
+        lines.append("The model was trained on simulated data.")
     lines += [f"Mismatch: {mismatch}." for mismatch in result.mismatches]
     lines += [f"Not checked: {', '.join(result.unchecked)}."] * bool(result.unchecked)
     return list(filter(None, lines))

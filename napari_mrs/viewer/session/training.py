@@ -12,6 +12,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.io import read_cohort
 from napari_mrs.pipeline import load_model, train
 
+from .method_choice import by_suitability
 from .scripts import annotations_code, call_code
 from .workers import Worker
 
@@ -78,7 +79,8 @@ class Trainer:
         def work() -> tuple[str, Model, str]:
             cohort = with_b_values(read(), series) if series else read()
             has_truth = any(is_truth(column) for entry in cohort for column in entry.files)
-            choice = replace(given, name=learner, settings={}) if learner and has_truth else given
+            learns = learner and (has_truth or any(entry.label for entry in cohort))
+            choice = replace(given, name=learner, settings={}) if learner and learns else given
             order = classes if is_painted else stated_order(classes, cohort)
             model = train(choice.method(), cohort, channels=choice.channels, order=order)
             cases = f"mrs.with_b_values({code}, {series})" if series else code
@@ -92,7 +94,8 @@ class Trainer:
         classifier, ours = self._classifier, self._classifier.method
         if ours is None or ours.labels != "unused" or classifier.is_users_choice:
             return None
-        alike = (method for method in classifier.methods.values() if method.takes == ours.takes)
+        suited = by_suitability(classifier.methods.values(), self.session.case, painting=True)
+        alike = (x for x in (*suited, *classifier.methods.values()) if x.takes == ours.takes)
         return next((method.name for method in alike if method.labels == "required"), None)
 
 

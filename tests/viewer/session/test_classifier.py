@@ -100,6 +100,15 @@ def test_the_classes_field_orders_a_tables_labels_as_the_warning_says(tmp_path):
     assert len(warnings) == 1 and "the Classes field" in warnings[0]
 
 
+def test_a_labelled_table_trains_a_method_that_learns_in_place_of_the_suggested(brain, tmp_path):
+    table = mrs.save(phantoms.single_voxels(3, counts=(6, 6, 6)), tmp_path / "single.csv")
+    session, classifier = started(brain)
+    assert classifier.choice.name == "cni"
+    classifier.train_on_table(table)
+    session.wait()
+    assert (session.model.method.name, session.result.classes) == ("smm", ("normal", "low", "high"))
+
+
 def test_a_new_job_cancels_the_old_and_only_its_own_warnings_are_passed_on():
     session, got = Session(), []
     session.reported.connect(lambda warning: got.append(warning.problem))
