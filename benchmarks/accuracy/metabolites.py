@@ -11,13 +11,14 @@ import nibabel
 import numpy as np
 
 import napari_mrs as mrs
-from napari_mrs import phantoms
+from napari_mrs import phantoms, spectra
 
 sys.path.append(str(Path(__file__).parents[2] / "tests/support"))
 from planted_metabolites import TOTALS, people, planted
 
 DATA = Path(os.environ["NAPARI_MRS_DATA"])
 CHALLENGE = DATA / "spectra/fitting_challenge/lcmodel"
+SIEMENS = "spectra/siemens/SVS_30.rda"
 SETTINGS = (1.5, 0.03), (3, 0.03), (3, 0.144), (7, 0.02)
 ARTEFACTS = "s114", "s200", "s202", "s203", "s420", "s422", "s424"
 TUMOURS = "s288", "s304", "s395", "s396"
@@ -91,6 +92,28 @@ def single_voxels():
     yield "their artefacts and tumours", {name: found[name] for name in (*ARTEFACTS, *TUMOURS)}
 
 
+def under_fat():
+    """Healthy voxels with added fat of any phase, shift and width, in times the height of NAA."""
+    model, random = mrs.train("smm", phantoms.single_voxels()), np.random.default_rng(400)
+    files = sorted(DATA.glob("spectra/philips_svs/*act*.[sS][dD]*")), [DATA / SIEMENS]
+    scans = [challenge("dataset7"), *(mrs.read(paths[0]) for paths in files)]
+
+    def height(fid, scan, low, high):
+        return np.abs(spectra.to_spectrum(fid, scan.dwell, scan.mhz, np.linspace(low, high))).max()
+
+    for times in (3, 10, 30):
+        outcomes = Counter()
+        for scan in scans * 20:
+            time = np.arange(scan.shape[-1]) * scan.dwell * scan.mhz
+            ppm = np.array([1.3, 0.9, 1.6, 2.05, 2.25]) + random.uniform(-0.15, 0.15)
+            fat = [1, 0.2, 0.08, 0.15, 0.08] @ np.exp(2j * np.pi * np.outer(ppm - 4.65, time))
+            fat *= np.exp(2j * np.pi * random.random() - np.pi * random.uniform(0.08, 0.3) * time)
+            dry = spectra.remove_water(scan.fid, scan.dwell, scan.mhz)
+            fat *= times * height(dry, scan, 1.9, 2.15) / height(fat, scan, 1, 1.6)
+            outcomes[outcome(mrs.apply(model, replace(scan, fid=scan.fid + fat)))] += 1
+        yield f"fat at {times} times NAA", dict(outcomes)
+
+
 def real_grids():
     folder = DATA / "spectra/philips_mrsi"
     stored, table = (
@@ -134,6 +157,6 @@ def whole_heads():
 
 
 if __name__ == "__main__":
-    for part in (phase_and_shift, deviations, single_voxels, real_grids, whole_heads):
+    for part in (phase_and_shift, deviations, single_voxels, under_fat, real_grids, whole_heads):
         for what, figures in part() if part.__name__ in (sys.argv[1:] or [part.__name__]) else ():
             print(f"{what}: {figures}", flush=True)

@@ -47,9 +47,18 @@ _KEPT = 4  # enough for a method and a model, each with a mask and without
 def inspect(
     spectra: Spectra, basis: str | PathLike[str] | None = None, **settings: Any
 ) -> "Inspection":
-    """Make spectra ready to plot and map. `basis` and the keywords are those of `preprocess`.
+    """Make spectra ready to plot and map.
 
     Spectra that cannot be prepared can still be plotted raw, and `lacking` says why.
+
+    Parameters
+    ----------
+    spectra
+        The spectra as they were read.
+    basis
+        A basis set's file or folder, for the fit. By default one is simulated for the scan.
+    **settings
+        Fields of `Preparation`.
     """
     prepare = partial(steps.prepare, basis=None if basis is None else read_basis(basis))
     return Inspection.of(spectra).prepared_with(settings, prepare)

@@ -209,6 +209,14 @@ def test_tumours_have_more_choline_than_naa(data):
         assert mrs.peak_map(scan, "cho/naa").array > 1
 
 
+def test_real_artefacts_are_left_out_and_real_tumours_kept(data):
+    cohort = {entry.name: entry for entry in mrs.read_cohort(data / "spectra/patients/spectra.csv")}
+    for numbers, passes in (((114, 200, 202, 203, 420, 422, 424), False), ((288, 304, 395), True)):
+        for number in numbers:  # model-labelled
+            scan = mrs.load_case(cohort[f"s{number}"]).spectra
+            assert mrs.preprocess(scan).maps["usable"] == passes
+
+
 def test_the_challenges_water_scaling(data):
     scan = challenge(data, "dataset7", water=data / CHALLENGE / "lcmodel/dataset7.H2O")
     stated = {"water_mm": 29_697, "water_t2": 9, "metabolite_t2": 0.16}  # as its authors give them

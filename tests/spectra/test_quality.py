@@ -1,6 +1,7 @@
 """Which voxels are left out, and why; and the maps of peaks."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -199,6 +200,40 @@ def test_healthy_brain_under_much_fat_is_no_necrosis(fat, phase):
     scanner = Scanner()
     scan = scanner.scan(scanner.fid(HEALTHY) + fat * scanner.fid(FAT, phase=phase))
     assert reasons(scan) == LeftOut.LIPID_FROM_OUTSIDE
+
+
+@FIELDS
+def test_healthy_brain_is_found_under_ten_times_its_naa_in_shifted_or_inverted_fat(mhz):
+    scanner, fat = Scanner(mhz), ((1.3, 1, 0), (0.9, 0.2, 0), (2.05, 0.15, 0), (2.25, 0.08, 0))
+    for shift, phase in product((-0.1, 0.1), (60, 180)):
+        lipid = scanner.fid(fat, 0.01, shift, phase) * np.exp(-np.pi * 0.15 * scanner.time)
+        scan = scanner.scan(scanner.fid(HEALTHY) + 400 * lipid, snr=100)
+        assert reasons(scan) == LeftOut.LIPID_FROM_OUTSIDE
+
+
+@pytest.mark.parametrize("period_ppm", [0.7, 1, 1.5, 2])
+def test_a_square_wave_is_unrecognised(period_ppm):
+    ppm, rng = np.linspace(0.2, 4.2, 500), np.random.default_rng(0)
+    for phase in range(3):
+        wave = np.sign(np.sin(2 * np.pi * ppm / period_ppm + phase)) + rng.normal(0, 0.03, 500)
+        scan = Spectra.from_spectrum(wave, ppm, mhz=127.7, echo_time=0.03)
+        assert reasons(scan) == LeftOut.UNRECOGNISED_SPECTRUM
+
+
+def test_a_real_spectrum_is_turned_over_only_if_its_singlets_show_it_to_be_inverted():
+    scanner = Scanner()
+    for peaks, passes in ((HEALTHY, True), (FAT, False)):
+        clean = prepare(scanner.scan(scanner.fid(peaks)), BRAIN)
+        inverted = Spectra.from_spectrum(-clean.spectrum.real, clean.ppm)
+        assert (reasons(inverted) == LeftOut.NO) == passes
+
+
+def test_an_abscess_is_no_necrosis():
+    scanner, acetate_and_succinate = Scanner(), ((1.904, 10, 0), (2.394, 6, 0))
+    prepared = prepare(scanner.scan(scanner.fid((*FAT, *acetate_and_succinate))), BRAIN)
+    amounts = prepared.metabolites.amounts
+    assert prepared.maps["left_out"] == LeftOut.UNRECOGNISED_SPECTRUM
+    assert amounts["ace"] / amounts["suc"] == pytest.approx((10 / 3) / (6 / 4), rel=0.15)
 
 
 def test_a_hill_of_lipid_within_the_brain_is_its_own_though_naa_stays():

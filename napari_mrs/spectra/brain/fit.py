@@ -8,21 +8,22 @@ import numpy as np
 from napari_mrs.data import Array
 
 from ..signals import Sampling
-from ..transform import phasor, with_dispersion
+from ..transform import moving_mean, phasor, with_dispersion
 from .band import MARGIN, POINT_PPM, Band
 from .line_shape import PHASE, PIVOT_PPM, SHIFT, TILT, USUAL, Envelopes, full_width
-from .model import SINGLETS, Model, intruders
+from .model import KINDS, SINGLETS, Model, intruders
 from .prior import diagonal
 from .search import Search, energy
 from .solver import Solver, State
 
 _LIPID_RICH = 0.4  # of the energy
 _FIRST_STEPS, _LIPID_STEPS = 1, 3  # under much lipid the first guess is rough
-_SWAMPED_PENALTY = 20  # in -2 log evidence
+_SWAMPED_PENALTY, _DECISIVE = 20, 1e4  # in -2 log evidence
 _SEEN = 4  # deviations of noise
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 _EDGE = 8  # points, where the band cuts through peaks
 _USUAL_BASELINE = 0.25  # of the tallest peak
+_ROLL_POINTS = 16
 _STEP_REACHES = 1, 4, 8, 16  # points
 _OVER_SEEN = 1.5
 _METHYL_BELOW_PPM, _SINGLETS_FROM_PPM = 1.05, 1.8
@@ -42,7 +43,7 @@ def fit_spectra(
     """Fit spectra (spectra, points) that lie on the band's `wide_ppm`, in units of their noise.
 
     `start` gives each one's phase and shift. Without it, every likely start is tried, and the one
-    with the most evidence goes on. Strong lipid is tried both as the voxel's own and as the
+    with the most evidence goes on. Strong lipid is fitted both as the voxel's own and as the
     scalp's, which says nothing of the voxel's phase.
     """
     every = np.arange(len(spectra))
@@ -52,24 +53,40 @@ def fit_spectra(
         state = solver.steps(solver.start(spectra, search, every, start, False), _LIPID_STEPS)
         return Fit(solver, solver.settled(state))
     is_rich = search.lipid_share > _LIPID_RICH
-    tried, states, doubts = [], [], []
-    for among, is_swamped, steps in (
-        (~is_rich, False, _FIRST_STEPS),
-        (is_rich, False, _LIPID_STEPS),
-        (is_rich, True, _FIRST_STEPS),
-    ):
-        if among.any():
-            rows, guesses = search.guesses(among, past_lipid=is_swamped)
-            state = solver.steps(solver.start(spectra, search, rows, guesses, is_swamped), steps)
-            tried.append(rows)
-            states.append(state)
-            doubts.append(Fit(solver, state).doubt_of_scalp if is_swamped else np.zeros(len(rows)))
-    rows, cost = np.concatenate(tried), np.concatenate(doubts)
-    state = State(*map(np.concatenate, zip(*states, strict=True)))
-    if (has_rival := np.bincount(rows)[rows] > 1).any():
-        cost[has_rival] += solver.cost(state.at(has_rival))
-    order = np.lexsort((cost, rows))
-    return Fit(solver, solver.settled(state.at(order[np.searchsorted(rows[order], every)])))
+
+    def best(among: Array, steps: int, *, is_swamped: bool = False) -> State:
+        rows, guesses = search.guesses(among, past_lipid=is_swamped)
+        state = solver.steps(solver.start(spectra, search, rows, guesses, is_swamped), steps)
+        cost = np.zeros(len(rows))
+        if is_swamped:  # The singlets show only once the variances have settled.
+            state = solver.settled(state)
+            cost -= _DECISIVE * Fit(solver, state).is_healthy
+        if (has_rival := np.bincount(rows)[rows] > 1).any():
+            cost[has_rival] += solver.cost(state.at(has_rival))
+        order = np.lexsort((cost, rows))
+        return state.at(order[np.searchsorted(rows[order], every[among])])
+
+    groups = (~is_rich, _FIRST_STEPS), (is_rich, _LIPID_STEPS)
+    parts = [best(among, steps) for among, steps in groups if among.any()]
+    joined = State(*map(np.concatenate, zip(*parts, strict=True)))
+    state = solver.settled(joined.at(np.argsort(np.append(every[~is_rich], every[is_rich]))))
+    if is_rich.any():
+        swamped = Fit(solver, best(is_rich, _FIRST_STEPS, is_swamped=True))
+        is_better = _is_scalp(swamped, Fit(solver, state.at(is_rich)))
+        state.put(every[is_rich][is_better], swamped.state.at(is_better))
+    return Fit(solver, state)
+
+
+def _is_scalp(swamped: "Fit", own: "Fit") -> Array:
+    """Whether lipid is the scalp's. It is the voxel's own unless two singlets say otherwise.
+
+    Under very much lipid the evidence tells only which fit has the lipid's shape best. So a fit
+    that finds healthy brain wins over one that misses it.
+    """
+    (naa, cr, cho), own_cr = swamped.singlets.T, own.singlets[:, 1]
+    doubt = np.where(naa > cho, -_SWAMPED_PENALTY, _SWAMPED_PENALTY)
+    is_likelier = (np.median(swamped.singlets, -1) > _SEEN) & (swamped.cost + doubt < own.cost)
+    return is_likelier | swamped.is_healthy & (~own.is_healthy | (cr > 2 * own_cr))
 
 
 class Fit:
@@ -87,12 +104,11 @@ class Fit:
         return self.solver.cost(self.state)
 
     @property
-    def doubt_of_scalp(self) -> Array:
-        """In -2 log odds. Lipid is the voxel's own unless two singlets are there to say otherwise,
-        and is likelier the scalp's if they show healthy brain."""
-        naa, _, cho = self.singlets.T
-        doubt = np.where(naa > cho, -_SWAMPED_PENALTY, _SWAMPED_PENALTY)
-        return np.where(np.median(self.singlets, -1) > _SEEN, doubt, np.inf)
+    def is_healthy(self) -> Array:
+        """Whether all three singlets are clear, and in the proportions of healthy brain."""
+        naa, cr, cho = self.singlets.T
+        is_clear = self.singlets.min(-1) > _SEEN
+        return is_clear & (naa > cho) & (cr > np.maximum(0.6 * cho, naa / 4))
 
     @cached_property
     def singlets(self) -> Array:
@@ -153,8 +169,10 @@ class Fit:
         stray = np.fft.fft(self.stray @ intruders(band).stray, band.steps, norm="ortho")
         # Noise lies all along the band and misfit does not, so a median shows any that is smoothed.
         noise = len(band.ppm) * (np.median(residual**2, -1) / _MEDIAN_SQUARE).clip(1)
-        is_under, trend = _trend(band)
-        under = (curves["baseline"] + curves["stray lipid"])[:, is_under]
+        (is_under, trend), is_phased = _trend(band), self.solver.sampling.is_phased
+        # With the residual's slow part, so that a stiff baseline hides no roll.
+        slow = curves["baseline"] + curves["stray lipid"] + moving_mean(residual, _ROLL_POINTS)
+        under = slow[:, is_under]
         return {
             "phase_deg": (np.degrees(state.shape[:, PHASE]) + 180) % 360 - 180,
             "shift_ppm": state.shape[:, SHIFT],
@@ -167,17 +185,22 @@ class Fit:
             "other_broad": broad[:, band.ppm >= _METHYL_BELOW_PPM].max(-1, initial=0),
             "degrees_per_ppm": np.degrees(state.shape[:, TILT]),
             "lipid": curves["lipid"].max(-1),
+            "ace_suc": self._height_of("ace", "suc"),
             "stray_lipid": np.abs(stray).max(-1),
             "roll": np.ptp(under - under @ trend @ trend.T, -1),
             "unexplained": ((energy(residual) - noise) / (energy(peaks) - noise).clip(noise)).clip(
                 0, 1
             ),
-            "step": _largest_step(state.spectrum.real)
-            if self.solver.sampling.is_phased
-            else 0 * noise,
+            "step": _largest_step(state.spectrum.real) if is_phased else 0 * noise,
+            "is_turned_over": is_phased * (np.cos(state.shape[:, PHASE]) < 0),
             "missed_peak": (np.abs(residual[:, _EDGE:-_EDGE]).max(-1) - _SEEN)
             / np.ptp(peaks, -1).clip(_SEEN),
         }
+
+    def _height_of(self, *names: str) -> Array:
+        """The tallest peak of some metabolites of the kind "other"."""
+        fids = self.components * np.isin(self.model.names, names) @ self.model.fids
+        return self.band.to_real(fids * self.envelopes[:, KINDS.index("other")]).max(-1)
 
     def intrusion(self) -> Array:
         """The real spectra of the stray lipid, with as much of the baseline as is too much."""
@@ -216,7 +239,9 @@ def _largest_step(real: Array) -> Array:
     sudden, a, b, c = (real[:, middle + k] - real[:, middle - k] for k in _STEP_REACHES)
     usual = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))  # their median
     lasting = np.minimum(np.abs(sudden), np.sign(sudden) * usual).max(-1)
-    return (lasting - _SEEN) / np.ptp(real, -1).clip(_SEEN)
+    # Many steps pass for noise themselves, but not in the median difference.
+    noise = _SEEN * np.sqrt(np.median(a**2, -1) / (2 * _MEDIAN_SQUARE)).clip(max=1)
+    return (lasting - noise) / np.ptp(real, -1).clip(noise + 1e-9)
 
 
 @lru_cache(maxsize=8)

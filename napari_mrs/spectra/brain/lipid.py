@@ -39,7 +39,7 @@ def foreign_share(found: Measures) -> Array:
         | _is_unlike_neighbours(found)
     )
     is_leak = _downhill(is_source, fat, _BLEED_FALL)
-    is_hill = in_groups(lipid > np.maximum(naa, neighbour_max(fat * is_source)))
+    is_hill = in_groups(lipid > np.maximum(naa, _BLEED_FALL * neighbour_max(fat * is_source)))
     is_abnormal = ~is_healthy | is_inner & ((naa < _LOST * typical) | is_hill)
     is_own = _downhill(is_abnormal & ~is_leak, lipid * ~is_leak, 1)
     return np.where(is_own, 0, 1 - _USUAL * naa / lipid.clip(1e-300)).clip(0)

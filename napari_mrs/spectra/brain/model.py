@@ -44,6 +44,8 @@ _ALIASES = {
     "gly": ("glyc",),
     "pe": ("peth",),
     "cr": ("cre",),
+    "ace": ("act", "acetate"),
+    "suc": ("succ", "succinate"),
     "2hg": ("hg", "bhg", "twohg"),
     "mm": ("mac", "macromolecules"),
 }

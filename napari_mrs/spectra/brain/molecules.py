@@ -103,6 +103,8 @@ SPINS: dict[str, tuple[Spins, ...]] = {
     ),
     "pe": (_ch2_ch2(3.977, 3.216, 3.08, 6.96, p=7.2),),
     "sins": (_singlet(3.340, 6),),
+    "ace": (_singlet(1.904, 3),),
+    "suc": (_singlet(2.394, 4),),
 }
 
 # Relaxation, water suppression and real pulses weaken these against their molecule's singlet. Each
@@ -137,7 +139,7 @@ USUAL = {
     "lac": Usual(0.6, 4, 0.8),
     "ala": Usual(0.4, 1, 0.65),
     "tau": Usual(1.5, 1.5, 0.3),
-    "2hg": Usual(0, 1, 1.6),
+    "2hg": Usual(0, 1.5, 1.6),
     "asc": Usual(1, 1, 0.3),
     "asp": Usual(2, 1, 0.3),
     "gaba": Usual(1.2, 0.5, 0.3),
@@ -145,6 +147,8 @@ USUAL = {
     "gsh": Usual(1.5, 1.5, 0.3),
     "pe": Usual(1.5, 2, 0.3),
     "sins": Usual(0.3, 0.3, 0.5),
+    "ace": Usual(0.05, 0.1, 2),
+    "suc": Usual(0.05, 0.1, 2),
 }
 OTHER = Usual(0.1, 0.3, 5.0)  # for anything else in a user's basis
 

@@ -23,6 +23,8 @@ _TUMOURS_VARY = 1  # by so much more than normal brain, as a share
 _FIRST_SPREAD = 0.2  # at least, so that what is unusual can show itself
 _MULTIPLET_SPREAD = 0.1  # all together, as relaxation and real pulses weaken them alike
 _LEAST = 0.02  # mM: the least that a component strays
+# Shares of the energy. As lipid does, these can stand where little tissue is left.
+_OUTWEIGHING = {"lac": 1, "ace": 0.003, "suc": 0.003}
 # Rows of the patterns.
 _TISSUES, _SINGLETS, _MULTIPLETS, _LIPID = slice(2), slice(2, 5), 5, 7
 
@@ -42,11 +44,9 @@ class Prior(NamedTuple):
         usual = np.sqrt(weights @ patterns**2) / 2
         spread = model.spread.clip(_FIRST_SPREAD)
         components = _straying(model, spread, usual, np.sqrt(weights[:, :1]))
-        # Lactate can outweigh all else, as lipid can.
-        is_lactate = (model.names == "lac") & model.typical.any(-1)
-        components[:, is_lactate] += (
-            energy / np.linalg.norm(model.typical[is_lactate], axis=-1) ** 2
-        )
+        for name, share in _OUTWEIGHING.items():
+            is_it = (model.names == name) & model.typical.any(-1)
+            components[:, is_it] += share * energy / np.sum(np.abs(model.typical[is_it]) ** 2, -1)
         return cls(weights, components)
 
     def precision(self, model: Model) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from napari_mrs.data import Array, Basis, Spectra
 from napari_mrs.errors import InputError
 
-from ..signals import Sampling, Signals
+from ..signals import Processed, Sampling, Signals
 from ..transform import tilt_phase
 from .band import Band
 from .fit import Fit, fit_spectra
@@ -90,7 +90,10 @@ class Protocol(NamedTuple):
             return np.array([fit.cost.mean() for fit in tried])
 
         def chosen(field: str, values: tuple[float, ...], found: Array) -> "Protocol":
-            return best._with(field, values[(found + _BETTER * (found != found[0])).argmin()])
+            # The smoothed noise of processed spectra can feign a rarer field or echo time.
+            is_unsure = isinstance(signals, Processed) and field in self.unstated
+            margin = _CLEARLY_BETTER if is_unsure else _BETTER
+            return best._with(field, values[(found + margin * (found != found[0])).argmin()])
 
         if "echo_time" in self.unstated:
             # Macromolecules and upright multiplets mark a short echo.

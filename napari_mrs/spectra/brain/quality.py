@@ -14,15 +14,20 @@ CHECKS = (
     Check("linewidth_ppm", "max_linewidth_ppm", LeftOut.BROAD_LINES),
     SNR_CHECK,
     Check("times_usual_width", 2, LeftOut.BROAD_LINES),
+    # Any trough can be fitted as a peak, so only two clear singlets show a spectrum to be inverted.
+    Check("turned_over", 0, LeftOut.UNRECOGNISED_SPECTRUM),
     Check("unexplained", 0.3, LeftOut.UNRECOGNISED_SPECTRUM),
     # Brain that has NAA has creatine or choline too; a lone line near 2 ppm is something else.
     Check("lone_naa", 8, LeftOut.UNRECOGNISED_SPECTRUM),
     # Lipid is tallest at 1.3 ppm. Only macromolecules or amino acids are tallest at 0.9.
     Check("methyl_ratio", 1, LeftOut.UNRECOGNISED_SPECTRUM),
+    # An abscess is rich in lipid and lactate too, but no tumour has so much acetate or succinate.
+    Check("ace_suc_ratio", 1, LeftOut.UNRECOGNISED_SPECTRUM),
     Check("baseline_roll", 0.8, LeftOut.DISTORTED_BASELINE),
 )
 
 _ABOVE_NOISE = 3  # deviations: the least that a height may divide by
+_CLEAR = 4  # deviations
 _NEAR_THE_LIMIT = 2 / 3
 
 
@@ -41,10 +46,12 @@ def judged(found: Measures, foreign_share: Array, limits: Preparation) -> dict[s
     is_wide = is_measured & (width > _NEAR_THE_LIMIT * limits.max_linewidth_ppm)
     return {
         "snr": snr,
+        "turned_over": found["is_turned_over"] * (np.median([naa, cr, cho], 0) < _CLEAR),
         "outside_lipid": over(found["stray_lipid"] + foreign, snr),
         "baseline_roll": over(found["roll"], found["metabolites"], lipid),
         "times_usual_width": is_wide * width / usual,
         "lone_naa": over(naa, cr, cho) * (naa > lipid),
+        "ace_suc_ratio": over(found["ace_suc"], naa, cr, cho, lipid / 10),
         "methyl_ratio": over(
             found["methyl"], found["other_broad"], 2 * found["metabolites"].clip(5)
         ),

@@ -109,6 +109,6 @@ def _is_displaced(naa: Array, cr: Array, cho: Array) -> Array:
 
 def _sides(*arrays: Array) -> Iterator[list[Array]]:
     """Views of the arrays whose first axis runs inwards from each of the six sides."""
-    for axis in range(3):
+    for axis in np.flatnonzero(np.array(arrays[0].shape) > 1):
         for step in (1, -1):
             yield [np.moveaxis(array, axis, 0)[::step] for array in arrays]

@@ -17,6 +17,7 @@ _SHIFT_PENALTY = np.minimum((_SHIFTS_PPM / 0.07) ** 2, 10)
 _WIDTHS_PPM = np.array([0.025, 0.055, 0.1, 0.2])
 _GAUSS, _LORENTZ = 0.75 * _WIDTHS_PPM, 0.4 * _WIDTHS_PPM
 _SHAPES = 10
+_LIPID_FADES_PPM = 1.6, 1.85
 _CLOSE = 0.9  # a shift that scores this share of the best is a candidate too
 _CLEAR_OF_NOISE = 40
 _UPRIGHT = 0.4  # the likeness to typical tissue that settles the sign
@@ -42,10 +43,10 @@ class Search:
 
         A line shape is (phase in radians, shift, squared Gaussian width, Lorentzian width), in ppm.
         """
-        time, signal = self.model.time, self.signal[among]
+        signal = self.signal[among]
         shapes, variance, typical = _principal_shapes(self.model)
         if past_lipid:
-            signal = _without(signal, self.lipids) * (1 - gaussian(0.15, time)).astype(np.float32)
+            signal = _past_lipid(_without(signal, self.lipids), self.model.band)
         size = np.maximum(energy(signal) - 2 * self.weights @ self.weights, 20)
         variance = size[:, None, None, None] * variance
         overlap = (signal @ shapes).reshape(len(signal), len(_SHIFTS_PPM), len(_WIDTHS_PPM), -1)
@@ -80,6 +81,13 @@ def energy(signal: Array) -> Array:
 
 def _without(signal: Array, space: Array) -> Array:
     return signal - signal @ space.conj() @ space.T
+
+
+def _past_lipid(signal: Array, band: Band) -> Array:
+    """The narrow peaks from NAA upwards, since what is left of much lipid could pass for them."""
+    narrow = np.pad(signal * (1 - gaussian(0.15, band.time)), [(0, 0), (1, band.steps)])
+    kept = np.interp(band.ppm, _LIPID_FADES_PPM, (0, 1))
+    return np.fft.ifft(np.fft.fft(narrow) * kept)[:, 1 : band.steps].astype(np.complex64)
 
 
 @lru_cache(maxsize=8)
