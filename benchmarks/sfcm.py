@@ -3,6 +3,8 @@
 import subprocess
 import sys
 from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import skfuzzy
@@ -10,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import LinearSVC
 
 import napari_mrs as mrs
-from harness import Row, data_folder, main, seconds
+from harness import Row, command, data_folder, main, seconds
 from napari_mrs_sfcm import linear_svm, sfcm
 
 ITERATIONS = 30
@@ -73,16 +75,29 @@ def training():
     )
 
 
+def whole_body():
+    pet = mrs.phantoms.whole_body(shape=(200, 200, 300)).channels["pet"]
+    fine = mrs.Volume(pet.array.repeat(2, 0).repeat(2, 1).repeat(2, 2), np.diag([2.0, 2, 2, 1]))
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        mrs.save(fine, folder / "pet.nii")
+        (folder / "cohort.csv").write_text("case,pet\nbody,pet.nii\n")
+        took, megabytes = command("apply", "sfcm-svm", folder / "cohort.csv", "-o", folder / "maps")
+    yield Row("`apply sfcm-svm` on a 400 × 400 × 600 PET, with its report", took, target="30 s")
+    yield Row("Its peak memory", megabytes, target="3,221 MB", unit="MB")
+
+
 def run():
     imaging = data_folder() / "imaging"
     # First, since a child process starts with its parent's peak memory.
-    command = [sys.executable, "-c", ONE_CASE, imaging / "glioma/cohort.csv"]
-    took, peak = map(float, subprocess.check_output(command).split())
+    script = [sys.executable, "-c", ONE_CASE, imaging / "glioma/cohort.csv"]
+    took, peak = map(float, subprocess.check_output(script).split())
     yield Row("`sfcm-svm` on a 240 × 240 × 155 case, with imports", took, target="about 3 s")
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
     yield Row("Its peak memory", megabytes, target="1,000 MB", unit="MB")
     took = seconds(lambda: mrs.evaluate("sfcm-svm", imaging / "sarcoma/cohort.csv"), 1)
     yield Row("Evaluating `sfcm-svm` on 16 sarcomas", took, target="30 s")
+    yield from whole_body()
     yield clustering()
     yield training()
 
