@@ -17,7 +17,7 @@ _SHIFT_PENALTY = np.minimum((_SHIFTS_PPM / 0.07) ** 2, 10)
 _WIDTHS_PPM = np.array([0.025, 0.055, 0.1, 0.2])
 _GAUSS, _LORENTZ = 0.75 * _WIDTHS_PPM, 0.4 * _WIDTHS_PPM
 _SHAPES = 10
-_LIPID_FADES_PPM = 1.6, 1.85
+_LIPID_FADES_PPM = 2.45, 2.75
 _CLOSE = 0.9  # a shift that scores this share of the best is a candidate too
 _CLEAR_OF_NOISE = 40
 _UPRIGHT = 0.4  # the likeness to typical tissue that settles the sign
@@ -84,7 +84,7 @@ def _without(signal: Array, space: Array) -> Array:
 
 
 def _past_lipid(signal: Array, band: Band) -> Array:
-    """The narrow peaks from NAA upwards, since what is left of much lipid could pass for them."""
+    """The narrow peaks from creatine upwards. Below it, what is left of lipid can pass for NAA."""
     narrow = np.pad(signal * (1 - gaussian(0.15, band.time)), [(0, 0), (1, band.steps)])
     kept = np.interp(band.ppm, _LIPID_FADES_PPM, (0, 1))
     return np.fft.ifft(np.fft.fft(narrow) * kept)[:, 1 : band.steps].astype(np.complex64)
