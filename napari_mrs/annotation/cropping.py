@@ -21,6 +21,8 @@ _DEPTH = 3.5  # on either side of a rectangle: a tumour in a limb can be three t
 _VOXELS_A_RADIUS = 16
 _MOST_VOXELS = 500_000
 
+_LEAST_PADDING = 0.001  # of a crop's voxels, which no measured value would share
+
 
 @dataclass(frozen=True, eq=False)
 class Box:
@@ -191,5 +193,7 @@ def _image_on(volume: Volume, channel: Channel, grid: Grid) -> Array:
     image = part.array * np.float32(standard_unit(volume.unit)[1])
     # An exact 0 is padding, except where it can be measured: no uptake, or water on CT.
     if not (channel.kind in ("pet", "ct", "ktrans", "kep") or RESULT_OF in part.header):
-        image[image == 0] = np.nan
+        # In an image that was standardised, the padding has become its lowest, negative value.
+        is_lowest = (image < 0) & (image == np.fmin.reduce(image, axis=None))
+        image[(image == 0) | is_lowest & (is_lowest.mean() > _LEAST_PADDING)] = np.nan
     return resample(image, part.grid, grid)

@@ -221,3 +221,20 @@ def test_a_notebook_registers_an_engine_but_takes_no_installed_name(registry):
     assert dice(mrs.outline(case_of(LESION, GRID), rectangle(), engine="deaf"), LESION) > 0.97
     with pytest.raises(mrs.InputError, match="taken by napari-mrs"):
         mrs.register_outline_engine(type("Rival", (Deaf,), {"name": "contrast"}))
+
+
+@pytest.mark.parametrize("background", [0, -3.5])
+def test_the_padding_of_a_raw_or_standardised_image_is_no_tissue(background):
+    head = ball(GRID, radius=30, centre=(12, 0, 0))
+    image = image_of(LESION, GRID)
+    padded = replace(image, array=np.where(head, image.array, background))
+    crops = []
+
+    class Watching(Deaf):
+        def __init__(self, crop):
+            super().__init__(crop)
+            crops.append(crop)
+
+    mrs.outline(mrs.Case(channels={"flair": padded}), rectangle(), engine=Watching)
+    assert 0.05 < crops[0].mask.mean() < 0.5
+    assert np.nanmin(crops[0].images) >= image.array[head].min()
