@@ -72,6 +72,8 @@ def outline(
 
     Parameters
     ----------
+    case
+        A case, a row of a cohort, or one image.
     box
         Two opposite corners in RAS mm: of a rectangle about the lesion on one slice, or of a box.
     inside, outside
@@ -105,7 +107,13 @@ def outline_patch(
     engine: str | Engine = DEFAULT_ENGINE,
     channels: Names = None,
 ) -> OutlinePatch:
-    """`outline` as a block about the lesion, which costs the same however large the scan is."""
+    """The same as `outline`, but only the block about the lesion, which is quicker in a large scan.
+
+    Parameters
+    ----------
+    case, box, inside, outside, start, engine, channels
+        As for `outline`.
+    """
     scans = _scans(load_case(as_sources([case])[0]), channels)
     engine = outline_engines().load(engine) if isinstance(engine, str) else _checked(engine)
     inside, outside = _points("inside", inside), _points("outside", outside)

@@ -69,11 +69,30 @@ def apply_cohort(
     scheduler: str | None = None,
     **settings: Any,
 ) -> Table:
-    """Map every case into `output`, and return the rows of its ``cases.csv``.
+    """Map a cohort as ``napari-mrs apply`` does, and return the rows of ``cases.csv``.
 
-    A method is first fitted once, on all the cases. A case that fails is reported in its row
-    while the rest go on. Results already there are kept if their input and model are unchanged;
-    otherwise the run is refused, unless `overwrite` is set, which maps every case again.
+    A case that fails is reported in its row while the rest go on. Results that are already there
+    are kept if their input and model are unchanged.
+
+    Parameters
+    ----------
+    model
+        A trained model, or a method, which is first fitted once to all the cases.
+    cohort
+        A cohort, the path of its table, or cases in memory.
+    output
+        The folder to write.
+    overwrite
+        Whether to map every case again. Without it, a run over results of other input or another
+        model is refused.
+    allow_mismatch
+        Whether to map scans that differ from the training data in field, echo time or units.
+    published, channels, order, seed, **settings
+        As for `train`. They go only with a method.
+    jobs
+        How many cases to work on at once, or -1 for one on each core.
+    scheduler
+        The address of a Dask scheduler, to work on its cluster.
     """
     output, sources = Path(output).expanduser().absolute(), as_sources(cohort)
     check_distinct(sources)

@@ -88,11 +88,31 @@ def measure_cohort(
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Table:
-    """Measure each truth of every case into `output`, and return the rows of its ``cases.csv``.
+    """Measure every outline of a cohort, and return the rows of ``cases.csv``.
 
-    A folder of `annotations` from the viewer, or of `results` from `apply_cohort`, is one more
-    reader. An outline that fails is reported in its row while the rest go on. `order` and
-    `by_value` are those of `measure`.
+    Each truth column is a reader. An outline that fails is reported in its row while the rest go
+    on.
+
+    Parameters
+    ----------
+    cohort
+        A cohort, the path of its table, or cases in memory.
+    output
+        The folder to write.
+    annotations
+        Folders of annotations from the viewer. Each is one more reader.
+    results
+        Folders that `apply_cohort` wrote. Each is one more reader.
+    channels
+        The channels to measure. By default, all.
+    order, by_value
+        As for `measure`.
+    overwrite
+        Whether to replace what is already there.
+    jobs
+        How many cases to work on at once, or -1 for one on each core.
+    scheduler
+        The address of a Dask scheduler, to work on its cluster.
     """
     output, sources = Path(output).expanduser().absolute(), as_sources(cohort)
     check_distinct(sources)

@@ -35,6 +35,11 @@ def finding_of(result: Result) -> Finding:
 
     It names a pattern, since a map shows what tissue is like and gives no diagnosis. Why a case is
     indeterminate is in `result.grounds`.
+
+    Parameters
+    ----------
+    result
+        What `apply` gave.
     """
     classified = np.count_nonzero(result.labels)
     if result.verdict not in result.classes:

@@ -28,9 +28,17 @@ def whole_head(
 ) -> Case:
     """A grid that takes in scalp and air, and does not state its excited box.
 
-    Each resonance is excited in its own box of `box_mm`, or in the whole slice if that is None.
-    Few phase encodings let signal leak between voxels. The scalp's `fat` is so many times as tall
-    as NAA where it is fully excited. `truth` marks the voxels that are mostly brain.
+    Few phase encodings let signal leak between voxels. `truth` marks the voxels that are mostly
+    brain.
+
+    Parameters
+    ----------
+    tesla, grade, echo_time, seed
+        As for `brain`.
+    box_mm
+        The excited box, which is displaced for each resonance, or None to excite the whole slice.
+    fat
+        The height of the scalp's fat where it is fully excited, over that of NAA.
     """
     check_grade(grade)
     scanner = Scanner(tesla, echo_time)

@@ -46,6 +46,15 @@ def whole_body(
 
     Brain, heart, liver, kidneys and bladder take up as much as a tumour. The lesions lie in a
     thigh, a lung, the abdomen and an arm, in that order, and `truth` outlines them.
+
+    Parameters
+    ----------
+    seed
+        Seeds every random draw.
+    lesions
+        The diameter in mm and the SUV of each.
+    shape, voxel_mm
+        The number and size of the voxels along each axis.
     """
     if len(lesions) > len(_LESION_SITES) or not all(0 < mm <= _LARGEST_MM for mm, _ in lesions):
         raise InputError(
@@ -74,7 +83,17 @@ def _organs(rng: Generator, at: Points) -> Iterator[tuple[Array, float]]:
 
 
 def pet_sphere(diameter_mm: float = 30, suv: float = 8, seed: int = 0, voxel_mm: float = 3) -> Case:
-    """One sphere, off the centre of a 150 mm cube of tissue at an SUV of 1. `truth` outlines it."""
+    """One sphere, off the centre of a 150 mm cube of tissue at an SUV of 1. `truth` outlines it.
+
+    Parameters
+    ----------
+    diameter_mm, suv
+        The sphere's true size and uptake, before the scanner's blur.
+    seed
+        Seeds every random draw.
+    voxel_mm
+        The size of the cubic voxels.
+    """
     if not 0 < diameter_mm <= _LARGEST_MM:
         raise InputError(
             f"diameter_mm must be above 0 and at most {_LARGEST_MM}; got {diameter_mm}"

@@ -27,12 +27,24 @@ def revisit(
     noise: float = 0.03,
     seed: int = 0,
 ) -> Case:
-    """The case's images and outlines as if scanned again. Spectra are left out.
+    """The case's images and outlines as if it were scanned again. Spectra are left out.
 
-    Its largest lesion has `growth` times the volume and `uptake` times the PET signal. The patient
-    lies shifted and turned within the same fields of view, which `table_mm` moves as a whole.
-    `noise` is a share of each image's spread. Each image's ``header["planted_motion"]`` takes RAS
-    mm of this visit to those of the first.
+    Each image's ``header["planted_motion"]`` takes the RAS mm of this visit to those of the first.
+
+    Parameters
+    ----------
+    case
+        The first visit, with a `truth`.
+    growth, uptake
+        The factors on the largest lesion's volume, and on its PET signal.
+    shift_mm, turn_deg
+        How the patient lies shifted and turned within the same fields of view.
+    table_mm
+        How far the fields of view are moved as a whole.
+    noise
+        The noise to add, as a share of each image's spread.
+    seed
+        Seeds every random draw.
     """
     if not case.truth:
         raise InputError(f"{case.name} has no outline, so there is no lesion to grow")

@@ -75,6 +75,11 @@ def show(viewer: ViewerModel, value: Spectra | Volume | Case | Result) -> list[L
 
     It joins the open case unless it cannot be that patient's. The layers of an earlier case or
     result stay in the list, hidden.
+
+    Parameters
+    ----------
+    value
+        Spectra, an image, a case or a result.
     """
     display = Display.of(viewer)
     return list(map(display.layer_of, display.session.open(value)))
@@ -84,6 +89,13 @@ def open_case(viewer: ViewerModel, annotations: Annotations, name: str) -> list[
     """Show a cohort's case with its annotations, in place of the case that is shown.
 
     From then on each stroke saves itself. Layers are reused, and keep their window and level.
+
+    Parameters
+    ----------
+    annotations
+        The cohort, and the folder of its annotations.
+    name
+        The case to show.
     """
     display = Display.of(viewer)
     items = entry_items(annotations.cohort[name]) + load_labels(annotations.folder_of(name))
@@ -100,8 +112,12 @@ def case_of(
 ) -> Case:
     """The open layers as a case, whose truth is the outline or the strokes, whichever is newer.
 
-    `channels` and `mask` name layers. By default they are every 3-D image and the mask layer. The
-    mask may be a layer of shapes.
+    Parameters
+    ----------
+    channels
+        The names of the layers to use. By default, every 3-D image.
+    mask
+        The name of a layer of labels or shapes, True for the mask layer, or False for none.
     """
     display = Display.of(viewer)
     shapes = next(
@@ -129,12 +145,24 @@ def models_of(viewer: ViewerModel) -> dict[str, Model]:
 
 
 def align(viewer: ViewerModel, reference: Layer | None = None) -> None:
-    """Slice along a layer's own grid. By default that is the spectra's, or else the anatomy's."""
+    """Slice the view along a layer's own grid.
+
+    Parameters
+    ----------
+    reference
+        The layer. By default the spectra, or else the anatomy.
+    """
     Display.of(viewer).align(unwrapped(reference))
 
 
 def show_uncertainty(viewer: ViewerModel, on: bool = True) -> None:
-    """Add or remove a layer that is brightest where the two best classes tie."""
+    """Add or remove a layer that is brightest where the two best classes tie.
+
+    Parameters
+    ----------
+    on
+        True to switch it on, and False to switch it off.
+    """
     session = session_of(viewer)
     new = [uncertainty_item(current_result(viewer))] if on else []
     new = [replace(item, made_by=session.case.made_by) for item in new]
@@ -142,32 +170,62 @@ def show_uncertainty(viewer: ViewerModel, on: bool = True) -> None:
 
 
 def show_outlines(viewer: ViewerModel, on: bool = True) -> None:
-    """Draw the result as outlines, in place of the heatmap."""
+    """Draw the result as outlines, in place of the heatmap.
+
+    Parameters
+    ----------
+    on
+        True to switch it on, and False to switch it off.
+    """
     session = session_of(viewer)
     with session.changing():
         session.shows_outlines = on
 
 
 def show_truth(viewer: ViewerModel, on: bool = True) -> None:
-    """Show the outlines that came with the case. Those of the next case are hidden again."""
+    """Show the outlines that came with the case. Those of the next case are hidden again.
+
+    Parameters
+    ----------
+    on
+        True to switch it on, and False to switch it off.
+    """
     for layer in Display.of(viewer).layers("truth"):
         set_visible(layer, on)
 
 
 def show_plane(viewer: ViewerModel, plane: str) -> None:
-    """Turn the canvas to the "axial", "coronal" or "sagittal" plane through the crosshair."""
+    """Turn the canvas to another plane through the crosshair.
+
+    Parameters
+    ----------
+    plane
+        ``"axial"``, ``"coronal"`` or ``"sagittal"``.
+    """
     if plane.capitalize() not in PLANES:
         raise InputError(f"plane must be one of {', '.join(PLANES).lower()}; got {plane!r}")
     Display.of(viewer).show_plane(PLANES.index(plane.capitalize()))
 
 
 def show_side_by_side(viewer: ViewerModel, on: bool = True) -> None:
-    """Give each channel and the heatmap a panel of its own, with one cursor in all of them."""
+    """Give each channel and the heatmap a panel of its own, with one cursor in all of them.
+
+    Parameters
+    ----------
+    on
+        True to switch it on, and False to switch it off.
+    """
     Display.of(viewer).show_side_by_side(on)
 
 
 def use_colour_blind_palette(viewer: ViewerModel, on: bool = True) -> None:
-    """Colour the classes so that they stay apart for everyone, or as the papers do."""
+    """Colour the classes so that they stay apart for everyone, or as the papers do.
+
+    Parameters
+    ----------
+    on
+        True to switch it on, and False to switch it off.
+    """
     session = session_of(viewer)
     with session.changing():
         session.colour_blind = on
@@ -178,9 +236,12 @@ def use_colour_blind_palette(viewer: ViewerModel, on: bool = True) -> None:
 
 
 def start_painting(viewer: ViewerModel, classes: Sequence[str] | str) -> Labels:
-    """Take up the brush, on the anatomy or else on the grid. Label k is the k-th class.
+    """Take up the brush, on the anatomy or else on the grid. Strokes that are there already stay.
 
-    Strokes that are there already stay.
+    Parameters
+    ----------
+    classes
+        The names of the classes. Label k is the k-th.
     """
     display = Display.of(viewer)
     return display.take_brush(display.session.start_strokes(classes))
@@ -265,7 +326,13 @@ def spectra_of(viewer: ViewerModel) -> Spectra:
 
 
 def correct(viewer: ViewerModel, voxel: Sequence[int] | None = None, **correction: Any) -> None:
-    """Correct the open spectra as `napari_mrs.correct` does, and save that for the next time."""
+    """Correct the open spectra as `napari_mrs.correct` does, and save that for the next time.
+
+    Parameters
+    ----------
+    voxel, **correction
+        As for `napari_mrs.correct`.
+    """
     corrected = with_correction(spectra_of(viewer), voxel, **correction)
     session_of(viewer).correct(corrections=corrected.corrections)
 
@@ -276,12 +343,24 @@ def clear_corrections(viewer: ViewerModel) -> None:
 
 
 def select_spectra(viewer: ViewerModel, **entries: int | str) -> None:
-    """Choose along the open scan's dimensions, as in ``edit="OFF"``, and drop earlier choices."""
+    """Choose which part of the open spectra to use. Earlier choices are dropped.
+
+    Parameters
+    ----------
+    **entries
+        An index or label for each dimension, as in ``edit="OFF"``.
+    """
     session_of(viewer).correct(select=entries)
 
 
 def use_water(viewer: ViewerModel, file: str | PathLike[str] | bool) -> None:
-    """Take the water reference from a file. True is the scan's own, and False is none."""
+    """Choose the water reference of the open spectra.
+
+    Parameters
+    ----------
+    file
+        Its file, True for the scan's own, or False for none.
+    """
     work, then = use_water_steps(session_of(viewer), file)
     then(work())
 
@@ -299,9 +378,16 @@ def state(
     echo_time: float | None = None,
     basis: str | PathLike[str] | None = None,
 ) -> None:
-    """State the open spectra's excited box, a missing echo time in s, or a basis set's file.
+    """State what the file of the open spectra lacks. An empty string or 0 takes a statement back.
 
-    "" or 0 takes one back.
+    Parameters
+    ----------
+    excited
+        The excited box, as `napari_mrs.read` takes it.
+    echo_time
+        The echo time in s.
+    basis
+        The file of a basis set to fit with.
     """
     session = session_of(viewer)
     if echo_time and (own := session.corrected.opened.echo_time):
@@ -310,7 +396,15 @@ def state(
 
 
 def show_map(viewer: ViewerModel, volume: Volume, layer: Layer | None = None) -> Layer:
-    """Lay a map over the open case in false colour, in a new layer or in place of `layer`."""
+    """Lay a map over the open case in false colour.
+
+    Parameters
+    ----------
+    volume
+        The map.
+    layer
+        A layer to replace. By default a new one is added.
+    """
     display = Display.of(viewer)
     old = display.item_in(unwrapped(layer)) if layer else None
     (item,) = display.session.attach([map_item(volume.name, volume)], [old] if old else [])
@@ -327,7 +421,15 @@ def show_map(viewer: ViewerModel, volume: Volume, layer: Layer | None = None) ->
 
 
 def draw_grid(viewer: ViewerModel, spectra: Inspection | None = None, outline: bool = True) -> None:
-    """Draw the open grid and its excited box and, given their `inspect`, the spectra in it."""
+    """Draw the open grid of spectra.
+
+    Parameters
+    ----------
+    spectra
+        What `napari_mrs.inspect` gave, to draw a small spectrum in each voxel.
+    outline
+        Whether to draw the grid's lines and its excited box.
+    """
     display, scan = Display.of(viewer), spectra_of(viewer)
     scans, prepared = display.session.case.scans, spectra.prepared if spectra else None
     display.grid_overlay.draw(GridDrawing(scans, scan if outline else None, prepared))
@@ -336,8 +438,15 @@ def draw_grid(viewer: ViewerModel, spectra: Inspection | None = None, outline: b
 
 
 def voxel_plot(viewer: ViewerModel, voxel: Sequence[int], view: str = "why") -> Plot:
-    """Why a voxel of the result got its class ("why"), or where it lies among the training voxels
-    ("scatter"); or a voxel of the open series over its frames, with any Tofts fit ("curve").
+    """Plot one voxel.
+
+    Parameters
+    ----------
+    voxel
+        Its indices.
+    view
+        ``"why"`` shows why it got its class in the result, and ``"scatter"`` where it lies among
+        the training voxels. ``"curve"`` shows its signal in the open series, with any Tofts fit.
     """
     grid, plot = plotter(session_of(viewer), view)
     return plot(checked_voxel(voxel, grid))
@@ -365,7 +474,13 @@ def show_derived(viewer: ViewerModel, *volumes: Volume, source: Layer | None = N
     """Add maps to the open case as its channels, in place of those that were derived before.
 
     Only the first is visible. A scan that has the same name stays, and the map is "adc_derived".
-    If the image in the layer `source` is moved later, they move with it.
+
+    Parameters
+    ----------
+    *volumes
+        The maps.
+    source
+        The layer that they were made from. If it is moved later, they move with it.
     """
     display, moves_with = Display.of(viewer), _image_in(source).id if source else None
     with display.session.changing():
@@ -417,9 +532,16 @@ def _derived(name: str, volume: Volume) -> Item:
 
 
 def replace_image(viewer: ViewerModel, layer: Layer, volume: Volume) -> None:
-    """Make an image layer stand for `volume`, such as itself after `register`.
+    """Put another image in a layer's place.
 
     Maps that were derived from it, and an artery painted on it, go where it goes.
+
+    Parameters
+    ----------
+    layer
+        An image layer.
+    volume
+        What it is to show, such as the same image after `napari_mrs.register`.
     """
     session, image = session_of(viewer), _image_in(layer)
     on_its_grid = [x for x in session.case.items() if x.value.grid.matches(image.value.grid)]
@@ -436,7 +558,13 @@ def replace_image(viewer: ViewerModel, layer: Layer, volume: Volume) -> None:
 
 
 def paint_artery(viewer: ViewerModel, series: Layer) -> Labels:
-    """Take up a small brush on the grid of a DCE series, in a layer named "artery"."""
+    """Take up a small brush on the grid of a DCE series, in a layer named "artery".
+
+    Parameters
+    ----------
+    series
+        The layer of the series.
+    """
     display, series, image = Display.of(viewer), unwrapped(series), _image_in(series)
     session, grid = display.session, image.value.grid
     display.align(series)  # so that a stroke marks whole voxels of the series

@@ -55,7 +55,15 @@ def outline_lesion(
     inside: ArrayLike | Points = (),
     outside: ArrayLike | Points = (),
 ) -> Labels:
-    """Use the Outline tool: a rectangle and then clicks, in RAS mm or as layers of points."""
+    """Outline a lesion as the Outline tool does.
+
+    Parameters
+    ----------
+    box
+        Two opposite corners of a rectangle about it, in RAS mm.
+    inside, outside
+        Clicks, in RAS mm or as layers of points.
+    """
     display = Display.of(viewer)
     outliner = display.session.outliner
     if box is not None:
@@ -69,7 +77,15 @@ def outline_lesion(
 def edit_outline(
     viewer: ViewerModel, function: Callable[..., Volume], /, *arguments: Any, **keywords: Any
 ) -> Labels:
-    """Change the lesions in view by a function such as `mrs.grown`, which gets them first."""
+    """Change the lesions in view, in a step that can be undone.
+
+    Parameters
+    ----------
+    function
+        One such as `napari_mrs.grown`, which takes an outline first and gives a new one.
+    *arguments, **keywords
+        Its other arguments.
+    """
     display = Display.of(viewer)
     name = getattr(function, "__name__", "edit").replace("_", " ")
     display.session.outliner.edit(name, lambda outline: function(outline, *arguments, **keywords))
@@ -77,7 +93,13 @@ def edit_outline(
 
 
 def use_as_outline(viewer: ViewerModel, layer: Layer) -> Labels:
-    """Make a labels layer's lesions the outline, or add to it what a shapes layer holds."""
+    """Make a labels layer's lesions the outline, or add to it what a shapes layer holds.
+
+    Parameters
+    ----------
+    layer
+        A layer of labels or shapes.
+    """
     display = Display.of(viewer)
     take_from_layer(display, unwrapped(layer))
     return _when_done(display)
@@ -101,7 +123,13 @@ def take_from_layer(display: Display, layer: Layer) -> None:
 
 
 def use_as_mask(viewer: ViewerModel, shapes: Shapes) -> Labels:
-    """Make the mask what a shapes layer holds. Shapes on one slice reach through all slices."""
+    """Make the mask what a shapes layer holds. Shapes on one slice reach through all slices.
+
+    Parameters
+    ----------
+    shapes
+        A layer of shapes.
+    """
     display, shapes = Display.of(viewer), unwrapped(shapes)
     session, mask = display.session, mask_of_shapes(display, shapes)
     return display.layer_of(session.edit(session.start_mask(), mask, f"use of {shapes.name}"))
@@ -132,7 +160,13 @@ def fill_between_slices(display: Display, lesions: Sequence[int]) -> None:
 
 
 def paint_outline(viewer: ViewerModel, name: str | None = None) -> Labels:
-    """Take up the brush on the outline, in a class that it has. Automatic lesions are accepted."""
+    """Take up the brush on the outline. Automatic lesions are accepted first.
+
+    Parameters
+    ----------
+    name
+        One of the outline's classes to paint in.
+    """
     display = Display.of(viewer)
     session = display.session
     if session.lesions_shown is None:
@@ -152,6 +186,7 @@ def undo(viewer: ViewerModel) -> None:
 
 
 def redo(viewer: ViewerModel) -> None:
+    """Make again the step that `undo` took back."""
     Display.of(viewer).session.redo()
 
 
@@ -162,7 +197,13 @@ def export_lesions(
     on: str | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write the lesions in view as `mrs.save_lesions` does."""
+    """Write the lesions in view as a table, an outline or a result's folder.
+
+    Parameters
+    ----------
+    path, on, overwrite
+        As for `napari_mrs.save_lesions`.
+    """
     return export_work(Display.of(viewer).session, Path(path), on, overwrite)()
 
 
@@ -182,7 +223,14 @@ def save_report(
 ) -> Path:
     """Write the open case's report, with the lesions as you have corrected them.
 
-    A map of spectra goes before an outline on their anatomy, unless `of_lesions`.
+    Parameters
+    ----------
+    path
+        A name that ends in ``.html``.
+    of_lesions
+        Whether to report the outline where the case has a map of spectra too.
+    overwrite
+        Whether to replace what is already there.
     """
     return report_work(Display.of(viewer).session, of_lesions)(path, overwrite=overwrite)
 

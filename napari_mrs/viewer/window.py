@@ -30,7 +30,13 @@ from .widgets import ask_each, run_in_event_loop
 
 
 def launch(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> None:
-    """Open a window on some values or files, and return when the user closes it."""
+    """Open a window on some values or files, and return when the user closes it.
+
+    Parameters
+    ----------
+    values
+        As for `open_window`.
+    """
     viewer = open_window(values)  # noqa: F841  (napari holds a viewer only weakly)
     # napari collects garbage whenever a layer goes, and would walk all that is imported each time.
     gc.freeze()
@@ -41,7 +47,13 @@ def launch(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> None:
 
 
 def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> napari.Viewer:
-    """A viewer with the docks, on scans, cases, results, a cohort or models, or their files."""
+    """Open a napari window with the docks, and return its viewer.
+
+    Parameters
+    ----------
+    values
+        Scans, cases, results, a cohort or models to open in it, or their files.
+    """
     given: list[Any] = [Path(v) if isinstance(v, str | PathLike) else v for v in values]
     paths = one_path_a_scan(value for value in given if isinstance(value, Path))
     # Files are read first, so that a bad one is refused before a window flashes up.

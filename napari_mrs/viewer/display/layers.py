@@ -275,6 +275,11 @@ def value_of(layer: Layer) -> Spectra | Volume | Result:
 
     Any other image or labels layer of two or three axes gives a `Volume` placed by its transform,
     with napari's axes taken as superior, posterior and left, in mm.
+
+    Parameters
+    ----------
+    layer
+        A napari layer.
     """
     layer = unwrapped(layer)
     if item := item_of(layer):
