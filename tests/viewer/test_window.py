@@ -68,7 +68,10 @@ def test_painting_on_a_real_sarcoma(viewer, data, tmp_path):
     display, tumour = classify.display, outline.array > 0
     (i, j, k), end = stroke_inside(tumour, 4)
     paint(viewer, classify, "tumour", outline.grid, (i, j, k), end)
-    for away in (-6, 6):
+    automatic = mrs.apply("sfcm", mrs.viewer.case_of(viewer)).labels == 2
+    for away in (-4, 4):  # Strokes that agree with the automatic map would leave it as it is.
+        stroke = np.s_[i : i + 4, j + away, k]
+        assert automatic[stroke].any() and not tumour[stroke].any()
         paint(viewer, classify, "normal", outline.grid, (i, j + away, k), (i + 3, j + away, k))
     point = viewer.dims.point
     settle(viewer)
@@ -76,7 +79,7 @@ def test_painting_on_a_real_sarcoma(viewer, data, tmp_path):
 
     image = saved(display.latest("labels"), tmp_path)
     np.testing.assert_allclose(image.affine, outline.affine, atol=1e-3)
-    assert dice(image.get_fdata() == 2, tumour) > 0.7
+    assert dice(image.get_fdata() == 2, tumour) > max(0.7, dice(automatic, tumour))
     strokes, on_t1 = saved(display.latest("strokes"), tmp_path), nib.load(case / "t1_mask.nii.gz")
     np.testing.assert_allclose(strokes.affine, on_t1.affine, atol=1e-3)
     assert on_t1.get_fdata()[strokes.get_fdata() == 2].mean() > 0.9
