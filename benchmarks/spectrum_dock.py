@@ -74,6 +74,8 @@ def rows(viewer):
         QApplication.processEvents()
         assert dock.picker.voxel == voxel and dock.plot.view.shown is not before
 
+    yield Row("Cursor to the fit and its table", median_seconds(move, voxels), target="30 ms")
+    dock.views.setCurrentText("Spectrum")
     ours = median_seconds(move, voxels)
     canvas, draw = scripted_plot(viewer, dock.spectra.inspection.prepared)
     yield Row("Cursor to spectrum", ours, median_seconds(draw, voxels), "matplotlib", "30 ms")

@@ -76,10 +76,8 @@ def spectrum_dock(viewer):
     mrs.show(viewer, phantoms.brain())
     settle(viewer)
     spectrum = dock(viewer, "Spectrum")
-    for on in (False, True):  # Ticking it zooms in until the small spectra show.
-        spectrum.small.setChecked(on)
-    for voxel in ((4, 5, 0), (10, 13, 0)):
-        spectrum.picker.toggle(voxel)
+    spectrum.picker.toggle((10, 13, 0))
+    spectrum.plot.table.cells.selectRow(1)
     spectrum.tabs.setCurrentWidget(spectrum.map_tab)
     spectrum.map_tab.choose("cho/naa")
     shoot(viewer, "spectrum-dock")

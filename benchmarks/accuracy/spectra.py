@@ -1,8 +1,13 @@
-"""The accuracy figures of the spectral methods' pages. All come from simulation."""
+"""The accuracy figures of the spectral methods' pages. Simulated, unless marked real.
+
+Name some methods as arguments to measure those alone.
+"""
 
 import os
+import sys
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import nibabel
@@ -19,7 +24,20 @@ BY_PEAKS = ("peak-nn", "peak-lda", "cho-cr")
 
 
 def variants(*names):
-    return [name + suffix for name in names for suffix in ("", ":published")]
+    return [name + suffix for name in filter(is_wanted, names) for suffix in ("", ":published")]
+
+
+def is_wanted(name):
+    return name in (sys.argv[1:] or [name])
+
+
+def real_grids():
+    """Two healthy volunteers, with no mask and no stated box."""
+    folder = SIMULATED.with_name("spectra")
+    stored = np.load(folder / "philips_mrsi/spectra.npz")
+    facts = {"mhz": 127.767, "echo_time": 0.052, "affine": np.diag([10, 10, 12, 1])}
+    yield "philips_mrsi", mrs.Spectra.from_spectrum(stored["spectra"], stored["ppm"], **facts)
+    yield "mrsi_3t", mrs.read(folder / "mrsi_3t/data.nii.gz")
 
 
 def simulated_grids():
@@ -63,8 +81,7 @@ def grading(simulated):
         ("3 T phantoms, on phantom grids", high_field, list(phantom_grids())),
     ):
         for name in variants("smm", "convex-nmf", "dwt", *BY_PEAKS):
-            settings = {"preset": "brain"} if name.startswith(BY_PEAKS) else {}
-            yield f"{name} from {title}", on_grids(mrs.train(name, training, **settings), grids)
+            yield f"{name} from {title}", on_grids(mrs.train(name, training), grids)
 
 
 def robustness(simulated):
@@ -117,6 +134,48 @@ def clustering():
         yield f"{name} clusters ten phantom cohorts", f"{np.mean(shares):.1%} ({min(shares):.1%})"
 
 
+def memberships():
+    for name, scan in real_grids():
+        result = mrs.apply("dwt", scan)
+        winners = result.probabilities[result.labels > 0].max(axis=1)
+        yield f"dwt on real {name}, 10th centile and median", np.percentile(winners, (10, 50))
+
+
+def choline_index(simulated):
+    def tally(cases):
+        verdicts, counts = Counter(), np.zeros((2, 3), int)
+        for scan, grade, share in cases:
+            result = mrs.apply("cni", scan)
+            verdicts[f"{'normal' if grade == 'normal' else 'tumour'} as {result.verdict}"] += 1
+            for row, among in enumerate((share < 0.1, share > 0.5)):
+                counts[row] += np.bincount(result.labels[among], minlength=3)
+        shares = (100 * counts / counts.sum(axis=1, keepdims=True)).round(1).tolist()
+        return f"{dict(verdicts)}; % with no class, normal, tumour, of normal and tumour {shares}"
+
+    yield "cni on grids.csv", tally((c.spectra, g, 1 - w[..., 0]) for c, g, w in simulated)
+    yield (
+        "cni on phantom grids",
+        tally((c.spectra, g, 1 - w[..., 0]) for c, g, w in phantom_grids()),
+    )
+    designs = product(
+        (((90, 110), 10), ((110, 130), 40), (None, 3), (None, 15)),
+        ((1.5, 0.03), (1.5, 0.144), (3, 0.03), (3, 0.144), (7, 0.02)),
+        ("normal", "normal", "low", "high"),
+    )
+    heads = (
+        phantoms.whole_head(tesla, grade, echo_time, seed, box, fat)
+        for seed, ((box, fat), (tesla, echo_time), grade) in enumerate(designs, 600)
+    )
+    # Their truth gives a voxel its commonest tissue, so normal ones hold up to half of tumour.
+    shares = np.array([np.nan, 0, 1, 1])
+    cases = ((head.spectra, head.label, shares[head.truth["truth"].array]) for head in heads)
+    yield "cni on whole heads", tally(cases)
+    for name, scan in real_grids():
+        result = mrs.apply("cni", scan)
+        index = result.maps["cni"][result.labels > 0]
+        yield f"cni on real {name}", f"{result.grounds} {np.mean(index > 2):.1%} are over 2."
+
+
 def biopsies():
     def aucs(cohort, seed=0):
         scores = mrs.evaluate({name: name for name in names}, cohort, seed=seed)
@@ -132,6 +191,13 @@ def biopsies():
 
 if __name__ == "__main__":
     grids = list(simulated_grids())
-    for part in (grading(grids), robustness(grids), clustering(), biopsies()):
-        for what, figures in part:
+    for part, names in (
+        (choline_index(grids), ["cni"]),
+        (memberships(), ["dwt"]),
+        (clustering(), ["dwt"]),
+        (biopsies(), BY_PEAKS),
+        (grading(grids), ["smm", "convex-nmf", "dwt", *BY_PEAKS]),
+        (robustness(grids), ["smm"]),
+    ):
+        for what, figures in part if any(map(is_wanted, names)) else ():
             print(f"{what}: {figures}", flush=True)

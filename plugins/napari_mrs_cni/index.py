@@ -12,16 +12,18 @@ from napari_mrs.spectra import DETECTED, in_groups
 
 # Molar tCho/tNAA. Adult brain is near 0.2 as a whole, and under 0.5 in every part.
 _STEEPEST_LINE, _HIGHEST_NORMAL = 0.35, 0.5
+_WIDEST_SPREAD = 2  # of that ratio in one healthy brain, over its lower quartile
 _FEWEST_NORMAL = 8
 _OUTLIER = 2.5  # standard deviations
 _SURE = DETECTED / 2**0.5  # deviations of the fit, in each of the two voxels that a tumour needs
+_RISEN = 1.2  # choline, over its median in normal brain
 _NECROTIC_LIPID = 6  # protons of lipid for each molecule of NAA, which has three at 2 ppm
 
 _NO_LINE = (
     f"have no index, which needs a grid with {_FEWEST_NORMAL} or more voxels of normal brain. "
     "Read their tCho/tNAA in the table, or apply a trained model"
 )
-_UNSURE = "have raised choline or the lipid of necrosis, but not enough to be sure of a tumour"
+_UNSURE = "have a raised index or the lipid of necrosis, but not enough to be sure of a tumour"
 
 
 class _Columns(NamedTuple):
@@ -101,13 +103,21 @@ class CholineToNaaIndex(Method):
         is_sure, is_necrotic = prediction.probabilities[:, 1] > 0.5, rows.is_necrotic > 0
         # Bright normal voxels scatter most, so the margin's ratio must be raised too.
         is_raised = (rows.cni > self.limit) & (rows.choline > self.times_normal**0.5 * rows.naa)
-        within = voxels.image(is_sure | is_raised | is_necrotic, False)
-        cores = in_groups(voxels.image(is_sure | is_necrotic, False)) & voxels.image(is_sure, False)
-        is_tumour = scipy.ndimage.binary_propagation(cores, mask=within)[voxels.mask]
+        # At a face of the excited box NAA can fade before choline does, but choline cannot rise.
+        is_inner = scipy.ndimage.binary_erosion(voxels.mask, border_value=1)[voxels.mask]
+        is_displaced = is_sure & ~is_inner & ~is_necrotic & (rows.choline < _RISEN)
+
+        def grouped(flags: Array) -> Array:
+            return in_groups(voxels.image(flags, False))[voxels.mask]
+
+        cores = is_sure & ~is_displaced & grouped(is_sure | is_necrotic)
+        is_tumour = scipy.ndimage.binary_propagation(
+            voxels.image(cores, False), mask=voxels.image(is_sure | is_raised | is_necrotic, False)
+        )[voxels.mask]
         margin = np.maximum(rows.cni - self.limit, DETECTED * is_necrotic)
         probabilities = np.where(is_tumour[:, None], _above(margin), prediction.probabilities)
-        is_suspect = voxels.image(is_necrotic | (is_raised & (rows.excess > 0)), False)
-        doubtful = (is_necrotic | in_groups(is_suspect)[voxels.mask]) & ~is_tumour & ~is_sure
+        is_suspect = is_necrotic | grouped(is_necrotic | (is_raised & (rows.excess > 0)))
+        doubtful = ~is_tumour & (is_displaced | (is_suspect & ~is_sure))
         return replace(prediction, probabilities=probabilities, unfamiliar=doubtful, doubt=_UNSURE)
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot | None:
@@ -130,6 +140,8 @@ def _normal_voxels(naa: Array, choline: Array, is_brain: Array) -> Array:
     It starts from the ratios of healthy brain, so that a large tumour cannot set the line.
     """
     normal = is_brain & (choline < _HIGHEST_NORMAL * naa)
+    if normal.any():  # A tumour's margin would widen the scatter until it hid the tumour.
+        normal &= choline < _WIDEST_SPREAD * np.quantile(choline[normal] / naa[normal], 0.25) * naa
     while normal.sum() >= _FEWEST_NORMAL:
         slope, scatter = _line(naa[normal], choline[normal])
         outliers = normal & (choline - slope * naa > _OUTLIER * scatter)

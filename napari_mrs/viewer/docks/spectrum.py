@@ -131,7 +131,7 @@ class SpectrumDock(Dock):
         layout = self._layout = QGridLayout(self)
         layout.setContentsMargins(6, 0, 6, 2)
         layout.setSpacing(3)
-        layout.addWidget(self.plot.heading, 0, 0, 1, 2)
+        layout.addWidget(self.plot.heading, 0, 0, 1, 3)
         table_buttons = row(self.map_metabolite, self.export_table)
         stack(self._beside, self.plot.table, table_buttons).setStretch(0, 1)
         self._beside.setMaximumWidth(_PANEL_WIDTH)
@@ -235,7 +235,8 @@ class SpectrumDock(Dock):
         is_unprepared = not (inspection and (inspection.prepared or inspection.refusal))
         self._has_table = self.plot.shows_fits or (is_pending and is_unprepared)
         self._place_table()
-        self.map_metabolite.setVisible(not case.is_single_voxel)
+        for of_grids in (self.map_metabolite, self.means, self.unpin, self.small):
+            of_grids.setVisible(not case.is_single_voxel)
 
         self.map_tab.follow()
         strokes = case.latest("strokes")

@@ -99,5 +99,9 @@ def _texts(row: dict[str, Any]) -> tuple[str, str, str]:
     over_creatine = "" if np.isnan(ratio) else f"{ratio:.{digits}f} ± {sd:.{digits}f}"
     if row["to_tcr_bound"]:
         over_creatine = f"> {ratio:.{digits}f}"
+    if np.isnan(ratio) and not row["detected"]:
+        over_creatine = "not detected"
     share = f"{row['sd'] / row['amount']:.0%}" if row["detected"] else ""
-    return "" if row["key"] == "tcr" else over_creatine, f"{row['amount']:.1f}", share
+    if row["key"] == "tcr" and row["detected"]:
+        over_creatine = "1"
+    return over_creatine, f"{row['amount']:.1f}", share

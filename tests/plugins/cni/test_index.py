@@ -10,7 +10,7 @@ from napari_mrs_cni.index import CholineToNaaIndex
 PATCH = np.s_[4:7, 4:7]
 
 
-def planted(change=lambda naa, choline, lipid: None, side=12):
+def planted(change=lambda naa, choline, lipid: None, side=12, rows=None):
     """The labels and the index of a grid with these amounts, under a coil that fades across it."""
     random = np.random.default_rng(0)
     naa, choline, lipid = np.full((3, side, side, 1), [[[[10.0]]], [[[2.0]]], [[[0.0]]]])
@@ -20,7 +20,8 @@ def planted(change=lambda naa, choline, lipid: None, side=12):
     for key, amount, sd in (("tnaa", naa, 0.3), ("tcho", choline, 0.15), ("lipid", lipid, 2)):
         found[key] = (coil * amount + random.normal(0, sd, amount.shape)).clip(0).ravel()
         found[f"{key}_sd"] = np.full(amount.size, sd)
-    mask = np.ones(naa.shape, bool)
+    mask = np.ones((rows or side, side, 1), bool)
+    mask[side:] = False
     voxels = mrs.Voxels(np.zeros((naa.size, 1)), mask, np.ones(3), metabolites=found)
     method = CholineToNaaIndex()
     features = method.features(voxels)
@@ -64,6 +65,21 @@ def test_necrosis_is_tumour_within_a_rim_and_never_normal(has_rim, label):
         naa[PATCH], choline[PATCH], lipid[PATCH] = 0, 0, 100
 
     assert (planted(necrosis)[0][PATCH] == label).all()
+
+
+@pytest.mark.parametrize(("level", "label"), [(1.4, 0), (4, 2)])
+def test_at_the_edge_of_the_box_it_takes_more_than_faded_naa(level, label):
+    def last_row(naa, choline, lipid):
+        naa[-1], choline[-1] = 1, level
+
+    assert (planted(last_row, rows=14)[0][-1] == label).all()
+
+
+def test_a_wide_margin_does_not_hide_its_tumour():
+    def gradient(naa, choline, lipid):
+        naa[:] = np.linspace(11, 3, 12)[:, None]
+
+    assert (planted(gradient)[0][6:, -2:] == 2).all()  # where the coil is bright
 
 
 def test_healthy_variation_is_no_tumour():
