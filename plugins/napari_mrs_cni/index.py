@@ -23,7 +23,7 @@ _NO_LINE = (
     f"have no index, which needs a grid with {_FEWEST_NORMAL} or more voxels of normal brain. "
     "Read their tCho/tNAA in the table, or apply a trained model"
 )
-_UNSURE = "have a raised index or the lipid of necrosis, but not enough to be sure of a tumour"
+_UNSURE = "have raised tCho/tNAA or the lipid of necrosis, but not enough to be sure of a tumour"
 
 
 class _Columns(NamedTuple):
@@ -116,7 +116,7 @@ class CholineToNaaIndex(Method):
         )[voxels.mask]
         margin = np.maximum(rows.cni - self.limit, DETECTED * is_necrotic)
         probabilities = np.where(is_tumour[:, None], _above(margin), prediction.probabilities)
-        is_suspect = is_necrotic | grouped(is_necrotic | (is_raised & (rows.excess > 0)))
+        is_suspect = is_necrotic | grouped(is_necrotic | (rows.excess > 0))
         doubtful = ~is_tumour & (is_displaced | (is_suspect & ~is_sure))
         return replace(prediction, probabilities=probabilities, unfamiliar=doubtful, doubt=_UNSURE)
 

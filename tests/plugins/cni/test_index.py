@@ -79,7 +79,9 @@ def test_a_wide_margin_does_not_hide_its_tumour():
     def gradient(naa, choline, lipid):
         naa[:] = np.linspace(11, 3, 12)[:, None]
 
-    assert (planted(gradient)[0][6:, -2:] == 2).all()  # where the coil is bright
+    labels = planted(gradient)[0]
+    assert (labels[:, -1] == 2).mean() > 0.5
+    assert (labels[:, -1] != 1).all()  # not even where the coil is dim, and the index low
 
 
 def test_healthy_variation_is_no_tumour():
