@@ -1,4 +1,4 @@
-"""Make docs/images/reports.png: two reports of phantoms, as Chromium prints them.
+"""Make the pictures of reports in docs/images, from phantoms, as Chromium prints them.
 
 It needs `chromium` and Poppler's `pdftoppm`.
 """
@@ -14,11 +14,11 @@ from PIL import Image, ImageOps
 import napari_mrs as mrs
 from napari_mrs import phantoms
 
-PICTURE = Path(__file__).parents[1] / "docs/images/reports.png"
+IMAGES = Path(__file__).parents[1] / "docs/images"
 
 
-def printed(model, case, folder):
-    report = mrs.save_report(mrs.apply(model, case), case, folder / "report.html", overwrite=True)
+def printed(report):
+    folder = report.parent
     pdf = folder / "report.pdf"
     browser = ["chromium", "--headless", "--no-sandbox", "--no-pdf-header-footer"]
     subprocess.run([*browser, f"--print-to-pdf={pdf}", report.as_uri()], check=True)
@@ -28,6 +28,16 @@ def printed(model, case, folder):
     return np.asarray(ImageOps.expand(Image.open(folder / "page.png"), 1, "silver"))
 
 
+def case_page(model, case, folder):
+    result = mrs.apply(model, case)
+    return printed(mrs.save_report(result, case, folder / "report.html", overwrite=True))
+
+
+def save(pages, name):
+    picture = Image.fromarray(np.hstack(pages)).quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=20)
+    picture.save(IMAGES / f"{name}.png", optimize=True)
+
+
 def main():
     prostates = phantoms.prostate_cohort(4)
     jobs = [
@@ -35,8 +45,10 @@ def main():
         (mrs.train("smm", phantoms.single_voxels()), replace(phantoms.brain(), name="brain01")),
     ]
     with TemporaryDirectory() as folder:
-        pages = Image.fromarray(np.hstack([printed(*job, Path(folder)) for job in jobs]))
-    pages.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=20).save(PICTURE, optimize=True)
+        save([case_page(*job, Path(folder)) for job in jobs], "reports")
+        scores = Path(folder, "scores")
+        mrs.evaluate("smm", phantoms.single_voxels(), folds=5, against="dwt", output=scores)
+        save([printed(scores / "report.html")], "validation")
 
 
 if __name__ == "__main__":
