@@ -70,6 +70,11 @@ def test_an_unstated_box_is_found_and_its_displaced_edge_left_out(model, grade):
     assert grade == "high" or np.nanmax(ratio) < 1.8 * np.nanmedian(ratio)
 
 
+def test_scalp_between_voxels_that_pass_for_brain_is_no_necrosis(model):
+    head = phantoms.whole_head(seed=318, box_mm=None, fat=15)
+    assert mrs.apply(model, head).verdict == "normal"
+
+
 def test_a_whole_slice_keeps_its_brain_and_needs_no_mask(model):
     case = phantoms.whole_head(seed=2, box_mm=None, fat=5)
     result = mrs.apply(model, case)

@@ -33,8 +33,11 @@ def foreign_share(found: Measures) -> Array:
     typical = np.median(naa[is_healthy]) if is_healthy.any() else 0
 
     fat = lipid + stray
+    # With no metabolites, and about as much fat as the scalp beside it, a voxel is scalp too.
+    is_bare = np.maximum(found["cr"], found["cho"]) < _SEEN
     is_source = (
         is_outside
+        | is_bare & (_BLEED_FALL * neighbour_max(fat * is_outside) > fat)
         | (stray > np.maximum(_STRAY_SHARE * lipid, _SEEN * found["unit"]))
         | _is_unlike_neighbours(found)
     )
