@@ -2,9 +2,9 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from napari_mrs.data import Case, Change, Cohort, Entry, Model, Result, Spectra, Volume
+from napari_mrs.data import Case, Change, Cohort, Entry, Model, Result, Spectra, Table, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.io import (
     check_free,
@@ -21,6 +21,7 @@ from napari_mrs.io import (
     write_change,
     write_cohort,
     write_state,
+    write_table,
 )
 from napari_mrs.report import change_report
 
@@ -43,7 +44,7 @@ def opened(path: Path, **stated: Any) -> Opened:
 
 
 def save(
-    value: Result | Change | Model | Spectra | Volume | Cohort | list[Case],
+    value: Result | Change | Model | Spectra | Volume | Cohort | list[Case] | Table,
     path: str | PathLike[str],
     *,
     overwrite: bool = False,
@@ -55,7 +56,7 @@ def save(
     value
         A result or a change goes into a folder, a model into a model file, spectra into NIfTI-MRS,
         an image into NIfTI and a cohort into a CSV table. A list of cases goes into files beside
-        their table.
+        their table. Rows, such as those of `measure`, go into a CSV file.
     path
         The file or folder to write.
     overwrite
@@ -71,7 +72,7 @@ def save(
         return path
     check_free(path, overwrite)
     if isinstance(value, Cohort | list) and path.suffix.lower() != ".csv":
-        raise InputError(f"{path}: the name of a cohort's table must end in .csv")
+        raise InputError(f"{path}: the name of a table must end in .csv")
     if isinstance(value, Model):
         write_state(model_state(value), path)
     elif isinstance(value, Spectra | Volume):
@@ -79,9 +80,11 @@ def save(
         write(value, path)
     elif isinstance(value, Cohort):
         write_cohort(value, path)
+    elif isinstance(value, list) and all(isinstance(row, dict) for row in value):
+        write_table(cast(Table, value), path)
     elif isinstance(value, list) and all(isinstance(case, Case) for case in value):
-        check_distinct(value)
-        entries = (_save_case(case, path.with_suffix(""), overwrite) for case in value)
+        check_distinct(cases := cast(list[Case], value))
+        entries = (_save_case(case, path.with_suffix(""), overwrite) for case in cases)
         write_cohort(Cohort(tuple(entries)), path)
     else:
         raise InputError(f"cannot save a {type(value).__name__}")

@@ -1,5 +1,6 @@
 """A model as plain state, and back through the installed methods."""
 
+import ast
 import inspect
 import platform
 import sys
@@ -7,6 +8,7 @@ from functools import cache
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from textwrap import dedent
 from typing import Any
 
 from napari_mrs.data import Model, Signature
@@ -69,6 +71,7 @@ def model_state(model: Model) -> dict[str, Any]:
         fitted = model.method.state()
     return describe_method(model.method) | {
         "state_version": model.method.state_version,
+        "features_code": _features_code(model.method),
         "classes": model.classes,
         "graded": model.graded,
         "roles": model.roles,
@@ -96,11 +99,38 @@ def load_model(path: str | PathLike[str]) -> Model:
             name = state["method"]
             if name not in methods().offers:
                 raise InputError(
-                    f"needs the method {name}; install {state['package']} or register it"
+                    f"needs the method {name}; install {state['package']} if it is a package, "
+                    "or else first run the Python code that registers the method"
                 )
-            return restored_model(methods().load(name), state)
+            model = restored_model(methods().load(name), state)
+            _check_same_features(model.method, state)
+            return model
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"the model file is damaged ({error!r})") from error
+
+
+def _features_code(method: Method) -> str | None:
+    """A hash of the `features` step of someone's own method, without its comments or layout."""
+    if package_of(method)[0] == "napari-mrs":  # Stored models of each release test our own.
+        return None
+    own = [base for base in type(method).__mro__ if base is not Method and "features" in vars(base)]
+    try:
+        sources = [dedent(inspect.getsource(vars(base)["features"])) for base in own]
+        return fingerprint([ast.unparse(ast.parse(source)) for source in sources])
+    except (OSError, TypeError, SyntaxError):  # It was typed at a prompt, or made by other code.
+        return None
+
+
+def _check_same_features(method: Method, state: dict[str, Any]) -> None:
+    """Edited features would give a plausible, wrong map. A new version vouches for its models."""
+    package, package_version = package_of(method)
+    then = state["state_version"], state["versions"].get(package)
+    codes = {state.get("features_code"), _features_code(method)}
+    if then == (method.state_version, package_version) and None not in codes and len(codes) > 1:
+        raise InputError(
+            f"the code of {method.name}'s features has changed since this model was trained; "
+            "train it again"
+        )
 
 
 def restored_model(cls: type[Method], state: dict[str, Any]) -> Model:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_mrs.data import Array, Result, Spectra
+from napari_mrs.data import Array, LeftOut, Result, Spectra
 from napari_mrs.spectra import DETECTED, PRESETS, SEQUENCES, amounts_in_mm
 
 _MHZ_PER_TESLA = 42.577
@@ -52,7 +52,7 @@ def paragraph(result: Result) -> str:
     header, is_grid = scan.header, result.labels.size > 1
     known = {
         "field strength": scan.mhz,
-        "scanner": all(_scanner(scan)),
+        "scanner model": all(_scanner(scan)),
         "its software version": False,
         "coil": False,
         "sequence": sequence(scan),
@@ -157,6 +157,8 @@ def _quality(result: Result) -> Iterator[str]:
         checks = [check.limit for check in PRESETS[limits["preset"]].checks]
         stated = [words.format(limits[name]) for name, words in _LIMITS.items() if name in checks]
         stated += ["a poor fit"] * bool(result.scans.prepared and result.scans.prepared.metabolites)
+        if LeftOut.EDGE_OF_EXCITED_BOX in result.left_out:
+            stated.insert(0, "a position at the edge of the excited volume")
         count, size = np.count_nonzero(result.labels), result.labels.size
         kept = f"; {count} of {size} voxels were classified" if size > 1 else ""
         yield f"The criteria for exclusion were {', '.join(stated[:-1])} and {stated[-1]}{kept}."

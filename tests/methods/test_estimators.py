@@ -114,3 +114,18 @@ def test_an_estimator_kept_as_an_attribute_points_to_from_sklearn(cases, tmp_pat
 
     with pytest.raises(mrs.InputError, match=r"classifier_ holds a Logistic.*mrs\.from_sklearn"):
         mrs.save(mrs.train(Own, cases), tmp_path / "m.mrsmodel")
+
+
+def test_a_model_is_refused_once_its_features_were_edited(cases, registry, tmp_path):
+    original = mrs.register_method(with_own_features(LogisticRegression()))
+    path = mrs.save(mrs.train(original, cases), tmp_path / "m.mrsmodel")
+
+    @mrs.register_method
+    class Edited(original.__base__):
+        def features(self, voxels):
+            return voxels.values[:, np.searchsorted(voxels.ppm, [3.03, 2.01, 1.3])]
+
+    with pytest.raises(mrs.InputError, match="choline's features has changed"):
+        mrs.load_model(path)
+    mrs.register_method(original)
+    assert mrs.apply(mrs.load_model(path), cases[0]).verdict == cases[0].label

@@ -138,3 +138,8 @@ def test_any_name_gives_its_own_plain_folder():
     assert not any(f[0] == "." or set(f) & set("/\\:") or len(f) > 120 for f in folders)
     assert {"con", "cases.csv"}.isdisjoint(folders)
     assert safe_name("Müller 007") == "Müller 007"
+
+
+def test_rows_are_saved_as_a_table_in_which_text_stays_text(tmp_path):
+    path = mrs.save([{"lesion": 1, "class": "=gtv"}, {"lesion": 2, "ml": 0.5}], tmp_path / "t.csv")
+    assert path.read_text().split() == ["lesion,class,ml", "1,'=gtv,", "2,,0.5"]
