@@ -100,9 +100,9 @@ def spectra_rows(folder):
     arguments = (scan, paper.method.models_, paper.method.preparation.ppm, folder / "peer.nii.gz")
     peer, name = seconds(lambda: spectra_script(*arguments), 1), "suspect, nmrglue and descent"
     what = "A 32 × 32 × 1,024 MRSI file to its saved map"
-    yield Row(f"{what}, in Python", typical(lambda: seconds(ours, 1)), peer, name, "50×")
+    yield Row(f"{what}, in Python", typical(lambda: seconds(ours, 1)), peer, name, "80×")
     took = typical(lambda: command("apply", stored, scan, "-o", folder / "maps", "--overwrite")[0])
-    yield Row(f"{what}, by command, with start-up", took, peer, name, "50×")
+    yield Row(f"{what}, by command, with start-up", took, peer, name, "80×")
 
 
 def imaging_rows(folder):

@@ -49,7 +49,8 @@ def finding_of(result: Result) -> Finding:
                 ("cluster", "clusters") if is_cluster(result.classes[0]) else ("class", "classes")
             )
             return Finding(f"{kinds} {noun[int(kinds > 1)]} in {classified:,} voxels, not graded")
-        if result.labels.size == 1 and not classified:
+        # A method has its own reason for a spectrum that passed the checks, in the grounds.
+        if result.labels.size == 1 and result.left_out.item() not in (0, LeftOut.UNFAMILIAR):
             return Finding(f"Indeterminate: {LeftOut(result.left_out.item()).words}")
         return Finding("Indeterminate")
 

@@ -153,6 +153,8 @@ def _likeliest(model: Model, probabilities: Array) -> Array:
 def _among_training(model: Model, extracted: Extracted) -> AmongTraining | None:
     if not model.scatter or extracted.prepared.left_out.size > 1 or not len(extracted.features):
         return None
+    if len(model.scatter["points"]) < 2:  # A method that needs no labels saw this voxel alone.
+        return None
     here = projected(model.scatter, extracted.features)[0]
     return AmongTraining(here, model.scatter["points"], model.scatter["labels"])
 

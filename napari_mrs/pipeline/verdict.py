@@ -44,8 +44,9 @@ def verdict_on(
         if labels.item():
             return classes[labels.item() - 1], "It is the most probable class of the one voxel."
         why = LeftOut(left_out.item())
-        detail = f" Such voxels {doubt}." if doubt and why == LeftOut.UNFAMILIAR else ""
-        return UNDETERMINED, f"The one voxel was left out: {why.words}.{detail}"
+        if doubt and why == LeftOut.UNFAMILIAR:
+            return UNDETERMINED, f"The one voxel got no class. Such voxels {doubt}."
+        return UNDETERMINED, f"The one voxel was left out: {why.words}."
 
     counts = LeftOut.counts(left_out)
     usable, searched = counts[LeftOut.NO], labels.size - counts[_NOT_SEARCHED].sum()
