@@ -146,6 +146,7 @@ class PeakHeights(Method):
             self.quartiles_[:, 1],
             prediction,
             replace(voxels, values=heights),
+            pools_grades=self.pools_grades,
         )
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot:

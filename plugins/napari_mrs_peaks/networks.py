@@ -98,6 +98,11 @@ class PeakNetworks(PeakHeights):
     def published(cls) -> Self:
         return cls(networks=1, decay=0, adapt=False)
 
+    @property
+    def pools_grades(self) -> bool:
+        """One network that stops early gives flat outputs, and the paper takes the largest."""
+        return self.networks > 1
+
     def learn(self, heights: Array, widths: Array, samples: Samples) -> None:
         rng = np.random.default_rng(samples.seed)
         by_class = [np.flatnonzero(samples.labels == k) for k in range(len(samples.classes))]

@@ -156,3 +156,9 @@ def test_the_networks_study(biopsies):
     assert table["LDA of heights"]["auc"] == direct["auc"] > 0.7
     curve = next(s for s in findings.plots[1].series if s.label == "LDA of heights")
     assert np.trapezoid(curve.y, curve.x) == pytest.approx(direct["auc"])
+
+
+def test_the_published_network_gives_no_healthy_patient_a_tumour(data):
+    model = mrs.train("peak-nn:published", data / "simulated/single.csv")
+    healthy = [e for e in mrs.read_cohort(data / "simulated/grids.csv") if e.label == "normal"]
+    assert [mrs.apply(model, entry).verdict for entry in healthy] == ["normal"] * 4
