@@ -1,5 +1,7 @@
 """The ``napari-mrs`` command. Commands import what they need, so that ``--help`` is quick."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -35,6 +37,7 @@ app.add_typer(maps.app, name="map")
 
 def main() -> None:
     """Exit with 0; 1 when some cases of a cohort failed; 2 for bad usage or input."""
+    atexit.register(gc.freeze)  # Or Python would collect all the libraries' objects on its way out.
     # A job uses one thread, and starting idle ones takes time.
     for library in ("OMP", "OPENBLAS"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")

@@ -169,7 +169,7 @@ def _scored(
             "The classes have no order, so there is no sensitivity or specificity, and the ROC "
             f"curve is that of {classes[-1]}"
         )
-        log.warning(InputError(problem, Remedy("order", "{} sets an order.")))
+        log.warning(InputError(problem, Remedy("order", "state the order with {}.")))
     scored = [(experiment.sources[case].patient, o) for _, case, o in rows]
     sheet = score_sheet(scored, classes, experiment.seed)
     for metric in () if graded else ("sensitivity", "specificity"):

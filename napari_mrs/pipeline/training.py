@@ -112,7 +112,7 @@ def train(
         model = fit(method, draws, order, seed, allow_mismatch)
     if not model.graded and method.labels == "required":
         problem = f"The classes {', '.join(model.classes)} have no order, so grids get no grade"
-        log.warning(InputError(problem, Remedy("order", "{} sets an order.")))
+        log.warning(InputError(problem, Remedy("order", "state the order with {}.")))
     if model.roles[0] not in ("normal", None):
         log.warning("No class is normal, so this model is only for tissue known to be tumour.")
     return model
