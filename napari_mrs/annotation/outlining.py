@@ -299,8 +299,7 @@ def _predicted(engine: OutlineEngine, grid: Grid, inside: Array, outside: Array)
 
 
 def _package_of(engine: Engine) -> str:
-    offer = outline_engines().offers.get(engine.name)
-    return offer.package if offer else engine.__module__
+    return outline_engines().package_of(engine.name, engine)[0]
 
 
 _recent: dict[Hashable, _Lesion] = {}

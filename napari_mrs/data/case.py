@@ -60,20 +60,21 @@ class Case:
         if not isinstance(self.truth, Mapping):
             raise InputError('truth must name its reader, as in {"truth": outline}')
         images = {part: getattr(self, part) for part in ("anatomy", "mask", "histology")}
-        for kind, parts in (
-            (Spectra, {"spectra": self.spectra}),
-            (Volume, {**images, **self.channels, **self.truth}),
-        ):
-            for name, part in parts.items():
-                if not isinstance(part, kind | None):
-                    raise InputError(
-                        f"a case's {name} must be mrs.{kind.__name__}, as mrs.read gives it; "
-                        f"got {type(part).__name__}"
-                    )
+        _check_kind("spectra", self.spectra, Spectra)
+        for name, image in {**images, **self.channels, **self.truth}.items():
+            _check_kind(name, image, Volume)
 
     def __repr__(self) -> str:
         parts = [part for part in ("spectra", "anatomy", "mask") if getattr(self, part)]
         return f"<Case {self.name}: {', '.join([*parts, *self.channels, *self.truth])}>"
+
+
+def _check_kind(name: str, part: object, kind: type) -> None:
+    if not (part is None or isinstance(part, kind)):
+        raise InputError(
+            f"a case's {name} must be mrs.{kind.__name__}, as mrs.read gives it; "
+            f"got {type(part).__name__}"
+        )
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,7 @@ _VALUES_A_CHUNK = 2**21
 
 def package_of(method: Method) -> tuple[str, str]:
     """The distribution that ships a method, and its version."""
-    offer = methods().offers.get(method.name)
-    return (offer.package, offer.version) if offer else (type(method).__module__, "")
+    return methods().package_of(method.name, type(method))
 
 
 @contextmanager

@@ -65,6 +65,11 @@ class Registry:
         """A name as its package spells it, from any letter case."""
         return {known.lower(): known for known in self.offers}.get(name.strip().lower(), name)
 
+    def package_of(self, name: str, cls: type) -> tuple[str, str]:
+        """The distribution that offers `name` and its version, or else the class's module."""
+        offer = self.offers.get(name)
+        return (offer.package, offer.version) if offer else (cls.__module__, "")
+
     def load(self, name: str) -> Any:
         name = self.spelt(name)
         if name not in self.offers:
