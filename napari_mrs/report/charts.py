@@ -1,4 +1,4 @@
-"""Spectra and scatter plots as SVG."""
+"""Spectra, scatter plots and ROC curves as SVG."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from napari_mrs.data import Array
+from napari_mrs.data import Array, Plot
 
 from .svg import polyline, tag, text
 
@@ -79,6 +79,34 @@ def scatter_chart(groups: Sequence[tuple[Array, str]], here: Array) -> Markup:
         cross = f"M{x - 85} {y}h170m-85-85v170"
         parts.append(tag("path", d=cross, stroke=colour, stroke_width=thickness))
     return _chart(parts, width, height, "This voxel among those of the training")
+
+
+def proportions_chart(plot: Plot, colours: Mapping[str, str]) -> Markup:
+    """Lines and points on two axes from 0 to 1, with the diagonal. `colours` are by label."""
+    left, top, side = 330, 200, 1800
+    middle, bottom = side / 2, top + side
+    parts = [
+        text(plot.title, left + middle, top - 80, "middle", class_="heading"),
+        text(plot.x_label, left + middle, bottom + 260, "middle"),
+        text(plot.y_label, -top - middle, 90, "middle", transform="rotate(-90)"),
+        tag("path", d=f"M{left} {top}v{side}h{side}", class_="axis"),
+        tag("path", d=f"M{left} {bottom}l{side}-{side}", class_="guide"),
+    ]
+    for tick in np.linspace(0, 1, 6):
+        across, down = left + side * tick, bottom - side * tick
+        ticks = f"M{across:.0f} {bottom}v30M{left} {down:.0f}h-30"
+        parts.append(tag("path", d=ticks, class_="axis"))
+        parts.append(text(f"{tick:g}", across, bottom + 125, "middle"))
+        parts.append(text(f"{tick:g}", left - 55, down + 30, "end"))
+    for series in plot.series:
+        x, y = left + side * np.array(series.x), bottom - side * np.array(series.y)
+        if series.kind == "points":
+            dots = "".join(map("M{:.0f} {:.0f}h0".format, x, y))
+            parts.append(tag("path", d=dots, stroke=colours[series.label], class_="dots"))
+        else:
+            line = polyline(x, y)
+            parts.append(tag("path", d=line, stroke=colours[series.label], stroke_width=11))
+    return _chart(parts, left + side + 60, bottom + 300, plot.title)
 
 
 def spectrum_thumbnail(values: Array) -> Markup:

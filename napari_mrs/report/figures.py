@@ -1,4 +1,7 @@
-"""A `Plot` drawn by matplotlib, or written out as its numbers."""
+"""Any `Plot`, for a file or a study's report: drawn by matplotlib, or written as its numbers.
+
+The reports of cases and validations use `charts`, as importing matplotlib takes half a second.
+"""
 
 import base64
 import io

@@ -10,19 +10,23 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from napari_mrs.data import (
-    Evaluation,
-    Findings,
-    Plot,
-    Series,
-    Table,
-    caveats_of,
-)
+from napari_mrs.data import Evaluation, Findings, Plot, Series, Table, caveats_of
 
+from .charts import proportions_chart
 from .figures import figure_url
 from .svg import css
 
-_CURVES_SHOWN = 8
+_CURVE_COLOURS = [
+    "#1f77b4",
+    "#e8710a",
+    "#2ca02c",
+    "#d62728",
+    "#9467bd",
+    "#8c564b",
+    "#d459b0",
+    "#17a5b5",
+]
+_FITTED_COLOUR = "#1c2430"
 
 
 def evaluation_report(evaluation: Evaluation, pictures: Mapping[str, str]) -> str:
@@ -33,13 +37,17 @@ def evaluation_report(evaluation: Evaluation, pictures: Mapping[str, str]) -> st
     for row in evaluation.confusion:
         matrix = matrices.setdefault((row["variant"], row["level"]), {})
         matrix.setdefault(row["truth"], {})[row["answer"]] = row["count"]
+    colours = dict(zip(evaluation.scores, _CURVE_COLOURS, strict=False))
+    plots = [plot for plot in _curves(evaluation, level, [*colours]) if plot.series]
+    colours = {s.label: colours.get(s.label, _FITTED_COLOUR) for p in plots for s in p.series}
     return render(
         "evaluation.html",
         evaluation=evaluation,
         main=main,
         metrics=dict.fromkeys(m for scores in evaluation.scores.values() for m in scores),
         matrices=matrices,
-        figures=[figure_url(plot) for plot in _curves(evaluation, level) if len(plot.series) > 1],
+        figures=[proportions_chart(plot, colours) for plot in plots],
+        colours=colours,
         cases=[row for row in evaluation.cases if row["variant"] == main and row["repeat"] == 1],
         pictures={name: picture for name, picture in pictures.items() if picture},
     )
@@ -50,27 +58,28 @@ def study_report(findings: Findings, provenance: Mapping[str, Any]) -> str:
     return render("study.html", findings=findings, figures=figures, provenance=provenance)
 
 
-def _curves(evaluation: Evaluation, level: str) -> list[Plot]:
+def _curves(evaluation: Evaluation, level: str, variants: list[str]) -> list[Plot]:
     def series(
         table: Table, x: str, y: str, label: str, kind: Any = "line", **only: str
     ) -> list[Series]:
         rows = [row for row in table if (only | {"level": level}).items() <= row.items()]
         return [Series([r[x] for r in rows], [r[y] for r in rows], label, kind)] if rows else []
 
-    diagonal = Series([0, 1], [0, 1])
-    roc, calibration = [diagonal], [diagonal]
+    roc, calibration = [], []
     rates = ("false_positive_rate", "true_positive_rate")
-    for name in list(evaluation.scores)[:_CURVES_SHOWN]:
+    for name in variants:
         roc += series(evaluation.roc, *rates, name, variant=name, curve="empirical")
         for kind in ("line", "points"):
             calibration += series(
                 evaluation.calibration, "predicted", "observed", name, kind, variant=name
             )
-    main = next(iter(evaluation.scores))
-    roc += series(evaluation.roc, *rates, f"{main}, binormal", variant=main, curve="binormal")
+    main = variants[0]
+    roc += series(evaluation.roc, *rates, f"{main}, binormal fit", variant=main, curve="binormal")
     return [
         Plot(f"ROC over {level}", roc, "false positive rate", "true positive rate"),
-        Plot(f"Calibration over {level}", calibration, "predicted probability", "share positive"),
+        Plot(
+            f"Calibration over {level}", calibration, "predicted probability", "observed fraction"
+        ),
     ]
 
 

@@ -9,6 +9,7 @@ import napari_mrs as mrs
 from dicom_images import classic, noise, saved
 from napari_mrs import phantoms
 from napari_mrs.cli import main
+from pages import page
 from toys import Threshold, hot_case, hot_cohort
 
 
@@ -194,3 +195,14 @@ def test_only_the_viewer_needs_qt():
 
 def test_the_viewer_imports_after_the_core():
     assert "napari" in imported_by("import napari_mrs as mrs; mrs.train, mrs.viewer.open_window")
+
+
+def test_a_validation_draws_its_curves_without_the_slow_import_of_matplotlib(files, tmp_path):
+    code = (
+        "import sys, napari_mrs as mrs;"
+        "mrs.evaluate('smm', sys.argv[1], folds=2, output=sys.argv[2]);"
+        "assert 'matplotlib' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, files / "single.csv", tmp_path], check=True)
+    charts = page(tmp_path / "report.html").all("figure", "curves")
+    assert [c.all("text")[0].text for c in charts] == ["ROC over cases", "Calibration over cases"]
