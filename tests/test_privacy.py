@@ -10,6 +10,9 @@ import pytest
 import SimpleITK as sitk
 
 import napari_mrs as mrs
+import spectra_files
+from dicom_images import classic, noise, pet, saved
+from napari_mrs.cli.options import command_line
 from napari_mrs.data import Entry
 from spectra_files import DWELL, IDENTITY, MHZ, WRITERS
 from toys import Threshold, hot_case, oblique
@@ -86,3 +89,35 @@ def test_outputs_hold_no_path_and_no_identifying_column(heading, tmp_path, caplo
             assert not re.search(f"secret|7700|1907-|{re.escape(tmp_path.name.lower())}", text), (
                 file
             )
+
+
+@pytest.mark.parametrize("sequence", ["/usr/g/research/jsmith/probe-p", r"%Seq%\jsmith\probe-p"])
+def test_a_header_names_no_site(sequence, tmp_path):
+    fields = {"Manufacturer": "GE", "ManufacturersModelName": "WARD7MR", "SequenceName": sequence}
+    scan = mrs.read(spectra_files.nifti(tmp_path, **fields))
+    assert scan.header["SequenceName"] == "probe-p"
+    assert not re.search("WARD7MR|jsmith", text_of(mrs.save(scan, tmp_path / "saved.nii.gz")))
+
+
+def test_a_ge_file_loses_its_system_id(data):
+    scan = mrs.read(data / "spectra/phantoms/ge/P1751_1.5T_030_2000.7")
+    assert scan.header["Manufacturer"] == "GE" and "ManufacturersModelName" not in scan.header
+
+
+@pytest.mark.parametrize("given", [["--scheduler", "tcp://ward7:8786"], ["--scheduler=[::1]:8786"]])
+def test_a_quoted_command_names_no_host(given, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["x", "evaluate", "smm", "/Smith/all.csv", *given, "-o", "out"])
+    assert command_line() == "napari-mrs evaluate smm all.csv -o out"
+
+
+@pytest.mark.parametrize(
+    ("series", "folder", "channel"),
+    [(pet, "Smith_John", "pet"), (classic, "Smith_John", "mr"), (classic, "t2_tse", "t2_tse")],
+)
+def test_a_dicom_folder_gives_a_model_its_name_only_if_that_is_a_kind(
+    series, folder, channel, tmp_path
+):
+    image = mrs.read(saved(tmp_path / folder, series(noise())))
+    model = mrs.train(Threshold, image)
+    assert model.channels == (channel,) and mrs.apply(model, image).labels.any()
+    assert "smith" not in text_of(mrs.save(model, tmp_path / "m.mrsmodel")).lower()

@@ -2,13 +2,23 @@
 
 import logging
 import re
+from collections.abc import Hashable
 from os import PathLike
 from pathlib import Path
 
 from napari_mrs.data import Cohort, Entry, Spectra, Volume, is_reserved_column, plain_name
 from napari_mrs.errors import InputError
-from napari_mrs.io import format_of, is_side_file, read, read_cohort, stem, write_cohort
-from napari_mrs.pipeline import holds_labels
+from napari_mrs.io import (
+    format_name,
+    format_of,
+    is_side_file,
+    read,
+    read_cohort,
+    scan_of,
+    stem,
+    write_cohort,
+)
+from napari_mrs.pipeline import holds_labels, modality_of
 from napari_mrs.progress import checkpoint
 
 log = logging.getLogger("napari_mrs")
@@ -27,8 +37,9 @@ def cohort_in(folder: Path) -> Cohort:
 def find_cohort(folder: str | PathLike[str]) -> Cohort:
     """Make a cohort of a folder, with a case for each subfolder, or else for each file of spectra.
 
-    A file's name, less that of its case, is its column: ``p01/p01_t2.nii.gz`` is ``t2``. A label
-    image is taken only if it is named mask, truth or histology, as it could be any of them.
+    A file's name, less that of its case, is its column: ``p01/p01_t2.nii.gz`` is ``t2``. Loose
+    DICOM slices are ``pet``, ``ct`` or ``mr``. A label image is taken only if it is named mask,
+    truth or histology, as it could be any of them.
 
     Parameters
     ----------
@@ -83,12 +94,30 @@ def _scans(folder: Path) -> list[Path]:
     return list({stem(path): path for path in _listed(folder) if format_of(path)}.values())
 
 
+def _by_column(name: str, scans: list[Path]) -> dict[str, Path]:
+    """A file goes by its name less the case's, and the slices of a DICOM series by its modality."""
+    case_name = re.compile(rf"^{re.escape(name)}([\W_]+|$)|[\W_]+{re.escape(name)}$", re.I)
+    series: dict[Hashable, list[Path]] = {}
+    for path in scans:
+        series.setdefault(scan_of(path), []).append(path)
+    columns: dict[str, Path] = {}
+    for path, *others in series.values():
+        column = plain_name(case_name.sub("", stem(path)) or "image")
+        if others and format_name(path) == "dicom" and isinstance(image := read(path), Volume):
+            column = modality_of(image) or "image"
+            if column in columns:
+                raise InputError(
+                    f"{name} holds the slices of several {column.upper()} series; put each in a "
+                    "subfolder that is named for it, such as t2 or adc"
+                )
+        columns[column] = path
+    return columns
+
+
 def _entry(name: str, scans: list[Path], kinds: dict[str, str]) -> Entry:
     """`kinds` remembers what each column holds, so that only its first file is read."""
     found: dict[str, dict[str, Path]] = {"spectra": {}, "image": {}, "labels": {}, "role": {}}
-    case_name = re.compile(rf"^{re.escape(name)}([\W_]+|$)|[\W_]+{re.escape(name)}$", re.I)
-    for path in scans:
-        column = plain_name(case_name.sub("", stem(path)) or "image")
+    for column, path in _by_column(name, scans).items():
         if column not in kinds:
             kinds[column] = "role" if is_reserved_column(column) else _kind(read(path))
         found[kinds[column]][column] = path

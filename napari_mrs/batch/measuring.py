@@ -47,8 +47,9 @@ from napari_mrs.pipeline import (
     load_case,
     load_outline,
     outline_subject,
+    report_and_preview,
 )
-from napari_mrs.report import Listed, Preview, case_report, overview, preview_of
+from napari_mrs.report import Listed, Preview, overview
 from napari_mrs.volumes import Lesions, agreement
 
 from .cases_table import CASES_TABLE, LESIONS_TABLE, report_failure, without_paths
@@ -242,10 +243,11 @@ def _measure_case(
             subject = outline_subject(labels, drawn, reader, order=order, by_value=by_value)
         lesions = subject.lesions
         assert lesions is not None
+        report, preview = report_and_preview(subject)
         with replacing(output / _report_file({"case": source.name, "reader": reader})) as draft:
-            draft.write_text(case_report(subject), encoding="utf-8")
+            draft.write_text(report, encoding="utf-8")
         found[reader] = lesions
-        return _Reading(subject.table, subject.totals, _remarks(labels, order), preview_of(subject))
+        return _Reading(subject.table, subject.totals, _remarks(labels, order), preview)
 
     readings = {reader: attempt(reading, reader, path) for reader, path in readers.items()}
     pairs = []

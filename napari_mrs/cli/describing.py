@@ -22,7 +22,7 @@ from napari_mrs.data import (
     kinds_named,
 )
 from napari_mrs.errors import InputError
-from napari_mrs.pipeline import load_case, opened
+from napari_mrs.pipeline import as_channel, holds_labels, load_case, opened, own_name
 
 Facts = dict[str, Any]
 
@@ -85,11 +85,12 @@ def _spectra(scan: Spectra) -> Facts:
 def _volume(scan: Volume) -> Facts:
     values = scan.array[np.isfinite(scan.array)]
     span = f"{values.min():g} to {values.max():g} {scan.unit or ''}" if values.size else "none"
+    is_labels = bool(scan.classes) or (not scan.unit and holds_labels(scan))
     return {
-        "content": "labels" if scan.classes else "image",
+        "content": "labels, for use as a mask or truth" if is_labels else "image",
         **_placed(scan.grid),
-        "values": span,
-        "as a channel": None if scan.classes else _channel(scan.name, scan.unit, scan.direction),
+        "values": span.strip(),
+        "as a channel": None if is_labels else _channel(own_name(scan), scan.unit, scan.direction),
         "frames": scan.array.shape[3] if scan.array.ndim == 4 else None,
         "b-values": spelt(scan.b_values),
         "classes": ", ".join(scan.classes),
@@ -117,9 +118,9 @@ def _cohort(cohort: Cohort) -> Facts:
 def _column(entry: Entry, name: str) -> str:
     """How a channel is understood, going by one case, since a unit in the file wins."""
     try:
-        image = load_case(entry, {name}).channels[name]
+        image = as_channel(name, load_case(entry, {name}).channels[name])
     except InputError as error:
-        return error.worded()
+        return f"cannot be used: {error.worded()}"
     return _channel(name, image.unit, image.direction)
 
 

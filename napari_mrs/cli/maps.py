@@ -157,12 +157,15 @@ def metabolites(
     stated: o.StatedOfOne,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Fit the metabolites: their amounts and ratios, with standard deviations."""
-    from napari_mrs.inspection import fit_in_words, metabolite_table
+    """Fit the metabolites: their amounts and ratios, with standard deviations.
+
+    A grid gives a table and maps. A single voxel gives a table and a plot of its fit.
+    """
+    from napari_mrs.inspection import VoxelFit, fit_in_words, metabolite_table
     from napari_mrs.io import write_table
 
     inputs, table = [spectra, basis, mask, stated.get("water")], output / "metabolites.csv"
-    _check([output / "tcr.nii.gz"], inputs, overwrite)
+    _check([], inputs, overwrite, table)
     assumed = o.given(
         water_mm=water_mm,
         water_t1=water_t1,
@@ -171,16 +174,23 @@ def metabolites(
         metabolite_t2=metabolite_t2,
         repetition_time=repetition_time,
     )
-    clean = _prepared(spectra, mask, settings | {"basis": basis, "sequence": sequence}, stated)
-    maps = mrs.metabolite_maps(clean, **assumed)
-    # A user's basis names some of the maps, but only letters and digits are kept of those names.
-    paths = {output / f"{key}.nii.gz": volume for key, volume in maps.items()}
-    _check(paths, inputs, overwrite, table)
-    for path, volume in paths.items():
-        mrs.save(volume, path, overwrite=True)
+    scan = _spectra(spectra, stated)
+    clean = _prepared(scan, mask, settings | {"basis": basis, "sequence": sequence})
+    maps, others = mrs.metabolite_maps(clean, **assumed), ""
+    if scan.grid.shape != (1, 1, 1):
+        # A user's basis names some of the maps, but only their letters and digits are kept.
+        paths = {output / f"{key}.nii.gz": volume for key, volume in maps.items()}
+        _check(paths, inputs, overwrite)
+        for path, volume in paths.items():
+            mrs.save(volume, path, overwrite=True)
+        others = ", and a map of each column"
+    elif clean.spectrum.any():
+        _check([], inputs, overwrite, picture := output / "fit.png")
+        fit = VoxelFit.of(scan, clean, (0, 0, 0), scan.name + " (simulated)" * scan.simulated)
+        others = f" and {mrs.save_plot(fit.plot(), picture, overwrite=True)}"
     write_table(metabolite_table(maps, clean), table)
     print(*fit_in_words(maps, clean), sep="\n")
-    print(f"Wrote {table}, and a map of each column.")
+    print(f"Wrote {table}{others}")
 
 
 @app.command()
@@ -197,7 +207,7 @@ def peak(
 ) -> None:
     """A fitted peak or the area of a ppm range, or the ratio of two."""
     _check([output], [spectra, mask, stated.get("water")], overwrite)
-    clean = _prepared(spectra, mask, settings, stated)
+    clean = _prepared(_spectra(spectra, stated), mask, settings)
     _write({output: (volume := mrs.peak_map(clean, peak))})
     if bounds := volume.header.get("lower_bounds"):
         print(f"In {len(bounds)} voxels it is a lower bound, as the divisor was not detected.")
@@ -215,17 +225,21 @@ def quality(
     overwrite: o.Overwrite = False,
 ) -> None:
     """SNR, linewidth, phase, shift, and why a voxel is left out."""
-    clean = _prepared(spectra, mask, settings, stated)
+    clean = _prepared(_spectra(spectra, stated), mask, settings)
     maps = {output / f"{name}.nii.gz": volume for name, volume in mrs.quality_maps(clean).items()}
     _check(maps, [spectra, mask, stated.get("water")], overwrite)
     _write(maps)
 
 
-def _prepared(path: Path, mask: Path | None, settings: o.Keywords, stated: o.Keywords) -> Any:
-    from napari_mrs.io import read_outline
-
+def _spectra(path: Path, stated: o.Keywords) -> Any:
     if not isinstance(scan := mrs.read(path, **stated), mrs.Spectra):
         raise InputError(f"{path}: expected spectra; found an image")
+    return scan
+
+
+def _prepared(scan: Any, mask: Path | None, settings: o.Keywords) -> Any:
+    from napari_mrs.io import read_outline
+
     inside = read_outline(mask, scan.grid) if mask else None
     return mrs.preprocess(scan, inside, **settings)
 
@@ -238,16 +252,17 @@ def _numbers(text: str | None, option: str) -> list[float] | None:
 
 
 def _check(
-    outputs: Iterable[Path], inputs: Iterable[Path | None], overwrite: bool, *tables: Path
+    outputs: Iterable[Path], inputs: Iterable[Path | None], overwrite: bool, *others: Path
 ) -> None:
+    """`outputs` are NIfTI files, and `others` any further files to write."""
     from napari_mrs.batch import check_not_inputs
     from napari_mrs.io import check_free
     from napari_mrs.pipeline import check_nifti_name
 
-    check_not_inputs([*(outputs := list(outputs)), *tables], filter(None, inputs))
+    check_not_inputs([*(outputs := list(outputs)), *others], filter(None, inputs))
     for output in outputs:
         check_nifti_name(output)
-    for output in (*outputs, *tables):
+    for output in (*outputs, *others):
         check_free(output, overwrite)
 
 

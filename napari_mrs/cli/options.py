@@ -130,9 +130,10 @@ def cohort_from(path: Path, classes: str | None, stated: Keywords) -> Any:
 
 
 def command_line() -> str:
-    """The command for a report, with no folders, since those may be named after patients."""
+    """The command for a report, less folders and addresses, which may name a patient or a site."""
     folders = re.compile(r"^(--[\w-]+=|-o)?.*[/\\](?=[^/\\])")
-    return shlex.join(["napari-mrs", *(folders.sub(r"\1", word) for word in sys.argv[1:])])
+    line = shlex.join(["napari-mrs", *(folders.sub(r"\1", word) for word in sys.argv[1:])])
+    return re.sub(r" '?--scheduler[ =]\S+", "", line)
 
 
 def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -60,6 +60,7 @@ def apply(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Map a cohort or one scan. A rerun finishes what is left."""
+    from napari_mrs.data import caveats_in
     from napari_mrs.io import is_cohort_table
     from napari_mrs.methods import methods
     from napari_mrs.pipeline import check_no_settings, lone_scan
@@ -82,8 +83,9 @@ def apply(
     for row in rows:
         if row["status"] == "ok":
             remarks = f"; {row['remarks']}" * bool(row["remarks"])
-            why = f". {row['message']}" * (row["verdict"] == "undetermined")
-            print(f"{row['case']}: {row['finding']}{remarks}{why}")
+            print(f"{row['case']}: {row['finding']}{remarks}")
+            if caveats := caveats_in(row["message"], row["verdict"]):
+                print(f"  {caveats}")
             if len(rows) == 1:
                 _print_ratios(output, row["case"])
     report = output / (rows[0]["folder"] if len(rows) == 1 else "") / "report.html"

@@ -51,7 +51,7 @@ from .preparation import Preparation
 from .result import CANDIDATE, RESULT_OF, ROLES, UNDETERMINED, AmongTraining, LeftOut, Result, Scans
 from .spectra import WATER_PPM, Basis, Corrections, Metabolites, Spectra
 from .volume import LESION_A_VALUE, Array, Grid, Identity, Volume
-from .wording import Finding, caveats_of, finding_of, pattern_of
+from .wording import Finding, caveats_in, caveats_of, finding_of, pattern_of
 
 __all__ = [
     "CANDIDATE",
@@ -109,6 +109,7 @@ __all__ = [
     "Table",
     "Volume",
     "Voxels",
+    "caveats_in",
     "caveats_of",
     "class_colours",
     "class_name",

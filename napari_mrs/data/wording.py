@@ -82,11 +82,15 @@ def pattern_of(name: str) -> str:
 
 def caveats_of(result: Result) -> str:
     """What `result.grounds` says beyond the finding, as sentences. It is often empty."""
-    name = re.escape(result.verdict)
+    return caveats_in(result.grounds, result.verdict)
+
+
+def caveats_in(grounds: str, verdict: str) -> str:
+    name = re.escape(verdict)
     said = (
         rf"^(\d+ of the \d+ classified voxels are {name}|It is the most probable class[^.]*)[;.] ?"
     )
-    rest = re.sub(said, "", result.grounds)
+    rest = re.sub(said, "", grounds)
     return rest[:1].upper() + rest[1:]
 
 

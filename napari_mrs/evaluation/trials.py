@@ -280,6 +280,8 @@ def _score(
         truth = abnormal(known.readers[0], result.classes[0]) if known.readers else None
         subject = result_subject(result, record.images.get(), truth)
         write_with_report(subject, folder / safe_name(result.name))
-        return outcome(result, known, labels), cache.keep(case_picture(subject), cases)
+        picture = attempt(case_picture, subject)
+        kept = cache.keep("" if isinstance(picture, Failure) else picture, cases)
+        return outcome(result, known, labels), kept
 
     return [attempt(score, record) for record in records]

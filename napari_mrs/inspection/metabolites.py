@@ -49,8 +49,7 @@ def fit_in_words(maps: Mapping[str, Volume], prepared: Spectra) -> list[str]:
     said = [fact + " (assumed)" * (name in fit["assumed"]) for name, fact in facts.items() if fact]
     lines = [f"Basis: {', '.join([fit['basis'], *said])}"]
     if scaling:
-        assumed = ", ".join(f"{name} {value}" for name, value in scaling.items())
-        lines.append(f"In mM, assuming {assumed}")
+        lines.append(steps.scaling_in_words(scaling))
     usable = prepared.maps["usable"]
     if usable.size > 1:
         return [*lines, f"{usable.sum()} of {usable.size} voxels passed the checks."]

@@ -3,7 +3,6 @@
 Programs differ in scale, centre frequency and the way a FID turns. The fit measures all three.
 """
 
-import json
 import re
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,7 @@ from napari_mrs.errors import InputError, about
 
 from .formats import reading
 from .mrs import jmrui
-from .mrs.files import NUMBER, Fields, head_text, read_lines
+from .mrs.files import NUMBER, Fields, head_text, parsed_json, read_lines
 from .stated import QUANTITIES, Stated
 
 _NAMELIST = re.compile(
@@ -23,6 +22,7 @@ _NAMELIST = re.compile(
 )
 _ASSIGNMENT = re.compile(r"""(\w+) *= *('[^'\n]*'|"[^"\n]*"|[^\s,]*)""")
 _MOST_SIGNALS = 100
+_FSL_MRS_KEYS = "basis_re", "basis_im", "basis_dwell", "basis_centre"
 
 Signal = tuple[str, Array, float | None, float | None]  # name, FID, dwell, MHz
 
@@ -80,9 +80,11 @@ def _signals(path: Path) -> list[Signal]:
     with about(path.name):
         text = read_lines(path)
         if path.suffix.lower() == ".json":
-            content = json.loads(text)
+            content = parsed_json(text, "it")
             if not (isinstance(content, dict) and (basis := content.get("basis"))):
                 return []  # such as the description of the sequence
+            if missing := [key for key in _FSL_MRS_KEYS if key not in basis]:
+                raise InputError(f"its basis lacks {', '.join(missing)}")
             fid = np.array(basis["basis_re"]) + 1j * np.array(basis["basis_im"])
             name = basis.get("basis_name") or path.stem
             return [(name, fid, basis["basis_dwell"], basis["basis_centre"])]

@@ -32,6 +32,8 @@ class Method(ABC):
     most_voxels: ClassVar[int | None] = None
     #: Whether the scans' field chooses the preset of `preparation`, unless the user has set one.
     follows_field: ClassVar[bool] = False
+    #: What the map that bears the method's name shows, in a sentence for a grid's report.
+    index_meaning: ClassVar[str] = ""
     state_version: ClassVar[int] = 1  #: raise it when the fitted attributes change their meaning
     contract_version: ClassVar[int] = CONTRACT_VERSION
 

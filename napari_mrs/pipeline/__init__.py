@@ -11,7 +11,14 @@ from .cases import (
     load_outline,
     lone_scan,
 )
-from .channels import as_channel, scan_columns, training_columns, used_channels
+from .channels import (
+    as_channel,
+    modality_of,
+    own_name,
+    scan_columns,
+    training_columns,
+    used_channels,
+)
 from .corrections import (
     CORRECTIONS_FILE,
     Choices,
@@ -45,7 +52,14 @@ from .models import (
     restored_model,
 )
 from .out_of_distribution import compare_signatures
-from .reporting import outline_subject, result_subject, save_report, with_scans, write_with_report
+from .reporting import (
+    outline_subject,
+    report_and_preview,
+    result_subject,
+    save_report,
+    with_scans,
+    write_with_report,
+)
 from .training import Draw, fit, found_classes, pooled, projected, sample_rows, samples, train
 from .verdict import verdict_on
 
@@ -96,16 +110,19 @@ __all__ = [
     "lone_scan",
     "mask_zones",
     "measure",
+    "modality_of",
     "model_state",
     "open_dimensions",
     "opened",
     "outline_subject",
+    "own_name",
     "pooled",
     "preparation_key",
     "prepare_case",
     "projected",
     "read_choices",
     "recipe_of",
+    "report_and_preview",
     "restored_model",
     "result_subject",
     "sample_rows",

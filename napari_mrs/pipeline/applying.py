@@ -104,7 +104,13 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     image = prepared.image(labels)
     facts, maps = provenance(model), dict(prepared.maps)
     decision, grounds = verdict_on(
-        image, left_out, model.classes, model.graded, prediction.doubt, model.roles
+        image,
+        left_out,
+        model.classes,
+        model.graded,
+        prediction.doubt,
+        model.roles,
+        prepared.incomplete,
     )
     if (ranks := prediction.candidates) is not None and ranks.any():
         maps[CANDIDATE] = prepared.image(ranks.astype(np.min_scalar_type(ranks.max())))

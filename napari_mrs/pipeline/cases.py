@@ -15,7 +15,7 @@ from napari_mrs.io import identity_of, read, read_cohort, read_outline, stem
 from napari_mrs.methods import Method
 from napari_mrs.spectra import preset_for
 
-from .channels import channel_name
+from .channels import channel_name, own_name
 from .corrections import read_choices
 from .labels import named_outline
 
@@ -27,7 +27,7 @@ def as_source(scan: Scan) -> Source:
     if isinstance(scan, Spectra):
         return Case(scan.name, spectra=scan)
     if isinstance(scan, Volume):
-        return Case(scan.name, channels={scan.name: scan})
+        return Case(scan.name, channels={own_name(scan): scan})
     if isinstance(scan, Case | Entry):
         return scan
     raise InputError(f"expected Spectra, a Volume or a Case; got {type(scan).__name__}")
@@ -149,7 +149,7 @@ def _image(entry: Entry, column: str) -> Volume:
 def lone_scan(
     path: Path, user: Model | Method, stated: Mapping[str, Any], others: Mapping[str, Path | None]
 ) -> Entry:
-    """One file as a case for a model or method. An image's channel is named as the file is."""
+    """One file as a case for a model or method. An image's channel is named by `channel_name`."""
     method = user.method if isinstance(user, Model) else user
     column = "spectra"
     if method.takes == "volumes":

@@ -28,8 +28,6 @@ from .labels import holds_labels
 log = logging.getLogger("napari_mrs")
 
 _MODALITIES = {"PT": "pet", "CT": "ct", "MR": "mr"}
-
-
 _LEAVE_OUT = Remedy("channels", "{} can leave it out")
 
 
@@ -62,10 +60,26 @@ def used_channels(
     return shared
 
 
+def modality_of(image: Volume) -> str | None:
+    """``pet``, ``ct`` or ``mr``, if its header tells."""
+    return _MODALITIES.get(image.header.get("modality", ""))
+
+
+def own_name(image: Volume) -> str:
+    """A DICOM folder is often named after the patient, so a series is called by its modality.
+
+    A name that says what kind of image it is, such as ``t2_tse``, is kept.
+    """
+    is_unnamed_series = any(image.identity) and not kinds_named(image.name)
+    return (is_unnamed_series and modality_of(image)) or image.name
+
+
 def channel_name(image: Volume, user: Model | Method) -> str:
     """A lone image is a one-channel model's channel, if its name or unit says it is that kind."""
-    name, kind = plain_name(image.name), Channel.named(image.name, image.unit).kind
     expected = user.trained_on.channels if isinstance(user, Model) else ()
+    if (name := plain_name(image.name)) not in (channel.name for channel in expected):
+        name = plain_name(own_name(image))
+    kind = Channel.named(name, image.unit).kind
     if kind and [channel.kind for channel in expected] == [kind]:
         return expected[0].name
     return f"image_{name}" if is_reserved_column(name) else name
@@ -110,7 +124,7 @@ def _check_kind(name: str, volume: Volume) -> None:
         return
     named = kinds_named(name)
     kinds = " or ".join(map(kind_label, named))
-    modality = _MODALITIES.get(volume.header.get("modality", ""))
+    modality = modality_of(volume)
     if modality and named and modality not in (k if k in ("pet", "ct") else "mr" for k in named):
         raise InputError(f"{name} is named as {kinds}, but its header says {kind_label(modality)}")
     if len(named) > 1 and not volume.direction:

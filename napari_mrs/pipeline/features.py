@@ -60,6 +60,7 @@ class Prepared:
     rows: Array | slice = field(default_factory=lambda: slice(None))  # the row of each usable voxel
     binning: Binning | None = None  # in place of `rows`, for a case with too many voxels
     unread: str = ""  # says so if `grid` takes in little of a channel that the method relies on
+    incomplete: tuple[str, ...] = ()  # the channels for lack of which voxels were left out
     # The channels in their own voxels, for measuring lesions.
     images: Mapping[str, Volume] = field(default_factory=dict, kw_only=True)
     scans: Scans = field(default_factory=Scans, kw_only=True)  # the spectra, for the report
@@ -182,7 +183,13 @@ def _prepare_volumes(
         left_out[zones == 0] = LeftOut.OUTSIDE_MASK
         box = bounding_box(zones > 0)
     images = _images_on(volumes, grid, box)
-    left_out[box][(left_out[box] == 0) & ~_covered(images, needed)] = LeftOut.NO_DATA
+    gaps = (left_out[box] == 0) & ~_covered(images, needed)
+    left_out[box][gaps] = LeftOut.NO_DATA
+    incomplete = tuple(
+        channel
+        for channel, image, is_needed in zip(volumes, images, needed, strict=True)
+        if (is_needed or not any(needed)) and (gaps & ~np.isfinite(image)).any()
+    )
     if left_out.all() or (optional and not _covered(images)[left_out[box] == 0].any()):
         raise InputError(f"no voxel has data in all of {', '.join(volumes)}; do they overlap?")
 
@@ -230,7 +237,9 @@ def _prepare_volumes(
         if needed[0] or mask is not None or not any(needed)
         else _unread(volumes, needed.index(True))
     )
-    return Prepared(name, voxels, working, grid, left_out, signature, {}, rows, binning, unread)
+    return Prepared(
+        name, voxels, working, grid, left_out, signature, {}, rows, binning, unread, incomplete
+    )
 
 
 def _block(spacing: Array, least_voxels: float) -> tuple[int, ...]:

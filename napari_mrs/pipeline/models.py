@@ -63,6 +63,8 @@ def _code_of(cls: type) -> list[Any]:
 
 def provenance(model: Model) -> dict[str, Any]:
     facts = {"channels": model.channels, "seed": model.seed, "training_cases": model.cases}
+    if meaning := model.method.index_meaning:
+        facts["index_meaning"] = meaning
     return describe_method(model.method) | facts
 
 

@@ -1,5 +1,6 @@
 """The report of a result or of an outline, and a result's folder with its report in it."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
@@ -9,7 +10,16 @@ from typing import Any
 from napari_mrs.data import Array, Case, Entry, LeftOut, Names, Preparation, Result, Table, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.io import check_free, read_outline, replacing, write_result
-from napari_mrs.report import Backdrop, Subject, backdrops, case_report, preview_of
+from napari_mrs.parallel import Failure, attempt
+from napari_mrs.report import (
+    Backdrop,
+    Preview,
+    Subject,
+    backdrops,
+    bare_report,
+    case_report,
+    preview_of,
+)
 from napari_mrs.spectra import prepare
 from napari_mrs.volumes import Lesions, volumes_by_class
 
@@ -23,6 +33,8 @@ from .measuring import (
     measure,
     totals,
 )
+
+log = logging.getLogger("napari_mrs")
 
 
 def save_report(
@@ -73,7 +85,16 @@ def save_report(
 def write_with_report(subject: Subject, folder: Path) -> None:
     """Write a result's folder, with its report and what a cohort's overview needs of it."""
     assert subject.result
-    write_result(subject.result, folder, case_report(subject), preview_of(subject))
+    write_result(subject.result, folder, *report_and_preview(subject))
+
+
+def report_and_preview(subject: Subject) -> tuple[str, Preview]:
+    """If they cannot be drawn they go without pictures, so that the case keeps its map."""
+    drawn = attempt(lambda: (case_report(subject), preview_of(subject)))
+    if not isinstance(drawn, Failure):
+        return drawn
+    log.warning("%s: its report could not be drawn (%s).", subject.name, drawn.message)
+    return bare_report(subject), preview_of(subject, with_picture=False)
 
 
 def result_subject(

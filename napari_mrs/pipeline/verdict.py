@@ -38,8 +38,12 @@ def verdict_on(
     graded: bool,
     doubt: str = "",
     roles: Roles = (),
+    incomplete: Sequence[str] = (),
 ) -> tuple[str, str]:
-    """The verdict, and what it rests on as a sentence. `doubt` is that of the `Prediction`."""
+    """The verdict, and what it rests on as a sentence.
+
+    `doubt` is that of the `Prediction`. `incomplete` names the channels that lack data somewhere.
+    """
     if labels.size == 1:
         if labels.item():
             return classes[labels.item() - 1], "It is the most probable class of the one voxel."
@@ -55,11 +59,16 @@ def verdict_on(
     padding = counts[LeftOut.EMPTY] + counts[LeftOut.NO_DATA] * (not counts[LeftOut.OUTSIDE_MASK])
     unfamiliar = counts[LeftOut.UNFAMILIAR]
     doubted = f" {unfamiliar} voxels {doubt}." if doubt and unfamiliar else ""
+    no_data = "have no data" + f" in {' or '.join(incomplete)}" * bool(incomplete)
     most_failed = usable < max(MIN_USABLE_SHARE * (searched - padding), 1)
     too_few = usable < min(MIN_USABLE_VOXELS, MIN_USABLE_SHARE * searched)
     if most_failed or too_few:
         among = searched - padding if most_failed else searched
-        return UNDETERMINED, f"Only {usable} of {among} voxels could be classified.{doubted}"
+        unseen = f" {counts[LeftOut.NO_DATA]} {no_data}." * bool(incomplete)
+        return (
+            UNDETERMINED,
+            f"Only {usable} of {among} voxels could be classified.{unseen}{doubted}",
+        )
     if not graded:
         return UNDETERMINED, "The classes have no order of severity, so there is no grade."
 
@@ -72,7 +81,7 @@ def verdict_on(
             usual = f"{unexplained} voxels of good quality, some adjoining, fit no class."
             return UNDETERMINED, f"{doubted.strip() or usual} {rest}"
         if _may_hide_in_missing_data(left_out, counts):
-            missing = f"{counts[LeftOut.NO_DATA]} voxels have no data"
+            missing = f"{counts[LeftOut.NO_DATA]} voxels {no_data}"
             return UNDETERMINED, f"{missing}, and could hide a lesion. {rest}"
         if _may_hide_in_failed_spectra(labels, left_out, counts):
             spoiled = f"{counts[_FAILED].sum()} spectra failed the checks"
@@ -83,8 +92,8 @@ def verdict_on(
     grounds = f"{found} of the {usable} classified voxels are {name}"
     if strays := np.count_nonzero(labels > grade):
         grounds += f"; the {strays} of a higher grade each stand alone"
-    if unseen := counts[LeftOut.NO_DATA]:
-        grounds += f"; {unseen} more have no data"
+    if counts[LeftOut.NO_DATA]:
+        grounds += f"; {counts[LeftOut.NO_DATA]} other voxels {no_data}"
     if roles and roles[0] != "normal":
         grounds += ". The model knows no normal tissue"
     return name, f"{grounds}.{doubted}"

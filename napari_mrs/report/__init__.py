@@ -1,7 +1,7 @@
 """Cases, cohorts, evaluations and studies as HTML files that need nothing beside them."""
 
 from .backdrops import Backdrop, backdrops
-from .case_pages import case_picture, case_report, write_pictures
+from .case_pages import bare_report, case_picture, case_report, write_pictures
 from .change_page import change_report
 from .change_views import OUTLINE_COLOURS, Shading, View, criteria, place_of, views_of
 from .figures import save_plot
@@ -19,6 +19,7 @@ __all__ = [
     "Subject",
     "View",
     "backdrops",
+    "bare_report",
     "case_picture",
     "case_report",
     "change_report",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from napari_mrs.data import Array, LeftOut, Result, Spectra
-from napari_mrs.spectra import DETECTED, PRESETS, SEQUENCES, amounts_in_mm
+from napari_mrs.spectra import DETECTED, PRESETS, SEQUENCES, amounts_in_mm, scaling_in_words
 
 _MHZ_PER_TESLA = 42.577
 _LIMITS = {
@@ -68,10 +68,8 @@ def paragraph(result: Result) -> str:
     return " ".join([*sentences, f"[Still to add: {missing}.]"])
 
 
-def _scanner(scan: Spectra) -> tuple[str, str]:
-    """Its maker and model. For GE, spec2nii gives the site's own name for it as the model."""
-    maker, model = (scan.header.get(key, "") for key in ("Manufacturer", "ManufacturersModelName"))
-    return maker, "" if maker == "GE" else model
+def _scanner(scan: Spectra) -> list[str]:
+    return [scan.header.get(key, "") for key in ("Manufacturer", "ManufacturersModelName")]
 
 
 def _acquired(scan: Spectra) -> Iterator[str]:
@@ -130,15 +128,7 @@ def _analysed(result: Result, prepared: Spectra) -> Iterator[str]:
         "standard deviations."
     )
     if result.labels.size == 1 and (scaling := amounts_in_mm(prepared, found)[2]):
-        water, own = (
-            "/".join(f"{1000 * scaling[f'{what}_{time}']:g}" for time in ("t1", "t2"))
-            for what in ("water", "metabolite")
-        )
-        relaxed = "" if scaling["repetition_time"] else ", full relaxation between scans"
-        yield (
-            f"Concentrations were scaled to water, assuming {scaling['water_mm'] / 1000:.1f} M, no "
-            f"CSF{relaxed}, and T1/T2 of {water} ms for water and {own} ms for metabolites."
-        )
+        yield scaling_in_words(scaling)
 
 
 def _quality(result: Result) -> Iterator[str]:

@@ -54,6 +54,11 @@ def case_report(subject: Subject) -> str:
     )
 
 
+def bare_report(subject: Subject) -> str:
+    """The finding alone, in place of a report that could not be drawn."""
+    return render("bare.html", subject=subject, finding=finding(subject))
+
+
 def finding(subject: Subject) -> Finding:
     """A result's verdict, or what an outline comes to."""
     if subject.result:

@@ -1,6 +1,6 @@
 """Where spectra lie on the anatomy: a grid's maps, or a single voxel's box."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,14 +26,14 @@ _SCALE = np.array(
 
 
 class Index(NamedTuple):
-    """The number that is mapped beside the classes."""
+    """A number that is mapped beside the classes."""
 
     name: str
     values: Array
     is_bound: Array | None = None
 
 
-def telling_voxels(result: Result, index: Index | None) -> dict[str, Voxel]:
+def voxels_to_show(result: Result, index: Index | None) -> dict[str, Voxel]:
     """The voxels whose spectra are shown, by the letter that marks them.
 
     The first is the most abnormal: the likeliest of the highest class. The second is typical of
@@ -78,18 +78,18 @@ def telling_voxels(result: Result, index: Index | None) -> dict[str, Voxel]:
     return found
 
 
-def grid_figure(subject: Subject, index: Index | None, marked: Mapping[str, Voxel]) -> Markup:
-    """The classes, the index and what was left out, in the slice of the first marked voxel."""
+def grid_figure(subject: Subject, indices: Sequence[Index], marked: Mapping[str, Voxel]) -> Markup:
+    """The classes, each index and what was left out, in the slice of the first marked voxel."""
     assert subject.result
     main, *across = _planes(subject, next(iter(marked.values()), None))
     base = _base(subject, main)
-    panels = [_classes(subject, base), _quality(subject.result, base)]
-    bar = []
-    if index and np.isfinite(index.values).any():
-        top = _top_of_scale(index.values)
-        panels.insert(1, _index_map(base, index, top))
+    panels, bars = [_classes(subject, base)], []
+    for index in indices:
+        top, left = _top_of_scale(index.values), len(panels) * (_LARGE + GAP)
+        panels.append(_index_map(base, index, top))
         ends = ["≤ 0" if np.nanmin(index.values) < 0 else "0", index.name, f"≥ {top:g}"]
-        bar = [colour_bar([_SCALE], _LARGE + GAP + 4, _LARGE + GAP, _LARGE - 8, ends)]
+        bars.append(colour_bar([_SCALE], left + 4, _LARGE + GAP, _LARGE - 8, ends))
+    panels.append(_quality(subject.result, base))
     for each in panels[:-1]:
         for letter, voxel in marked.items():
             if voxel[main.normal] == main.index:
@@ -104,13 +104,13 @@ def grid_figure(subject: Subject, index: Index | None, marked: Mapping[str, Voxe
         each = replace(_classes(subject, _base(subject, plane)), title="")
         parts.append(each.svg(width + GAP, at * (small + GAP), small))
     width += (GAP + small) * bool(across)
-    return figure([*parts, *bar], width, _LARGE + 11 * bool(bar), f"Maps of {subject.name}")
+    return figure([*parts, *bars], width, _LARGE + 11 * bool(bars), f"Maps of {subject.name}")
 
 
 def class_panel(subject: Subject) -> Panel:
     """The classes, in the slice that holds the most abnormal voxel."""
     assert subject.result
-    voxel = next(iter(telling_voxels(subject.result, None).values()), None)
+    voxel = next(iter(voxels_to_show(subject.result, None).values()), None)
     return _classes(subject, _base(subject, _planes(subject, voxel)[0]))
 
 

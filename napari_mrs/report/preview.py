@@ -29,7 +29,7 @@ _NOT_JUDGED = {
 }
 
 
-def preview_of(subject: Subject) -> Preview:
+def preview_of(subject: Subject, with_picture: bool = True) -> Preview:
     """Its `numbers` are the case's columns of ``cases.csv``."""
     result, said = subject.result, finding(subject)
     preview: Preview = {"finding": said.text, "in_full": str(said), "numbers": dict(subject.totals)}
@@ -39,7 +39,7 @@ def preview_of(subject: Subject) -> Preview:
         counts = np.bincount(result.labels.ravel("K"), minlength=len(result.classes) + 1)[1:]
         volumes = zip(result.classes, (counts * result.grid.voxel_ml).tolist(), strict=True)
         preview["numbers"] = {f"volume_{name}_ml": volume for name, volume in volumes}
-    if not subject.is_single_voxel:
+    if with_picture and not subject.is_single_voxel:
         preview["picture"] = data_url(thumbnail(subject, _THUMBNAIL_SIDE), quality=70)
     if result:
         preview |= {"method": result.provenance.get("method"), "classes": result.classes}

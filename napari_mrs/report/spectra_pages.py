@@ -9,7 +9,7 @@ from napari_mrs.data import Array, LeftOut, Result, class_colours, finding_of, l
 from . import acquisition
 from .charts import scatter_chart
 from .fits import Spectrum, Voxel, concentrations_of, ratios_of, spectrum_of
-from .grid_pictures import Index, grid_figure, grid_legend, telling_voxels, voxel_figure
+from .grid_pictures import Index, grid_figure, grid_legend, voxel_figure, voxels_to_show
 from .lesion_pictures import Key
 from .pages import render
 from .subject import Subject
@@ -32,8 +32,8 @@ class _Marked(NamedTuple):
 def grid_report(subject: Subject) -> str:
     result = subject.result
     assert result
-    index = _index(result)
-    marked = telling_voxels(result, index)
+    indices = _indices(result)
+    marked = voxels_to_show(result, next(iter(indices), None))
     columns = lesion_columns(subject, "Lesion", _LESIONS_LISTED) if subject.table else []
     reasons = [
         Key(f"{count:,} {LeftOut(code).words}", left_out_colour(LeftOut(code)))
@@ -44,9 +44,9 @@ def grid_report(subject: Subject) -> str:
         "grid.html",
         subject=subject,
         finding=finding_of(result),
-        main=grid_figure(subject, index, marked),
+        main=grid_figure(subject, indices, marked),
         legend=grid_legend(subject),
-        has_bounds=index and index.is_bound is not None and index.is_bound.any(),
+        has_bounds=any(index.is_bound is not None and index.is_bound.any() for index in indices),
         voxels=[shown for mark in marked.items() if (shown := _marked(result, *mark))],
         columns=columns + _ratio_columns(subject),
         classified=np.count_nonzero(result.labels),
@@ -99,13 +99,14 @@ def on_paper(classes: tuple[str, ...]) -> Array:
     return 0.8 * class_colours(classes)
 
 
-def _index(result: Result) -> Index | None:
-    """The method's own map if one bears its name, and otherwise Cho/NAA."""
+def _indices(result: Result) -> list[Index]:
+    """The method's own map if one bears its name, and Cho/NAA."""
+    found = []
     if (name := result.provenance.get("method", "")) in result.maps:
-        return Index(name.upper(), result.maps[name])
-    if (values := result.maps.get(_USUAL_INDEX)) is None:
-        return None
-    return Index(ratio_name(_USUAL_INDEX), values, _bounds(result, _USUAL_INDEX))
+        found.append(Index(name.upper(), result.maps[name]))
+    if (values := result.maps.get(_USUAL_INDEX)) is not None:
+        found.append(Index(ratio_name(_USUAL_INDEX), values, _bounds(result, _USUAL_INDEX)))
+    return [index for index in found if np.isfinite(index.values).any()]
 
 
 def _bounds(result: Result, ratio: str) -> Array:

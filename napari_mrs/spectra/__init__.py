@@ -5,7 +5,7 @@ from .brain.curves import fit_of_voxel
 from .brain.own_normal import against_own_normal, lone_naa, most_likely
 from .brain.spins import SEQUENCES
 from .combine import average_dynamics, coil_weights, combine_coils, correct_eddy_currents
-from .concentrations import amounts_in_mm
+from .concentrations import amounts_in_mm, scaling_in_words
 from .ex_vivo import tissue_shift
 from .neighbours import in_groups
 from .noise import noise_level
@@ -61,6 +61,7 @@ __all__ = [
     "remove_water",
     "rephase",
     "resample",
+    "scaling_in_words",
     "shift",
     "signal_map",
     "tilt_phase",

@@ -71,3 +71,18 @@ def amounts_in_mm(
     factor = np.float32(scaling.water_mm * seen) / found.water
     record = asdict(scaling) | {"fluid_share": 0, "water_gain": "that of the scan"}
     return {key: amount * factor for key, amount in found.amounts.items()}, "mM", record
+
+
+def scaling_in_words(record: Mapping[str, Any]) -> str:
+    """What `amounts_in_mm` assumed, as a sentence."""
+    water, own = (
+        "/".join(f"{1000 * record[f'{what}_{time}']:g}" for time in ("t1", "t2"))
+        for what in ("water", "metabolite")
+    )
+    seconds = record["repetition_time"]
+    relaxed = f"a TR of {1000 * seconds:g} ms" if seconds else "full relaxation between scans"
+    return (
+        f"Concentrations were scaled to water, assuming {record['water_mm'] / 1000:.1f} M, no CSF, "
+        f"equal receiver gain, {relaxed}, and T1/T2 of {water} ms for water and {own} ms for "
+        "metabolites."
+    )

@@ -54,6 +54,10 @@ class CholineToNaaIndex(Method):
     takes = "spectra"
     labels = "unused"
     classes = ("normal", "tumour")
+    index_meaning = (
+        "CNI, the choline-to-NAA index, is how far a voxel's choline exceeds what its NAA predicts "
+        "in this patient's normal brain, in standard deviations."
+    )
 
     limit: Annotated[float, {"min": 0.5, "max": 20}] = 2.0
     times_normal: Annotated[float, {"min": 1, "max": 10}] = 2.0

@@ -9,7 +9,7 @@ import pytest
 
 import napari_mrs as mrs
 from pages import page
-from toys import Threshold, hot_case
+from toys import Threshold, hot_case, hot_cohort
 
 SUMMARIES = ("cases.csv", "lesions.csv", "report.html")
 
@@ -123,3 +123,18 @@ def test_measuring_again_leaves_no_report_of_a_case_that_is_gone(tmp_path):
     mrs.measure_cohort(cohort()[:2], tmp_path, overwrite=True)
     kept = [tmp_path / f"reports/p{n}/truth.html" for n in range(2)]
     assert sorted(tmp_path.glob("reports/*/*")) == [*kept, mine]
+
+
+def test_a_report_that_cannot_be_drawn_costs_no_map_score_or_measurement(
+    tmp_path, monkeypatch, caplog
+):
+    cohort = hot_cohort(tmp_path)
+    dice = mrs.evaluate(Threshold, cohort)["threshold"]["dice"]
+    monkeypatch.setattr("napari_mrs.report.panels.Plane.sample", lambda *_: 1 / 0)
+    for job, arguments in ((mrs.apply_cohort, [Threshold]), (mrs.measure_cohort, [])):
+        rows = job(*arguments, cohort, tmp_path / job.__name__)
+        assert all(row["status"] == "ok" and row["volume_ml"] > 0 for row in rows)
+    assert mrs.load_result(tmp_path / "apply_cohort/p0").labels.max() == 2
+    assert "could not be drawn" in page(tmp_path / "apply_cohort/p0/report.html").text
+    assert "p0: its report could not be drawn (ZeroDivisionError" in caplog.text
+    assert mrs.evaluate(Threshold, cohort, output=tmp_path / "scores")["threshold"]["dice"] == dice

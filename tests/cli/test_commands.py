@@ -1,12 +1,14 @@
 import logging
+import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import napari_mrs as mrs
-from dicom_images import classic, noise, saved
+from dicom_images import classic, noise, pet, saved
 from napari_mrs import phantoms
 from napari_mrs.cli import main
 from pages import page
@@ -206,3 +208,34 @@ def test_a_validation_draws_its_curves_without_the_slow_import_of_matplotlib(fil
     subprocess.run([sys.executable, "-c", code, files / "single.csv", tmp_path], check=True)
     charts = page(tmp_path / "report.html").all("figure", "curves")
     assert [c.all("text")[0].text for c in charts] == ["ROC over cases", "Calibration over cases"]
+
+
+def test_info_tells_a_label_image_from_a_channel(run, tmp_path):
+    case = hot_case()
+    mrs.save(case.channels["pet"], tmp_path / "out/pet.nii.gz")
+    mrs.save(
+        mrs.Volume(case.truth["truth"].array, case.truth["truth"].affine), tmp_path / "out/a.nii"
+    )
+    (tmp_path / "out/cohort.csv").write_text("case,pet,drawn\np1,pet.nii.gz,a.nii\n")
+    assert "cannot be used: drawn is a label image" in run("info OUT/cohort.csv")[1]
+    said = run("info OUT/a.nii")[1]
+    assert "labels, for use as a mask or truth" in said and "as a channel" not in said
+
+
+def test_a_lone_dicom_folder_is_a_channel_by_its_modality(run, tmp_path):
+    saved(tmp_path / "out/Smith", pet(noise()))
+    assert run("apply sfcm OUT/Smith -o OUT/maps")[0] == 0
+    assert mrs.load_result(tmp_path / "out/maps/Smith").provenance["channels"] == ["pet"]
+
+
+def test_apply_prints_the_doubts_of_a_verdict_and_names_the_channel_with_no_data(run, tmp_path):
+    case = phantoms.prostate()
+    mask, adc = case.mask, case.channels["adc"]
+    edge = np.rint(adc.grid.to_indices(mask.grid.to_ras(np.argwhere(mask.array)))).astype(int)
+    values = adc.array.astype(np.float32)
+    values[: edge[:, 0].min() + 2] = np.nan
+    channels = {"pet": case.channels["pet"], "adc": replace(adc, array=values)}
+    mrs.save([replace(case, channels=channels)], tmp_path / "out/cohort.csv")
+    finding, doubts, *_ = run("apply sfcm OUT/cohort.csv -o OUT/maps")[1].splitlines()
+    assert "Tumour pattern" in finding
+    assert re.match(r"  .*\d+ other voxels have no data in adc\.", doubts)

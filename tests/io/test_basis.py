@@ -117,3 +117,19 @@ def test_the_challenges_two_formats_agree(data):
     one, other = (mrs.metabolite_maps(scan, folder / n) for n in ("basis", "press3T_30ms.BASIS"))
     for key in ("tnaa", "tcr", "tcho", "glx"):
         assert one[key].array == pytest.approx(other[key].array, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            '{\n"basis": {\n"basis_re": [1,, 2]}}',
+            "Cr.json: .* not plain JSON, at line 3, column 16",
+        ),
+        ('{"basis": {"basis_re": [1], "basis_im": [1]}}', "lacks basis_dwell, basis_centre"),
+    ],
+)
+def test_a_faulty_json_file_is_named_with_its_fault(text, cause, tmp_path):
+    (tmp_path / "Cr.json").write_text(text)
+    with pytest.raises(mrs.InputError, match=cause):
+        read_basis(tmp_path)

@@ -174,12 +174,20 @@ def test_the_commands_print_a_single_voxel(voxel, tmp_path):
     maps = mrs.metabolite_maps(voxel[0], water_t2=0.08)
     ratio = f"tCho/tNAA {maps['tcho_tnaa'].array.item():.2f} ± "
     said = run("map", "metabolites", path, "-o", tmp_path / "maps", "--water-t2", 0.08)
-    assert ratio in said and "PRESS (assumed)" in said and "water_t2 0.08" in said
-    written = mrs.read(tmp_path / "maps/tnaa.nii.gz")
-    assert written.array == pytest.approx(maps["tnaa"].array) and written.unit == "mM"
-    assert written.header["water_scaling"]["water_t2"] == 0.08
+    assert ratio in said and "PRESS (assumed)" in said and "1100/80 ms for water" in said
+    assert {path.name for path in (tmp_path / "maps").iterdir()} == {"metabolites.csv", "fit.png"}
     (row,) = csv.DictReader((tmp_path / "maps/metabolites.csv").open(encoding="utf-8-sig"))
     assert float(row["tnaa"]) == pytest.approx(maps["tnaa"].array.item(), rel=1e-4)
+
+    def twice(scan):
+        return replace(scan, fid=np.concatenate([scan.fid] * 2))
+
+    pair = mrs.save(replace(twice(voxel[0]), water=twice(voxel[0].water)), tmp_path / "pair.nii")
+    run("map", "metabolites", pair, "-o", tmp_path / "grid", "--water-t2", 0.08)
+    written = mrs.read(tmp_path / "grid/tnaa.nii.gz")
+    expected = mrs.metabolite_maps(mrs.read(pair), water_t2=0.08)["tnaa"]
+    assert written.array == pytest.approx(expected.array) and written.unit == "mM"
+    assert written.header["water_scaling"]["water_t2"] == 0.08
 
     model = mrs.train("smm", phantoms.single_voxels(counts=(6, 6, 6)))
     assert ratio in run(

@@ -63,7 +63,14 @@ def test_a_map_that_bears_the_methods_name_is_shown_as_its_index(brain, tmp_path
     index = np.where(result.labels > 1, 4.0, -1.0)
     result = replace(result, maps={**result.maps, "smm": index})
     (figure,) = page(mrs.save_report(result, case, tmp_path / "a.html")).all("svg", "figure")
-    assert [words.text for words in figure.all("text")[-3:]] == ["≤ 0", "SMM", "≥ 5"]
+    assert [words.text for words in figure.all("text")[-6:-3]] == ["≤ 0", "SMM", "≥ 5"]
+
+
+def test_cni_is_explained_and_shown_beside_the_ratio(brain, tmp_path):
+    report = page(mrs.save(mrs.apply("cni", brain[0]), tmp_path) / "report.html")
+    titles = [panel.all("text")[0].text for panel in report.all("svg", "panel")[:3]]
+    assert titles == ["Classes", "CNI", "tCho/tNAA"]
+    assert "CNI, the choline-to-NAA index, is how far" in report.text
 
 
 def test_a_stored_grid_gets_its_spectra_back_from_its_case(brain, voxels, tmp_path):
@@ -116,7 +123,7 @@ def test_the_paragraph_states_only_what_is_known(model, voxels, tmp_path):
     assert "at 3.0 T on a <b>Maker scanner with STEAM (127.7 MHz, TE 30 ms, TR 2000 ms" in stated
     assert "assumed" not in stated
     assert not re.search("sequence|TR|TE", missing)
-    stated, _ = paragraph(header={"Manufacturer": "GE", "ManufacturersModelName": "WARD7MR"})
+    stated, _ = paragraph(header={"Manufacturer": "GE"})
     assert "on a GE scanner" in stated
     stated, missing = paragraph(header={}, echo_time=None, affine=None)
     assert "(127.7 MHz, 1024 points over 2000 Hz)" in stated

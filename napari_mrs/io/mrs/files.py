@@ -3,11 +3,13 @@
 No message here quotes a value, which could be a patient's name.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from math import isfinite
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -162,3 +164,11 @@ def check_last_number(text: str) -> None:
     )
     if len(set(others[1:])) == 1 and last != others[-1] and others[-1].startswith(last):
         raise InputError("cut short: the file ends within a number")
+
+
+def parsed_json(text: str, source: str) -> Any:
+    try:
+        return json.loads(text.strip("\0\ufeff"), strict=False)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"{source} is cut short or not plain JSON, at {where}") from None

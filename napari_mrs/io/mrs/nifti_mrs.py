@@ -29,7 +29,7 @@ from ..atomic import replacing
 from ..limits import check_size
 from ..stated import Stated, unstated
 from .dimensions import USER_DIMS, chosen, sorted_by_sequence, sorted_transients
-from .files import header_file, partner, reciprocal
+from .files import header_file, parsed_json, partner, reciprocal
 from .positions import SAME_MM, Source, check_same_box, check_same_centre, localised, middle, sides
 from .scan import (
     HEADER_KEYS,
@@ -206,12 +206,7 @@ def _sidecar_json(sidecar: Path | None, stated: Stated) -> dict[str, Any]:
 
 
 def _json(text: str, source: str) -> dict[str, Any]:
-    try:
-        meta = json.loads(text.strip("\0\ufeff"), strict=False)
-    except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"{source} is cut short or not plain JSON, at {where}") from None
-    if not isinstance(meta, dict):
+    if not isinstance(meta := parsed_json(text, source), dict):
         raise InputError(f"{source} holds no JSON object")
     return {key: value for key, value in meta.items() if value is not None}
 

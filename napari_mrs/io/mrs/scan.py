@@ -115,10 +115,14 @@ def _with_field(
 
 
 def kept_header(header: Mapping[str, Any]) -> dict[str, Any]:
-    """The values in `HEADER_KEYS`, and so nothing that identifies the patient."""
+    """The values in `HEADER_KEYS`, and so nothing that identifies the patient or the site."""
     kept = {
         key: header[key] for key, kind in HEADER_KEYS.items() if isinstance(header.get(key), kind)
     }
+    if kept.get("Manufacturer") == "GE":  # spec2nii gives the site's own name for the scanner.
+        kept.pop("ManufacturersModelName", None)
+    if "SequenceName" in kept:  # That of a research sequence may lie in its author's folder.
+        kept["SequenceName"] = re.sub(r"^(/.*/|.*\\)", "", kept["SequenceName"])
     for key, longest in _LONGEST_SECONDS.items():
         if not 0 < kept.get(key, 0) < longest:
             kept.pop(key, None)
