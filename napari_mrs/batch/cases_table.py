@@ -5,7 +5,7 @@ The table is made to be shared, so paths and anything that names a person stay o
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,19 +27,29 @@ def case_row(
 ) -> dict[str, Any]:
     summary = {} if failure else read_summary(folder) or {}
     simulated = ["model trained on simulated data"] if summary.get("simulated") else []
-    patient, notes = shareable(source)
     row = {
         "case": source.name,
         "verdict": summary.get("verdict"),
         "status": "failed" if failure else "ok",
         "message": without_paths(failure, source) if failure else summary.get("grounds"),
         "remarks": "; ".join([*summary.get("mismatches", ()), *simulated]),
-        "patient": patient,
+        "patient": shareable(source)[0],
         "label": source.label,
         "folder": None if failure else folder.name,
         **(numbers or {}),
     }
-    return row | {f"note_{k}" if k in row else k: note for k, note in notes.items()}
+    return row | notes_beside(row, source)
+
+
+def notes_beside(columns: Container[str], source: Source) -> dict[str, Any]:
+    """The user's notes. One such as ``volume_ml`` is renamed, so as not to pass for a result."""
+    return {f"note_{k}" if k in columns else k: note for k, note in shareable(source)[1].items()}
+
+
+def stored_table(output: Path) -> tuple[list[str], Table]:
+    """The columns and rows of the ``cases.csv`` that is there, if one is."""
+    header, *cells = read_rows(path) if (path := output / CASES_TABLE).exists() else [[]]
+    return header, [dict(zip(header, row, strict=False)) for row in cells]
 
 
 def earlier_rows(output: Path, sources: Sequence[Source], model: str, overwrite: bool) -> Table:
@@ -49,11 +59,11 @@ def earlier_rows(output: Path, sources: Sequence[Source], model: str, overwrite:
     """
     if not (path := output / CASES_TABLE).exists():
         return []
-    header, *cells = read_rows(path)
+    header, stored = stored_table(output)
     if not {"case", "verdict", "status"} <= set(header):
         raise InputError(f"{path} is not a table of results; choose another output folder")
     ours, rows = {safe_name(source.name) for source in sources}, []
-    for row in (dict(zip(header, row, strict=False)) for row in cells):
+    for row in stored:
         folder = row.get("folder") or safe_name(row.get("case", ""))
         if folder in ours:
             rows += [] if overwrite else [row]

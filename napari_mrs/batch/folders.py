@@ -78,7 +78,10 @@ def case_in(folder: Path) -> Entry:
 
 def _tell_of_unclear(kinds: dict[str, str]) -> None:
     if unclear := [column for column, kind in kinds.items() if kind == "labels"]:
-        log.warning("Left out %s: name a label image mask or truth to use it.", ", ".join(unclear))
+        log.warning(
+            "Left out %s: a label image is used only if it is named mask or truth.",
+            ", ".join(unclear),
+        )
 
 
 def _listed(folder: Path) -> list[Path]:
@@ -126,7 +129,9 @@ def _entry(name: str, scans: list[Path], kinds: dict[str, str]) -> Entry:
     files = found["image"] | found["role"]
     if len(spectra) + ("spectra" in files) > 1:
         names = ", ".join(path.name for path in spectra)
-        raise InputError(f"{name} holds several sets of spectra ({names}); write a table to choose")
+        raise InputError(
+            f"{name} holds several sets of spectra ({names}); list the one to use in a cohort table"
+        )
     files |= {"spectra": spectra[0]} if spectra else {}
     if "spectra" in files and len(found["image"]) == 1 and "anatomy" not in files:
         files["anatomy"] = files.pop(*found["image"])

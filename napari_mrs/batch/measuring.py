@@ -23,7 +23,7 @@ from napari_mrs.data import (
     plain_name,
     shareable,
 )
-from napari_mrs.errors import OVERWRITE, InputError, about
+from napari_mrs.errors import InputError, about
 from napari_mrs.io import (
     REPORT,
     check_free,
@@ -52,7 +52,14 @@ from napari_mrs.pipeline import (
 from napari_mrs.report import Listed, Preview, overview
 from napari_mrs.volumes import Lesions, agreement
 
-from .cases_table import CASES_TABLE, LESIONS_TABLE, report_failure, without_paths
+from .cases_table import (
+    CASES_TABLE,
+    LESIONS_TABLE,
+    notes_beside,
+    report_failure,
+    stored_table,
+    without_paths,
+)
 from .output import check_not_inputs, input_files, writing_to
 
 Folders = str | PathLike[str] | Sequence[str | PathLike[str]]
@@ -132,7 +139,8 @@ def measure_cohort(
     _check_replaceable(tables, overwrite)
     for report in reports:
         check_free(report, overwrite)
-    reports = [output / REPORT, *(output / _report_file(row) for row in _earlier_rows(output))]
+    earlier = [row for row in stored_table(output)[1] if {"case", "reader"} <= row.keys()]
+    reports = [output / REPORT, *(output / _report_file(row) for row in earlier)]
 
     with writing_to(output, "measure") as cache, start_workers(jobs, scheduler) as workers:
         tasks = [
@@ -175,13 +183,6 @@ def _report_file(row: Mapping[str, Any]) -> str:
     return f"{_REPORTS}/{safe_name(row['case'])}/{safe_name(row['reader'])}.html"
 
 
-def _earlier_rows(output: Path) -> Table:
-    """Those of the run whose files are being replaced."""
-    header, *rows = read_rows(output / CASES_TABLE) if (output / CASES_TABLE).exists() else [[]]
-    found = [dict(zip(header, row, strict=False)) for row in rows]
-    return [row for row in found if {"case", "reader"} <= row.keys()]
-
-
 def _truths(source: Source) -> list[str]:
     return [*source.truth] if isinstance(source, Case) else [*filter(is_truth, source.files)]
 
@@ -215,8 +216,7 @@ def _check_replaceable(tables: Sequence[Path], overwrite: bool) -> None:
         # `apply` and `evaluate` write tables of the same names.
         if not (table.is_file() and any("reader" in row for row in read_rows(table)[:1])):
             raise InputError(f"{table} is not a table of measurements; choose another folder")
-        if not overwrite:
-            raise InputError(f"{table} exists", OVERWRITE)
+        check_free(table, overwrite)
 
 
 def _measure_case(
@@ -310,13 +310,12 @@ def _case_rows(source: Source, readings: Mapping[str, _Reading | Failure]) -> Ta
 
 
 def _with_notes(rows: Table, sources: Sequence[Source]) -> Table:
-    """A note such as ``volume_ml`` must not pass for a measurement, even of a failed case."""
+    """Every row gets every column, so that a note cannot pass for a failed case's measurement."""
     columns = dict.fromkeys(column for row in rows for column in row)
-    facts = {}
-    for source in sources:
-        patient, notes = shareable(source)
-        named = {f"note_{k}" if k in columns else k: note for k, note in notes.items()}
-        facts[source.name] = {"patient": patient, "label": source.label, **named}
+    facts = {
+        s.name: {"patient": shareable(s)[0], "label": s.label, **notes_beside(columns, s)}
+        for s in sources
+    }
     return [columns | row | facts[row["case"]] for row in rows]
 
 

@@ -4,8 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_mrs.data import Source, Table
-from napari_mrs.errors import OVERWRITE, InputError
-from napari_mrs.io import REPORT, SUMMARY, read_preview, replacing, safe_name, write_table
+from napari_mrs.io import (
+    REPORT,
+    SUMMARY,
+    check_free,
+    read_preview,
+    replacing,
+    safe_name,
+    write_table,
+)
 from napari_mrs.parallel import Failure
 from napari_mrs.report import Listed, Preview, overview
 
@@ -21,20 +28,18 @@ def check_summaries_free(output: Path, overwrite: bool) -> None:
         (output / n).exists() for n in _OF_OTHER_JOBS
     )
     for file in (output / LESIONS_TABLE, output / REPORT):
-        if file.exists() and not (is_ours or overwrite):
-            raise InputError(f"{file} exists", OVERWRITE)
+        check_free(file, is_ours or overwrite)
 
 
 def write_summaries(
     output: Path, earlier: Table, sources: Sequence[Source], failures: Sequence[Failure | None]
 ) -> Table:
     """Write them from the cases' folders, and give the rows of `sources`."""
-    previews: dict[str, Preview] = {row["case"]: {} for row in earlier}
-    done = [row["case"] for row in earlier if row.get("status") == "ok"]
-    done += [source.name for source, failure in zip(sources, failures, strict=True) if not failure]
-    previews |= {name: read_preview(output / safe_name(name)) for name in dict.fromkeys(done)}
-    previews |= {
-        source.name: {} for source, failure in zip(sources, failures, strict=True) if failure
+    is_done = {row["case"]: row.get("status") == "ok" for row in earlier}
+    is_done |= {source.name: not failure for source, failure in zip(sources, failures, strict=True)}
+    previews: dict[str, Preview] = {
+        name: read_preview(output / safe_name(name)) if done else {}
+        for name, done in is_done.items()
     }
     blank = {name: None for own in previews.values() for name in own.get("numbers", ())}
     table = []
@@ -56,14 +61,7 @@ def write_summaries(
             for lesion in own.get("lesions", ())
         ]
         write_table(lesions, output / LESIONS_TABLE, ("case", "lesion", "class", "volume_ml"))
-    listed = [
-        Listed(
-            row,
-            previews[row["case"]],
-            f"{safe_name(row['case'])}/{REPORT}",
-        )
-        for row in rows
-    ]
+    listed = [Listed(r, previews[r["case"]], f"{safe_name(r['case'])}/{REPORT}") for r in rows]
     with replacing(output / REPORT) as draft:
         draft.write_text(overview(listed, tables), encoding="utf-8")
     return table

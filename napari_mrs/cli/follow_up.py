@@ -9,20 +9,20 @@ import napari_mrs as mrs
 
 from . import options as o
 
-_VISIT = "A result's folder, a cohort table with outlines, an outline or a scan."
+_VISIT = "The earlier visit: a result's folder, a cohort table with outlines, an outline or a scan."
 
 
 def compare(
     before: Annotated[Path, Argument(metavar="BEFORE", help=_VISIT)],
-    after: Annotated[Path, Argument(metavar="AFTER", help="The same of the later visit.")],
+    after: Annotated[Path, Argument(metavar="AFTER", help="The later visit, in the same form.")],
     output: o.Folder,
     *,
     scans: Annotated[
         tuple[Path, Path] | None,
-        Option(metavar="BEFORE AFTER", help="The scans or tables behind results or outlines."),
+        Option(metavar="BEFORE AFTER", help="Their scans, if the visits are results or outlines."),
     ] = None,
     aligned: Annotated[
-        bool, Option("--aligned", help="The two lie in one space already, so move nothing.")
+        bool, Option("--aligned", help="The visits are already aligned: do not register.")
     ] = False,
     order: o.Order = None,
     by_value: o.ByValue = None,
@@ -30,7 +30,7 @@ def compare(
     scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Give the change in each lesion between two visits."""
+    """Measure the change in each lesion between two visits."""
     rows = mrs.compare_cohorts(
         before,
         after,

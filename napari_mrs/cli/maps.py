@@ -25,6 +25,13 @@ Inputs = Annotated[
 File = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The NIfTI file to write.")]
 Mask = Annotated[Path | None, Option(metavar="FILE", help="The region to analyse.")]
 
+_ASSUMED = {
+    "relaxivity": "a relaxivity of {:g} /(mM s)",
+    "haematocrit": "a haematocrit of {:g}",
+    "blood_t1_ms": "a blood T1 of {:.0f} ms",
+    "input_function": "{}'s population input function",
+}
+
 
 @app.command()
 @with_groups
@@ -56,18 +63,21 @@ def tofts(
     ] = None,
     tr_ms: Annotated[float | None, Option(help="The repetition time, if not the header's.")] = None,
     flip_deg: Annotated[float | None, Option(help="The flip angle, if not the header's.")] = None,
-    frame_s: Annotated[float | None, Option(help="The time from frame to frame.")] = None,
+    frame_s: Annotated[float | None, Option(help="The time between frames.")] = None,
     times_s: Annotated[
         str | None, Option(metavar="T1,T2", help="Each frame's time, if they are uneven.")
     ] = None,
-    relaxivity: Annotated[float | None, Option(help="The contrast agent's r1 in 1/(mM s).")] = None,
-    haematocrit: Annotated[float | None, Option(help="As a fraction, such as 0.42.")] = None,
+    relaxivity: Annotated[
+        float | None, Option(help="The contrast agent's r1 in 1/(mM s); 4 by default.")
+    ] = None,
+    haematocrit: Annotated[float | None, Option(help="As a fraction; 0.42 by default.")] = None,
     aif: Annotated[
-        Path | None, Option(metavar="FILE", help="A table of the arterial input function.")
+        Path | None,
+        Option(metavar="FILE", help="The arterial input function; Parker's by default."),
     ] = None,
     aif_kind: Annotated[
         Literal["blood", "plasma"] | None,
-        Option(case_sensitive=False, help="Where its concentration was measured, if not headed."),
+        Option(case_sensitive=False, help="What --aif holds, if its heading does not say."),
     ] = None,
     artery: Annotated[
         Path | None, Option(metavar="FILE", help="A label image of an artery, in place of --aif.")
@@ -101,6 +111,9 @@ def tofts(
         mask=mask,
         **selected,
     )
+    used = maps["ktrans"].header
+    if assumed := [_ASSUMED[name].format(used[name]) for name in used["assumed"]]:
+        print(f"Not stated, and so assumed: {'; '.join(assumed)}.")
     _write({path: maps[name] for name, path in paths.items()})
 
 
@@ -113,9 +126,12 @@ def suv(
     weight_kg: Annotated[float | None, Option(help="The patient's weight.")] = None,
     dose_mbq: Annotated[float | None, Option(help="The activity at injection.")] = None,
     injection_time: Annotated[
-        str | None, Option(metavar="HH:MM[:SS]", help="On the scanner's clock.")
+        str | None,
+        Option(metavar="HH:MM[:SS]", help="The time of injection, by the scanner's clock."),
     ] = None,
-    uptake_min: Annotated[float | None, Option(help="From injection to the scan's start.")] = None,
+    uptake_min: Annotated[
+        float | None, Option(help="The time from injection to the scan's start.")
+    ] = None,
     half_life_s: Annotated[float | None, Option(help="The nuclide's half-life.")] = None,
     selected: o.Selected,
     overwrite: o.Overwrite = False,
@@ -141,17 +157,20 @@ def metabolites(
     output: o.Folder,
     *,
     basis: Annotated[
-        Path | None, Option(metavar="FILE", help="A basis set's file or folder; else simulated.")
+        Path | None,
+        Option(metavar="FILE", help="A basis set's file or folder. By default one is simulated."),
     ] = None,
     sequence: Annotated[
         str | None, Option(metavar="NAME", help="press, steam or slaser, if the file lacks it.")
     ] = None,
-    water_mm: Annotated[float | None, Option(help="For mM: the tissue's water.")] = None,
-    water_t1: Annotated[float | None, Option(help="Its T1 in s.")] = None,
-    water_t2: Annotated[float | None, Option(help="Its T2 in s.")] = None,
+    water_mm: Annotated[
+        float | None, Option(help="The tissue's water concentration, to scale to mM.")
+    ] = None,
+    water_t1: Annotated[float | None, Option(help="The water's T1 in s.")] = None,
+    water_t2: Annotated[float | None, Option(help="The water's T2 in s.")] = None,
     metabolite_t1: Annotated[float | None, Option(help="The metabolites' T1 in s.")] = None,
-    metabolite_t2: Annotated[float | None, Option(help="Their T2 in s.")] = None,
-    repetition_time: Annotated[float | None, Option(help="In s; by default the header's.")] = None,
+    metabolite_t2: Annotated[float | None, Option(help="The metabolites' T2 in s.")] = None,
+    repetition_time: Annotated[float | None, Option(help="TR in s, if not the header's.")] = None,
     mask: Mask = None,
     settings: o.Settings,
     stated: o.StatedOfOne,
@@ -210,7 +229,7 @@ def peak(
     clean = _prepared(_spectra(spectra, stated), mask, settings)
     _write({output: (volume := mrs.peak_map(clean, peak))})
     if bounds := volume.header.get("lower_bounds"):
-        print(f"In {len(bounds)} voxels it is a lower bound, as the divisor was not detected.")
+        print(f"In {len(bounds)} voxels it is a lower bound: the denominator was not detected.")
 
 
 @app.command()

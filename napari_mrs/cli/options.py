@@ -19,20 +19,31 @@ Keywords = dict[str, Any]
 MethodName = Annotated[str, Argument(metavar="METHOD", help="See 'napari-mrs methods'.")]
 CohortTable = Annotated[Path, Argument(metavar="COHORT", help="A CSV, TSV or xlsx table of cases.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace finished output.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing output.")]
 Published = Annotated[bool, Option("--published", help="Use the paper's settings.")]
 Classes = Annotated[
     str | None, Option(metavar="1=A,2=B", help="Names for the values of truth outlines.")
 ]
 Order = Annotated[
     str | None,
-    Option(metavar="A,B", help="The classes, least severe first; A=ROLE states a role."),
+    Option(
+        metavar="A,B",
+        help="The classes, least severe first. NAME=normal or NAME=tumour says what a name means.",
+    ),
 ]
-ByValue = Annotated[bool | None, Option(help="Whether values that touch are different lesions.")]
-Jobs = Annotated[int, Option(help="Cases to work on at once; -1 uses every core.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler.")]
+ByValue = Annotated[
+    bool | None, Option(help="Treat each label value as its own lesion, even if they touch.")
+]
+Jobs = Annotated[int, Option(help="How many cases to work on at once; -1 uses every core.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+]
 AllowMismatch = Annotated[
-    bool, Option("--allow-mismatch", help="Go on with scans unlike the training data.")
+    bool,
+    Option(
+        "--allow-mismatch",
+        help="Accept scans whose field, echo time or units differ from the training data's.",
+    ),
 ]
 
 
@@ -50,7 +61,7 @@ def _run(
         Option(metavar="A,B", help="The images to use; by default those that all cases have."),
     ] = None,
     order: Order = None,
-    seed: Annotated[int, Option(min=0, max=2**31, help="Seeds every random draw.")] = 0,
+    seed: Annotated[int, Option(min=0, max=2**31, help="The random seed.")] = 0,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
 ) -> Keywords:
@@ -59,7 +70,10 @@ def _run(
 
 def _selected(
     select: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="Choose within a file, as in edit=0.")
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUE", help="Which part of a file to read, as in series=4 or edit=0."
+        ),
     ] = None,
 ) -> Keywords:
     from napari_mrs.io import parse_select

@@ -24,13 +24,15 @@ def measure(
     *,
     annotations: Annotated[
         list[Path] | None,
-        Option(metavar="DIR", help="Also the annotations that the viewer saved here. Repeatable."),
+        Option(metavar="DIR", help="Also measure the viewer's annotations in DIR. Repeatable."),
     ] = None,
     results: Annotated[
         list[Path] | None,
-        Option(metavar="DIR", help="Also the results that apply wrote here. Repeatable."),
+        Option(metavar="DIR", help="Also measure the results of 'apply' in DIR. Repeatable."),
     ] = None,
-    channels: Annotated[str | None, Option(metavar="A,B", help="By default all.")] = None,
+    channels: Annotated[
+        str | None, Option(metavar="A,B", help="The images to measure; by default all.")
+    ] = None,
     classes: o.Classes = None,
     order: o.Order = None,
     by_value: o.ByValue = None,
@@ -78,17 +80,24 @@ def export(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
     *,
     kind: Annotated[
-        Format, Option("--format", case_sensitive=False, help="A map is a parametric map.")
+        Format,
+        Option(
+            "--format", case_sensitive=False, help="DICOM SEG, RT Structure Set or Parametric Map."
+        ),
     ] = Format.seg,
     normal: Annotated[
         bool | None, Option(help="Include normal tissue; by default only a SEG does.")
     ] = None,
     order: o.Order = None,
     name: Annotated[
-        str | None, Option(help="For a map: what it shows, or a result's map or class.")
+        str | None, Option(help="For a map: its title, or which of a result's maps or classes.")
     ] = None,
     resample: Annotated[
         bool, Option("--resample", help="For a map: put it on the series' grid.")
+    ] = False,
+    registered: Annotated[
+        bool,
+        Option("--registered", help="The series is another examination, but the two are aligned."),
     ] = False,
     selected: o.Selected,
     overwrite: o.Overwrite = False,
@@ -106,5 +115,6 @@ def export(
     value = mrs.load_result(labels) if (labels / "result.json").exists() else mrs.read(labels)
     if isinstance(value, mrs.Spectra):
         raise InputError(f"{labels}: expected labels or a map; found spectra")
-    getattr(mrs, f"export_{kind}")(value, series, output, **of_labels, **of_map, **selected)
+    write = getattr(mrs, f"export_{kind}")
+    write(value, series, output, registered=registered, **of_labels, **of_map, **selected)
     print(f"Wrote {output}")

@@ -74,7 +74,9 @@ def apply(
     if not is_cohort_table(scans):
         cases = [lone_scan(scans, chosen, stated, {"mask": mask, "anatomy": anatomy})]
     elif mask or anatomy or "water" in stated:
-        raise InputError("--mask, --anatomy and --water go with one scan; a cohort has columns")
+        raise InputError(
+            "--mask, --anatomy and --water go with one scan; for a cohort, use columns of its table"
+        )
     else:
         cases = o.cohort_from(scans, classes, stated)
     rows = mrs.apply_cohort(
@@ -112,14 +114,21 @@ def evaluate(
     cohort: o.CohortTable,
     output: o.Folder,
     *,
-    folds: Annotated[str, Option(metavar="N|patient", help="Folds, by patient.")] = "patient",
-    repeats: Annotated[int, Option(help="How often to draw the N folds anew.")] = 1,
-    test: Annotated[Path | None, Option(metavar="COHORT", help="Score on this cohort.")] = None,
+    folds: Annotated[
+        str,
+        Option(metavar="N|patient", help="N folds of whole patients, or leave one patient out."),
+    ] = "patient",
+    repeats: Annotated[int, Option(help="Repeat the N folds with this many random splits.")] = 1,
+    test: Annotated[
+        Path | None, Option(metavar="COHORT", help="Test on this cohort, in place of folds.")
+    ] = None,
     against: Annotated[
-        list[str] | None, Option(metavar="METHOD[:published]", help="Compare on the same folds.")
+        list[str] | None,
+        Option(metavar="METHOD[:published]", help="Compare with this method on the same folds."),
     ] = None,
     sweep: Annotated[
-        list[str] | None, Option(metavar="NAME=V1,V2", help="Choose a value within each fold.")
+        list[str] | None,
+        Option(metavar="NAME=V1,V2", help="Tune a parameter by nested cross-validation."),
     ] = None,
     published: o.Published = False,
     settings: o.Settings,
@@ -129,7 +138,7 @@ def evaluate(
     stated: o.Stated,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Score a method out of sample and write a report."""
+    """Validate a method on patients it was not trained on, and write a report."""
     name = f"{method}:published" if published and ":" not in method else method
     chosen = {name: _method(method, published, settings)}
     # Semicolons part the values of a parameter that itself holds commas.

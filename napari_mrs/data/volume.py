@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import product
 from typing import Any, NamedTuple, Self
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -107,7 +108,11 @@ class Grid:
 
 
 class Identity(NamedTuple):
-    """DICOM identifiers as hashes, or None if unknown. Python salts them, so they name no one."""
+    """DICOM identifiers as hashes, or None if unknown. Python salts the first two.
+
+    The frame of reference is a checksum that a result stores: enough to tell two UIDs apart, and
+    too short to give one back.
+    """
 
     patient: int | None = None
     study: int | None = None
@@ -115,7 +120,9 @@ class Identity(NamedTuple):
 
     @classmethod
     def of(cls, *identifiers: str) -> Self:
-        return cls(*(hash(text.strip("\0 ").casefold()) or None for text in identifiers))
+        texts = (text.strip("\0 ").casefold() for text in identifiers)
+        hashes = hash, hash, lambda text: crc32(text.encode(errors="replace"))
+        return cls(*(hashed(text) or None for hashed, text in zip(hashes, texts, strict=False)))
 
     def differences(self, other: Self) -> list[str]:
         """The identifiers that both state, and differently."""

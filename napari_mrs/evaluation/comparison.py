@@ -84,7 +84,10 @@ def compare_methods(
         *{experiment.sources[c].name: None for c, p in experiment.usable if p.contradicted}
     ]
     if contradicted:
-        log.warning("The label and the outlines disagree on tumour in %s.", ", ".join(contradicted))
+        log.warning(
+            "The label and the outlines disagree on whether there is a tumour in %s.",
+            ", ".join(contradicted),
+        )
     provenance = {
         "variants": {
             name: {

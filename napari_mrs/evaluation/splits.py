@@ -78,7 +78,7 @@ def cross_validation(
         )
     if folds == "patient":
         if repeats > 1:
-            raise InputError("repeats needs a number of folds, as leaving one out never varies")
+            raise InputError("repeats needs a number of folds, as leave-one-out has only one split")
         return _folds(sources, cases, count, seed), f"leaving one patient out, {every}"
     splits = [
         split

@@ -9,10 +9,10 @@ import numpy as np
 from napari_mrs import spectra as steps
 from napari_mrs.data import Array, LeftOut, Plot, Series, Spectra, Table, Volume
 from napari_mrs.errors import InputError
+from napari_mrs.report import curves_to_draw
 from napari_mrs.spectra import metabolite_name, ratio_words
 
 _ENDS = "", "_sd", "_bound"
-_SHOWN_SHARE = 0.02  # of the tallest peak: less lipid from outside than this is not drawn
 
 
 def metabolite_table(maps: Mapping[str, Volume], prepared: Spectra) -> Table:
@@ -126,13 +126,7 @@ class VoxelFit:
         """The data, fit, baseline and residual, and the parts that `keys` name."""
         if unknown := [key for key in keys if key not in self.parts]:
             raise InputError(f"the fit holds {', '.join(self.parts)}; got {', '.join(unknown)}")
-        data, baseline, residual = (self.curves[name] for name in ("data", "baseline", "residual"))
-        lines = {name: self.curves[name] for name in ("data", "fit", "baseline")}
-        if np.ptp(outside := self.curves["lipid from outside"]) > _SHOWN_SHARE * np.ptp(data):
-            lines["lipid from outside"] = baseline + outside
-        lines |= {metabolite_name(key): baseline + self.parts[key] for key in keys}
-        # Drawn below the rest, as is usual.
-        lines["residual"] = residual - residual.max() + min(line.min() for line in lines.values())
+        lines = curves_to_draw(self.curves, {metabolite_name(key): self.parts[key] for key in keys})
         return Plot(self.title, [Series(self.ppm, y, name) for name, y in lines.items()], "ppm")
 
     def __repr__(self) -> str:

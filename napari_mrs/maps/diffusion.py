@@ -41,7 +41,7 @@ def adc_map(
         stronger = np.subtract.outer(b_values, b_values) >= 200
         if (stronger & (totals[:, None] > 1.05 * totals)).any():
             raise InputError(
-                "the signal grows with b, so the b-values are not in the images' order"
+                "the signal rises with b, so the b-values are not in the same order as the images"
             )
     header = {**series.header, "b_values": [float(b) for b in b_values]}
     return Volume(

@@ -182,7 +182,9 @@ def _pair(
         box = (*box[:2], slice(nearest, nearest + 1))
         normals = [np.linalg.inv(v.grid.voxel_to_ras)[2, :3] for v in (moving, fixed)]
         if abs(np.dot(*normals)) < 0.9 * np.linalg.norm(normals, axis=1).prod():
-            raise InputError(f"{moving.name} is one slice, across the slices of {fixed.name}")
+            raise InputError(
+                f"{moving.name} is a single slice that cuts across the slices of {fixed.name}"
+            )
     elif fixed.grid.shape[2] == 1:
         raise InputError(f"{fixed.name} is one slice; register it onto {moving.name} instead")
     target = target[box]

@@ -44,7 +44,7 @@ def preprocess(
     checked = checked_settings(preparation_parameters("spectra"), settings, "preprocess")
     preparation = steps.within_scan(Preparation(**checked), spectra)
     if basis is not None and preparation.preset != "brain":
-        raise InputError(f"a basis is for the preset brain; got {preparation.preset}")
+        raise InputError(f"a basis set needs preset=brain; got {preparation.preset}")
     inside = None if mask is None else mask_zones(mask, spectra.grid, vote=True) > 0
     spectra = spectra if sequence is None else _with_sequence(spectra, sequence)
     return steps.prepare(spectra, preparation, inside, None if basis is None else read_basis(basis))

@@ -83,7 +83,8 @@ def _clock(text: str) -> time:
         return time.fromisoformat(re.sub(r"^(\d:)", r"0\1", text.strip()))
     except ValueError:
         raise InputError(
-            f"{text!r} is no time of day", Remedy("injection_time", "write {} as HH:MM or HH:MM:SS")
+            f"{text!r} is not a time of day",
+            Remedy("injection_time", "write {} as HH:MM or HH:MM:SS"),
         ) from None
 
 

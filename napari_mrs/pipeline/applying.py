@@ -123,6 +123,10 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     # So that two visits' results are compared only if they were acquired alike.
     stated = {key: getattr(prepared.signature, key) for key in ("mhz", "echo_time", "tracers")}
     facts["scanned_with"] = {key: value for key, value in stated.items() if value}
+    # So that a saved result is not exported into another patient's study.
+    checksums = (image.identity.frame_of_reference for image in prepared.images.values())
+    if frames := set(filter(None, checksums)):
+        facts["frame_of_reference_checksums"] = sorted(frames)
     if why := not allow_mismatch and unverified_acquisition(model.trained_on, prepared.signature):
         decision, grounds, facts["no_verdict"] = UNDETERMINED, why, why
     checkpoint("Mapping")

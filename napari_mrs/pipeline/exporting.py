@@ -43,6 +43,9 @@ _MAX_SHARE_OUTSIDE = 0.05
 _MOST_LESIONS = 250  # with segments of their own. The smaller ones share theirs.
 _GOLDEN_TURN = 0.382  # of the colour wheel, which keeps any run of hues far apart
 _AS_MAP = Remedy("format", "a map goes with {} map, or export_map")
+_REGISTERED = Remedy(
+    "registered", "if it is the same patient and the two are aligned, pass {}", True
+)
 
 
 def export_seg(
@@ -53,6 +56,7 @@ def export_seg(
     normal: bool = True,
     order: Names = None,
     select: Mapping[str, int | str] | None = None,
+    registered: bool = False,
 ) -> None:
     """Write labels as a DICOM SEG, with a segment for each lesion and class.
 
@@ -70,8 +74,11 @@ def export_seg(
         As for `measure`.
     select
         Which series, if `source` holds several, as in ``{"series": 4}``.
+    registered
+        For a saved result, that the series is the same patient's and is aligned with it, although
+        it has another frame of reference.
     """
-    series = _series_for(labels, source, select)
+    series = _series_for(labels, source, select, registered)
     io.write_seg(_segments(labels, series.grid, normal, order), series, Path(path).expanduser())
 
 
@@ -83,15 +90,16 @@ def export_rtstruct(
     normal: bool = False,
     order: Names = None,
     select: Mapping[str, int | str] | None = None,
+    registered: bool = False,
 ) -> None:
     """Write labels as an RT Structure Set, with a GTV for each lesion and class.
 
     Parameters
     ----------
-    labels, source, path, normal, order, select
+    labels, source, path, normal, order, select, registered
         As for `export_seg`.
     """
-    series = _series_for(labels, source, select)
+    series = _series_for(labels, source, select, registered)
     if not (segments := _segments(labels, series.grid, normal, order)).numbered.any():
         raise InputError(f"{labels.name} has no lesion, and a structure set cannot be empty")
     io.write_rtstruct(segments, series, Path(path).expanduser())
@@ -105,6 +113,7 @@ def export_map(
     name: str | None = None,
     resample: bool = False,
     select: Mapping[str, int | str] | None = None,
+    registered: bool = False,
 ) -> None:
     """Write a map as a DICOM Parametric Map, with its unit.
 
@@ -112,7 +121,7 @@ def export_map(
     ----------
     image
         Any 3-D image, or a result.
-    source, path, select
+    source, path, select, registered
         As for `export_seg`.
     name
         What the image shows. Of a result it picks one of its `maps`, or a class's probability.
@@ -120,7 +129,7 @@ def export_map(
     resample
         Whether to put it on the series' grid. By default it keeps its own voxels.
     """
-    series, image = _series_for(image, source, select), _map_of(image, name)
+    series, image = _series_for(image, source, select, registered), _map_of(image, name)
     if not overlap(image.grid, series.grid):
         raise InputError(
             f"{image.name} lies outside the series; choose the series that it was made from"
@@ -132,7 +141,10 @@ def export_map(
 
 
 def _series_for(
-    value: Result | Volume, source: str | PathLike[str], select: Mapping[str, int | str] | None
+    value: Result | Volume,
+    source: str | PathLike[str],
+    select: Mapping[str, int | str] | None,
+    registered: bool,
 ) -> "SourceSeries":
     """What was read from one patient's DICOM files must not join the study of another."""
     if not isinstance(value, Result | Volume):
@@ -140,8 +152,17 @@ def _series_for(
     series = io.source_series(source, select)
     images = value.images.values() if isinstance(value, Result) else [value]
     known = {image.identity.patient for image in images} - {None}
-    if known and series.slices[0].identity.patient not in {None, *known}:
+    identity = series.slices[0].identity
+    if known and identity.patient not in {None, *known}:
         raise InputError(f"{value.name} has another patient ID than the series in {source}")
+    # A saved result knows no patient ID.
+    frames = isinstance(value, Result) and value.provenance.get("frame_of_reference_checksums")
+    if frames and not (known or registered) and identity.frame_of_reference not in frames:
+        raise InputError(
+            f"{value.name} was made from images with another frame of reference than the series "
+            f"in {source}, which may be another patient's",
+            _REGISTERED,
+        )
     return series
 
 

@@ -5,6 +5,7 @@ from .case_pages import bare_report, case_picture, case_report, write_pictures
 from .change_page import change_report
 from .change_views import OUTLINE_COLOURS, Shading, View, criteria, place_of, views_of
 from .figures import save_plot
+from .fits import curves_to_draw
 from .overview import Listed, overview
 from .pages import evaluation_report, study_report
 from .preview import Preview, preview_of
@@ -24,6 +25,7 @@ __all__ = [
     "case_report",
     "change_report",
     "criteria",
+    "curves_to_draw",
     "evaluation_report",
     "overview",
     "place_of",

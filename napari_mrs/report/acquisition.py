@@ -105,7 +105,7 @@ def _acquired(scan: Spectra) -> Iterator[str]:
     if scan.simulated or any(how) or listed:
         yield f"{what} were {made}{f' ({listed})' * bool(listed)}."
     if scan.fid is None:
-        yield "They came as processed spectra."
+        yield "They were supplied as processed spectra."
 
 
 def _analysed(result: Result, prepared: Spectra) -> Iterator[str]:
@@ -122,7 +122,7 @@ def _analysed(result: Result, prepared: Spectra) -> Iterator[str]:
     said = ", ".join(fact + " assumed" * (n in fit["assumed"]) for n, fact in facts.items() if fact)
     basis = "a simulated basis" if fit["basis"] == "simulated" else "the user's basis"
     yield (
-        f"Spectra were fitted, before any window, by a linear combination of {basis} ({said}), "
+        f"Spectra were fitted, without apodisation, by a linear combination of {basis} ({said}), "
         "macromolecules, lipids and a baseline. Ratios are molar, are not corrected for "
         f"relaxation, and are lower bounds where the denominator was under {DETECTED} "
         "standard deviations."

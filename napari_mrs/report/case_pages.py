@@ -27,7 +27,15 @@ from .pages import render
 from .panels import SIDE, Panel, figure
 from .spectra_pages import grid_report, voxel_report
 from .subject import Subject
-from .tables import Column, figures, heading_of, lesion_columns, partly_covered, pet_channels
+from .tables import (
+    Column,
+    counted,
+    figures,
+    heading_of,
+    lesion_columns,
+    partly_covered,
+    pet_channels,
+)
 
 _PICTURE_SIDE = 320
 
@@ -67,7 +75,7 @@ def finding(subject: Subject) -> Finding:
         return Finding("No lesion outlined")
     volume = subject.totals.get("volume_ml")
     return Finding(
-        f"{count:,} lesion{'s' * (count > 1)} outlined" + f" ({figures(volume)} mL)" * bool(volume)
+        f"{counted(count, 'lesion')} outlined" + f" ({figures(volume)} mL)" * bool(volume)
     )
 
 

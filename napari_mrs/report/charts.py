@@ -78,7 +78,7 @@ def scatter_chart(groups: Sequence[tuple[Array, str]], here: Array) -> Markup:
     for colour, thickness in (("#fff", 56), (INK, 24)):
         cross = f"M{x - 85} {y}h170m-85-85v170"
         parts.append(tag("path", d=cross, stroke=colour, stroke_width=thickness))
-    return _chart(parts, width, height, "This voxel among those of the training")
+    return _chart(parts, width, height, "This voxel among the training spectra")
 
 
 def proportions_chart(plot: Plot, colours: Mapping[str, str]) -> Markup:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from napari_mrs.data import LeftOut, Result
+from napari_mrs.data import Array, LeftOut, Result
 from napari_mrs.spectra import (
     DETECTED,
     PRESETS,
@@ -54,15 +54,23 @@ def spectrum_of(result: Result, voxel: Voxel, size: tuple[int, int]) -> Spectrum
         lines = [Line(prepared.spectrum[voxel].real)]
         return Spectrum(spectrum_chart(prepared.ppm, lines, peaks_of(result), size), [])
     fit = fit_of_voxel(scan, prepared, voxel)
-    curves = {name: fit.curves[name] for name in ("data", "fit")}
-    if np.ptp(outside := fit.curves["lipid from outside"]) > _SHOWN_SHARE * np.ptp(curves["data"]):
-        curves["lipid from outside"] = fit.curves["baseline"] + outside
-    curves["baseline"] = fit.curves["baseline"]
-    lowest, residual = min(curve.min() for curve in curves.values()), fit.curves["residual"]
-    curves["residual"] = residual - residual.max() + lowest
+    curves = curves_to_draw(fit.curves, {})
     lines = [Line(curve, css(_CURVES[name][0]), _CURVES[name][1]) for name, curve in curves.items()]
     legend = [Key(name, _CURVES[name][0], "stroke") for name in curves]
     return Spectrum(spectrum_chart(fit.ppm, lines, peaks_of(result), size), legend)
+
+
+def curves_to_draw(curves: Mapping[str, Array], parts: Mapping[str, Array]) -> dict[str, Array]:
+    """A fit's curves as usual: any `parts` stand on the baseline, and the residual lies below."""
+    baseline, outside, residual = (
+        curves[n] for n in ("baseline", "lipid from outside", "residual")
+    )
+    lines = {name: curves[name] for name in ("data", "fit", "baseline")}
+    if np.ptp(outside) > _SHOWN_SHARE * np.ptp(curves["data"]):
+        lines["lipid from outside"] = baseline + outside
+    lines |= {name: baseline + part for name, part in parts.items()}
+    lowest = min(line.min() for line in lines.values())
+    return lines | {"residual": residual - residual.max() + lowest}
 
 
 def ratios_of(result: Result, voxel: Voxel) -> dict[str, str]:

@@ -22,7 +22,7 @@ from .pages import render
 from .preview import Preview
 from .spectra_pages import on_paper
 from .svg import css
-from .tables import Column, figures, heading_of, pet_channels, ratio_name
+from .tables import Column, counted, figures, heading_of, pet_channels, ratio_name
 
 _MOST_CASES = 5_000
 _EXAMPLES = 8  # of each reason
@@ -110,8 +110,7 @@ def overview(cases: Sequence[Listed], tables: Sequence[str]) -> str:
     digest = hashlib.sha256(script.encode()).digest()
     numbers, listed = _chosen(cases), cases[:_MOST_CASES]
     method = next((m for case in cases if (m := case.preview.get("method"))), None)
-    count = len({case.name for case in cases})
-    noun = f"{count:,} case{'s' * (count > 1)}"
+    noun = counted(len({case.name for case in cases}), "case")
     has_planes = any("picture" in case.preview for case in cases)
     return render(
         "overview.html",
@@ -150,9 +149,7 @@ def _headline(cases: Sequence[Listed]) -> str:
         )
     done = [case for case in cases if case.row["status"] == "ok"]
     lesions = sum(case.numbers["lesions"] for case in done)
-    return (
-        f"{lesions:,} lesion{'s' * (lesions != 1)} in {len(done):,} outline{'s' * (len(done) != 1)}"
-    )
+    return f"{counted(lesions, 'lesion')} in {counted(len(done), 'outline')}"
 
 
 def _worded(group: str) -> str:
@@ -163,7 +160,7 @@ def _warnings(cases: Sequence[Listed]) -> list[str]:
     warnings = []
     if any(case.preview.get("simulated") for case in cases):
         by_model = "The model was trained on simulated data. Do not rely on it for patients."
-        warnings.append("This rests on simulated data." if cases[0].by == "reader" else by_model)
+        warnings.append("These data are simulated." if cases[0].by == "reader" else by_model)
     remarked = [
         [
             remark
@@ -262,10 +259,7 @@ def _means(cases: Sequence[Listed]) -> Iterator[_Mean]:
         if own := [preview["means"][name] for preview in previews if name in preview["means"]]:
             spectra = np.array([each["spectrum"] for each in own])
             count = sum(each["count"] for each in own)
-            about = (
-                f"{count:,} spectra of " * (count > len(own))
-                + f"{len(own):,} case{'s' * (len(own) > 1)}"
-            )
+            about = f"{count:,} spectra of " * (count > len(own)) + counted(len(own), "case")
             band = Line(np.quantile(spectra, [0.1, 0.9], axis=0), css(colour))
             found[name] = colour, about, [band, Line(spectra.mean(axis=0), css(colour), 1.2)]
     drawn = np.hstack([line.values.ravel() for *_, lines in found.values() for line in lines])
@@ -308,9 +302,7 @@ def _undetermined(cases: Sequence[Listed]) -> Iterator[_Gallery]:
 
 
 def _of_cases(count: int) -> str:
-    return f"{count:,} case{'s' * (count > 1)}" + f", of which {_EXAMPLES} are shown" * (
-        count > _EXAMPLES
-    )
+    return counted(count, "case") + f", of which {_EXAMPLES} are shown" * (count > _EXAMPLES)
 
 
 def _spread_over(found: Sequence[Any]) -> list[Any]:

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from napari_mrs.data import Evaluation, Findings, Plot, Series, Table, caveats_of
 
-from .charts import proportions_chart
+from .charts import INK, proportions_chart
 from .figures import figure_url
 from .svg import css
 
@@ -26,7 +26,15 @@ _CURVE_COLOURS = [
     "#d459b0",
     "#17a5b5",
 ]
-_FITTED_COLOUR = "#1c2430"
+_METRIC_NAMES = {
+    "coverage": "cases with a verdict",
+    "voxel_coverage": "voxels with a class",
+    "dice_worst": "lowest Dice",
+    "false_lesions": "false lesions per case",
+    "f": "F1 score",
+    "brier": "Brier score",
+}
+_SPELLINGS = {"dice": "Dice", "auc": "AUC", "sd": "SD", "binormal": "(binormal)"}
 
 
 def evaluation_report(evaluation: Evaluation, pictures: Mapping[str, str]) -> str:
@@ -39,7 +47,7 @@ def evaluation_report(evaluation: Evaluation, pictures: Mapping[str, str]) -> st
         matrix.setdefault(row["truth"], {})[row["answer"]] = row["count"]
     colours = dict(zip(evaluation.scores, _CURVE_COLOURS, strict=False))
     plots = [plot for plot in _curves(evaluation, level, [*colours]) if plot.series]
-    colours = {s.label: colours.get(s.label, _FITTED_COLOUR) for p in plots for s in p.series}
+    colours = {s.label: colours.get(s.label, INK) for p in plots for s in p.series}
     return render(
         "evaluation.html",
         evaluation=evaluation,
@@ -83,6 +91,11 @@ def _curves(evaluation: Evaluation, level: str, variants: list[str]) -> list[Plo
     ]
 
 
+def _metric_name(key: str) -> str:
+    words = _METRIC_NAMES.get(key, key.replace("_", " "))
+    return " ".join(_SPELLINGS.get(word, word) for word in words.split())
+
+
 def _shown(value: Any) -> str:
     if value is None or value != value:
         return ""
@@ -107,6 +120,7 @@ def _templates() -> Environment:
     environment.filters |= {
         "shown": _shown,
         "words": lambda name: str(name).replace("_", " "),
+        "metric_name": _metric_name,
         "css": css,
         "caveats": caveats_of,
         "columns": lambda table: list(dict.fromkeys(name for row in table for name in row)),

@@ -34,6 +34,10 @@ def figures(value: Any) -> str:
     return written.replace("-", "−")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def ratio_name(key: str) -> str:
     return "/".join(map(metabolite_name, key.split("_")))
 

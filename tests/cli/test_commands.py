@@ -239,3 +239,17 @@ def test_apply_prints_the_doubts_of_a_verdict_and_names_the_channel_with_no_data
     finding, doubts, *_ = run("apply sfcm OUT/cohort.csv -o OUT/maps")[1].splitlines()
     assert "Tumour pattern" in finding
     assert re.match(r"  .*\d+ other voxels have no data in adc\.", doubts)
+
+
+def test_a_saved_result_is_not_exported_into_another_patients_study(run, tmp_path):
+    saved(tmp_path / "out/one", pet(noise()))
+    saved(tmp_path / "out/other", pet(noise(), PatientID="B", FrameOfReferenceUID="1.2.3"))
+    command = [sys.executable, "-c", "from napari_mrs.cli import main; main()"]
+    subprocess.run(
+        [*command, "apply", "sfcm", "one", "-o", "maps"], cwd=tmp_path / "out", check=True
+    )
+    assert run("export OUT/maps/one OUT/one -o OUT/a.dcm")[0] == 0
+    status, _, error = run("export OUT/maps/one OUT/other -o OUT/b.dcm")
+    assert status == 2 and "another frame of reference" in error and "--registered" in error
+    assert not (tmp_path / "out/b.dcm").exists()
+    assert run("export OUT/maps/one OUT/other -o OUT/b.dcm --registered")[0] == 0

@@ -43,8 +43,8 @@ def test_a_file_for_each_b_value_whatever_its_voxel_order(tmp_path):
 @pytest.mark.parametrize(
     ("b_values", "message"),
     [
-        (B[::-1], "not in the images' order"),
-        ((400, 50, 800), "not in the images' order"),
+        (B[::-1], "not in the same order as the images"),
+        ((400, 50, 800), "not in the same order as the images"),
         ((0.05, 0.4, 0.8), "s/mm²"),
         (B[:2], "3 images and 2 b-values"),
     ],

@@ -5,9 +5,11 @@ from itertools import groupby
 import numpy as np
 import pytest
 from scipy.optimize import curve_fit
+from typer.testing import CliRunner
 
 import napari_mrs as mrs
 from dicom_images import classic, philips, saved
+from napari_mrs.cli import app
 from napari_mrs.errors import UnstatedError
 from napari_mrs.io import nifti
 from napari_mrs.maps.perfusion import tofts_maps, tofts_plot
@@ -63,6 +65,13 @@ def test_planted_values_with_parkers_input(frame_s):
     assert header["arrival_s"] == pytest.approx(ARRIVAL_S, abs=0.3)
     assert header["assumed"] == ["relaxivity", "haematocrit", "input_function"]
     assert (header["relaxivity"], header["haematocrit"], header["tr_ms"]) == (4, 0.42, 4)
+
+
+def test_the_command_says_what_it_assumed(tmp_path):
+    path = mrs.save(scan(), tmp_path / "dce.nii")
+    words = ["map", "tofts", path, "-o", tmp_path, "--t1-ms", 1400, "--haematocrit", 0.42]
+    said = CliRunner().invoke(app, [*map(str, words)]).output
+    assert "assumed: a relaxivity of 4 /(mM s); Parker's population input function." in said
 
 
 def test_noise_leaves_no_bias_and_no_gaps_even_near_saturation():

@@ -90,7 +90,7 @@ def test_a_ratio_over_nothing_is_shown_as_a_bound(model, data, tmp_path):
     bound = f"> {row['tcho_tnaa']:.2f}"
     assert (facts(report)["tCho/tNAA"], row["tcho_tnaa_bound"]) == (bound, 1)
     assert page(tmp_path / "report.html").all("table")[-1].rows()[0]["tCho/tNAA"] == bound
-    assert "Mapped despite a mismatch" in report.text
+    assert "This scan differs from the training data" in report.text
 
 
 def test_a_voxel_lies_in_its_box_and_among_its_class(model, voxels, brain, tmp_path):

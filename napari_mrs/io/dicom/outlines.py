@@ -136,7 +136,9 @@ def read_rtstruct(frame: Frame, grids: Mapping[Grid, str], select: Select) -> Vo
         voxels = partial(fill_contours, polygons, grid, spacing, thickness)
         structures.append(Structure(number, frame.impersonal(name), kind, voxels))
     if not (outline := draw(structures, grid, select)).array.any():
-        raise InputError("the contours hold no voxel of the image, so they belong to another scan")
+        raise InputError(
+            "the contours enclose no voxel of the image, so they belong to another scan"
+        )
     return replace(outline, simulated=is_simulated(frame))
 
 

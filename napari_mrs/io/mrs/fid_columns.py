@@ -73,7 +73,9 @@ def _without_axis(rows: Array, heading: str) -> tuple[Array, float | None]:
         unit = {"s": 1, "ms": 1e-3}.get(str(time and time[1]).lower())
         return rows[:, 1:], steps.mean() * unit if unit else None
     if is_axis:
-        raise InputError("the first column is an axis; head it ppm, or time for a complex FID")
+        raise InputError(
+            "the first column looks like an axis; give it the heading ppm, or time for a FID"
+        )
     if rows.shape[1] not in (2, 4):
         raise InputError(f"expected 2 or 4 columns, real and imaginary; found {rows.shape[1]}")
     return rows, None

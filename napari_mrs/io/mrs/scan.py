@@ -212,8 +212,8 @@ def check_one_whole_fid(fid: Array) -> None:
     onsets = np.sort(spans[every::every, : _SPAN // 4])[:, _SPAN // 8]
     if (restarts := onsets > 2 * spans[every - 1 : -1 : every].max(axis=1)).any():
         raise InputError(
-            f"the signal starts anew after {_SHORTEST_FID * (restarts.argmax() + 1)} points; "
-            "save one FID a file, or a grid as NIfTI-MRS"
+            f"the signal starts again after {_SHORTEST_FID * (restarts.argmax() + 1)} points; "
+            "save one FID in each file, or a grid as NIfTI-MRS"
         )
     heights = spans.mean(axis=1)
     if heights.max() > 3 * heights[: max(len(heights) // 4, 2)].max():

@@ -63,7 +63,7 @@ def test_an_axis_with_no_heading_is_never_taken_for_another(tmp_path):
     assert mrs.read(path).ppm[[0, -1]].tolist() == [0.2, 4]
     for columns in [counts * 0.004, FID.real, FID.imag], [counts * 3.9 - 1000, FID.real]:
         np.savetxt(path, np.column_stack(columns))
-        with pytest.raises(mrs.InputError, match="head it ppm, or time"):
+        with pytest.raises(mrs.InputError, match="heading ppm, or time"):
             mrs.read(path, **STATED)
 
 

@@ -66,7 +66,7 @@ def test_a_fid_cut_at_a_line_end_is_refused_while_the_cut_matters(write, tmp_pat
 
 @pytest.mark.parametrize("write", [files.lcmodel, files.columns])
 def test_voxels_in_a_row_are_not_one_long_fid(write, tmp_path):
-    with pytest.raises(mrs.InputError, match="starts anew after 512 points"):
+    with pytest.raises(mrs.InputError, match="starts again after 512 points"):
         mrs.read(write(tmp_path, np.concatenate([FID / 10, FID])), **STATED)
 
 
