@@ -15,6 +15,7 @@ import napari_mrs as mrs
 from napari_mrs import phantoms
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
+TOP = 583  # the rows of a page that hold the maps and spectra
 
 
 def printed(report):
@@ -46,6 +47,8 @@ def main():
     ]
     with TemporaryDirectory() as folder:
         save([case_page(*job, Path(folder)) for job in jobs], "reports")
+        brain = jobs[1][1]
+        save([case_page("cni", brain, Path(folder))[:TOP]], "cni")
         scores = Path(folder, "scores")
         mrs.evaluate("smm", phantoms.single_voxels(), folds=5, against="dwt", output=scores)
         save([printed(scores / "report.html")], "validation")

@@ -65,9 +65,10 @@ def curves_to_draw(curves: Mapping[str, Array], parts: Mapping[str, Array]) -> d
     baseline, outside, residual = (
         curves[n] for n in ("baseline", "lipid from outside", "residual")
     )
-    lines = {name: curves[name] for name in ("data", "fit", "baseline")}
+    lines = {name: curves[name] for name in ("data", "fit")}
     if np.ptp(outside) > _SHOWN_SHARE * np.ptp(curves["data"]):
         lines["lipid from outside"] = baseline + outside
+    lines["baseline"] = baseline  # over that curve, which it mostly equals
     lines |= {name: baseline + part for name, part in parts.items()}
     lowest = min(line.min() for line in lines.values())
     return lines | {"residual": residual - residual.max() + lowest}
