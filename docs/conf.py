@@ -1,5 +1,7 @@
 """Sphinx's settings for the manual. `scripts/docs` builds it."""
 
+from docutils import nodes
+
 project = "napari-mrs"
 copyright = "The napari-mrs developers"
 
@@ -14,3 +16,14 @@ autodoc_member_order = "bysource"
 autodoc_default_options = {"members": True, "undoc-members": True}
 napoleon_use_param = False  # It would split "inside, outside" into two entries with one text.
 templates_path = ["templates"]
+
+
+def caption_pictures(_, doctree):
+    """Print each picture's description beneath it, since that says that the data are simulated."""
+    for image in list(doctree.findall(nodes.image)):
+        if isinstance(image.parent, nodes.paragraph) and len(image.parent) == 1:
+            image.parent.replace_self(nodes.figure("", image, nodes.caption("", image["alt"])))
+
+
+def setup(app):
+    app.connect("doctree-read", caption_pictures, priority=100)
