@@ -19,10 +19,13 @@ templates_path = ["templates"]
 
 
 def caption_pictures(_, doctree):
-    """Print each picture's description beneath it, since that says that the data are simulated."""
+    """Print each picture's description beneath it, where a browser would hide it."""
     for image in list(doctree.findall(nodes.image)):
         if isinstance(image.parent, nodes.paragraph) and len(image.parent) == 1:
-            image.parent.replace_self(nodes.figure("", image, nodes.caption("", image["alt"])))
+            paragraph = image.parent
+            figure = nodes.figure("", image, nodes.caption("", image["alt"]))
+            paragraph.replace_self(figure)
+            doctree.set_id(figure)
 
 
 def setup(app):
