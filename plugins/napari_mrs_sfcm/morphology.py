@@ -81,13 +81,12 @@ def surrounded(mask: Array, spacing: Array) -> Array:
     steps = [s for s in product(*[(-1, 0, 1) if n > 1 else (0,) for n in mask.shape]) if any(s)]
     hits = np.zeros(mask.shape, dtype=np.uint8)
     for step in steps:
-        met, shift = mask.copy(), step * strides
-        while (np.abs(shift) < met.shape).all():  # Each pass doubles the length of the ray.
-            source, target = (
-                tuple(slice(max(n, 0), min(n, 0) or None) for n in sign * shift) for sign in (1, -1)
-            )
-            met[target] |= met[source]
-            shift = 2 * shift
+        met, shift = mask.copy(), (step * strides).tolist()
+        while all(abs(n) < size for n, size in zip(shift, met.shape, strict=True)):
+            source = [slice(n, None) if n >= 0 else slice(n) for n in shift]
+            target = [slice(-n) if n > 0 else slice(-n, None) for n in shift]
+            met[*target] |= met[*source]
+            shift = [2 * n for n in shift]  # Each pass doubles the length of the ray.
         hits += met
     return hits / np.float32(max(len(steps), 1))
 
