@@ -1,17 +1,15 @@
-"""Every reader, method, map and study through a real viewer. Run it under xvfb-run.
+"""Every reader, method, map, report and study through a real viewer. Run it under xvfb-run.
 
 Each is timed on first use, warm, and warm on ten times the input. The peer is the same work in
 Python, with no window.
 """
 
-import os
 import sys
-from contextlib import contextmanager
+import time
 from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
@@ -22,14 +20,15 @@ from harness import Row, data_folder, main, seconds
 from interfaces import SEED, stacked
 from napari_mrs import phantoms
 from napari_mrs.methods import methods
-from napari_mrs.viewer import open_window
+from napari_mrs.viewer.docks import report_button
 from napari_mrs.viewer.window import dock
 from studies import cohorts
+from viewer import whole_body, window
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 import dicom_images
 import spectra_files
-from viewer_driving import drop, qt_viewer, settle
+from viewer_driving import click, drop, settle
 
 USES = (("first use", 1), ("warm", 1), ("warm, 10×", 10))
 # The others differ only in what runs in the dock's thread, which `studies` times.
@@ -40,18 +39,8 @@ PUBLIC = {
     "NIfTI image of 240 × 240 × 155": "imaging/glioma/pat0001/flair.nii.gz",
     "zipped DICOM series": "imaging/prostate/ProstateX0000/dicom/t2.zip",
     "PET DICOM": "imaging/suv/DRO_0_0.zip",
+    "cohort table of gliomas": "imaging/glioma/cohort.csv",
 }
-
-
-@contextmanager
-def window():
-    """A window that does not draw, since without a graphics card that would take the longest."""
-    with TemporaryDirectory() as folder:
-        os.environ["XDG_DATA_HOME"] = folder
-        viewer = open_window()
-        settle(viewer)
-        qt_viewer(viewer).canvas.native.setUpdatesEnabled(False)
-        yield viewer, Path(folder)
 
 
 def until_settled(viewer, action):
@@ -82,6 +71,10 @@ def files(folder):
     )
     (folder / "table.csv").write_text("\n".join(lines))
     yield "table of 100 spectra", folder / "table.csv"
+    pet = whole_body()[0].channels["pet"]
+    yield "whole-body PET as NIfTI", mrs.save(pet, folder / "pet.nii.gz")
+    slices = dicom_images.pet(dicom_images.noise(pet.array.shape))
+    yield "whole-body PET as a DICOM folder", dicom_images.saved(folder / "dicom", slices)
     result = mrs.apply("sfcm", phantoms.prostate(seed=SEED))
     yield "folder of a result", mrs.save(result, folder / "result")
     for times in (1, 10):
@@ -93,13 +86,20 @@ def files(folder):
 
 
 def dropping(viewer, folder):
+    """Until the first layer is there, and until all that follows from it is done."""
+    shown = []
+    viewer.layers.events.inserted.connect(lambda: shown.append(time.perf_counter()))
     for kind, path in files(folder):
         for use, _ in USES[:2]:
             viewer.layers.clear()
+            shown.clear()
+            start = time.perf_counter()
             with patch("napari_mrs.viewer.window.ask_each", lambda error, _: [answers(error)]):
                 took = until_settled(viewer, partial(drop, viewer, path))
-            assert viewer.layers, kind
             yield Row(f"Drop {kind}, {use}", took)
+            if took > 1:
+                yield Row("The same, until its first layer", shown[0] - start, target="1 s")
+            assert viewer.layers, kind
 
 
 def answers(error):
@@ -198,6 +198,44 @@ def mapping(viewer, folder):
             yield Row(f"Map `{job.__name__}`, {use}", took, seconds(in_python, 1), "Python")
 
 
+def finding_and_reporting(viewer, folder):
+    """The Lesions dock, both kinds of report, and the Follow-up dock."""
+    lesions, follow_up = dock(viewer, "Lesions"), mrs.viewer.session_of(viewer).follow_up
+    page = folder / "report.html"
+
+    def reported(button):
+        page.unlink(missing_ok=True)
+        with patch.multiple(report_button, file_to_save=lambda *_: page, open_in_browser=str):
+            took = until_settled(viewer, partial(click, button))
+        assert page.exists()
+        return took
+
+    for use, times in USES:
+        show_alone(viewer, case := stacked(phantoms.prostate(seed=SEED), times))
+        lesions.session.classifier.choose_method("sfcm-svm")
+        took = until_settled(viewer, partial(click, lesions.automatic.find_button))
+        assert lesions.outliner.table.rows
+        peer = seconds(partial(mrs.apply, "sfcm-svm", case), 1)
+        yield Row(f"Find and measure lesions, {use}", took, peer, "Python")
+        lesions.lesions.table.choose(1)
+        took = until_settled(viewer, partial(click, lesions.lesions.buttons["Grow"]))
+        yield Row(f"Grow a lesion and measure it, {use}", took)
+        yield Row(f"Report of lesions, {use}", reported(lesions.export.report))
+
+        later = replace(case, name="later")
+        took = until_settled(viewer, partial(mrs.show, viewer, later))
+        assert follow_up.change
+        peer = seconds(partial(mrs.compare, case, later), 1)
+        yield Row(f"Open and compare a second visit, {use}", took, peer, "Python")
+
+        show_alone(viewer, stacked(phantoms.brain(seed=SEED), times))
+        classify = dock(viewer, "Classify")
+        classify.classifier.choose_method("cni")
+        took = until_settled(viewer, partial(click, classify.classify_button))
+        yield Row(f"Classify a prepared grid by `cni`, {use}", took)
+        yield Row(f"Report of a grid, {use}", reported(classify.result.report))
+
+
 def studying(viewer, folder):
     cohort, runs = dock(viewer, "Cohort"), count()
     tables = {times: cohorts(folder, times) for times in (1, 10)}
@@ -219,6 +257,7 @@ def run():
         yield from dropping(viewer, folder)
         yield from applying(viewer)
         yield from mapping(viewer, folder)
+        yield from finding_and_reporting(viewer, folder)
         yield from studying(viewer, folder)
 
 

@@ -1,8 +1,10 @@
 """How quickly the Classify and Lesions docks answer, in a real viewer. Run it under xvfb-run."""
 
+import gc
 import os
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -238,13 +240,20 @@ def outlining(viewer, case, centre, radius, clock=time.perf_counter):
     return rectangle, *np.median(clicks, axis=0)
 
 
-def run():
+@contextmanager
+def window():
+    """A window as `launch` has it, but not drawn: without a graphics card that takes longest."""
     with TemporaryDirectory() as folder:
         os.environ["XDG_DATA_HOME"] = folder
         viewer = open_window()
+        gc.freeze()
         settle(viewer)
-        # Drawing without a graphics card would be most of what is measured.
         qt_viewer(viewer).canvas.native.setUpdatesEnabled(False)
+        yield viewer, Path(folder)
+
+
+def run():
+    with window() as (viewer, folder):
         heatmap, _, grid_block = strokes(viewer, *grid_case())
         yield Row("Stroke to heatmap, 32 × 32 spectra", heatmap, target="200 ms")
         case, grid, voxels = volume_case()
@@ -264,13 +273,11 @@ def run():
             yield Row("Click to outline, the same", shown, target="150 ms")
             yield Row("Click to table, the same", measured)
             yield Row("Longest block of the UI after a click, the same", block, target="100 ms")
-        table = mrs.save(phantoms.prostate_cohort(4, seed=41), Path(folder) / "cohort.csv")
+        table = mrs.save(phantoms.prostate_cohort(4, seed=41), folder / "cohort.csv")
         yield Row("Next case of five channels, read ahead", next_case(viewer, table))
         block = next_mapped_case(viewer, table)
         yield Row("Longest block of the UI at the next case and its map", block, target="100 ms")
-        yield Row(
-            "Drop of 2,880 spectra, until shown", until_shown(viewer, Path(folder)), target="1 s"
-        )
+        yield Row("Drop of 2,880 spectra, until shown", until_shown(viewer, folder), target="1 s")
         flush()
 
 

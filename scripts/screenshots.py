@@ -13,8 +13,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
-from qtpy.QtCore import QEvent, Qt
-from qtpy.QtWidgets import QApplication
+from qtpy.QtCore import Qt
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
@@ -34,7 +33,6 @@ def shoot(viewer, name):
         later = time.monotonic() + 0.15
         wait_for(lambda later=later: time.monotonic() > later)
         settle(viewer)
-        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)[..., :3])
     IMAGES.mkdir(parents=True, exist_ok=True)
     picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=20).save(

@@ -544,6 +544,10 @@ def replace_image(viewer: ViewerModel, layer: Layer, volume: Volume) -> None:
         What it is to show, such as the same image after `napari_mrs.register`.
     """
     session, image = session_of(viewer), _image_in(layer)
+    if volume.array.ndim != image.array.ndim:
+        raise InputError(
+            f"a series and a single image cannot take each other's place ({layer.name})"
+        )
     on_its_grid = [x for x in session.case.items() if x.value.grid.matches(image.value.grid)]
     is_painted = any(item.role == "strokes" and item.array.any() for item in on_its_grid)
     if image.value is session.case.anatomy and (is_painted or session.outline):

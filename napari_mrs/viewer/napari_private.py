@@ -84,6 +84,35 @@ def sliders_set_once(viewer: ViewerModel) -> Iterator[None]:
         viewer.dims.point = point  # A slider that gets shorter would drag the slice along.
 
 
+@contextmanager
+def drawn_once(viewer: ViewerModel) -> Iterator[None]:
+    """napari would slice every layer, or rebuild its scene, at each step of a change."""
+    qt_viewer = getattr(getattr(viewer, "window", None), "_qt_viewer", None)
+    canvas = qt_viewer.canvas if qt_viewer and not qt_viewer.canvas._pause_scene_graph else None
+    point, stack = viewer.dims.point, [(layer, layer.visible) for layer in viewer.layers]
+    dims, slice_layers = viewer.dims.events, viewer._update_layers
+    if canvas:
+        canvas._pause_scene_graph = True
+    try:
+        with dims.point.blocker(slice_layers), dims.current_step.blocker(slice_layers):
+            yield
+    finally:
+        if viewer.dims.point != point:
+            slice_layers()
+        if canvas:
+            canvas._pause_scene_graph = False
+            if stack != [(layer, layer.visible) for layer in viewer.layers]:
+                canvas._update_scenegraph()
+
+
+def move_unsliced(layer: Layer, scale: Array, translate: Array) -> None:
+    """For a layer that is about to get new data. napari would slice the old for each of the two."""
+    with layer._block_refresh():
+        for name, value in (("scale", scale), ("translate", translate)):
+            if not np.allclose(getattr(layer, name), value, 1e-6, 1e-6):
+                setattr(layer, name, value)
+
+
 class Segments(NamedTuple):
     ends: Array  # (count, 2 ends, x and y), in napari's world
     colour: str

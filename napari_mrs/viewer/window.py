@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import napari
+import numpy as np
+from napari.layers import Image
 from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QObject
 from qtpy.QtWidgets import QApplication, QMainWindow, QWidget
@@ -75,9 +77,19 @@ def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> n
             [files[path]] if path in files else _read_with_answers(viewer, path, paths, {})
         ):
             present(viewer, contents, path.name, paths)
-    # napari would import it for the first layer of labels, and hold up the window meanwhile.
-    Worker(session_of(viewer).workers).run(partial(import_module, "pandas"), lambda _: None)
+    Worker(session_of(viewer).workers).run(_import_for_first_file, _load_units)
     return viewer
+
+
+def _import_for_first_file() -> None:
+    """Otherwise the first drop, and the first layer of labels, would hold up the window."""
+    for library in ("nibabel", "pandas"):
+        import_module(library)
+
+
+def _load_units(_: None) -> None:
+    """napari reads its table of units for the first layer. That is not safe in another thread."""
+    Image(np.zeros((1, 1)), units="mm")
 
 
 def _read_with_answers(

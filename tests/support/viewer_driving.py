@@ -45,6 +45,7 @@ def settle(viewer_or_dock):
     """Turn the event loop until no work runs in the background."""
     workers = Display.of(getattr(viewer_or_dock, "viewer", viewer_or_dock)).session.workers
     wait_for(lambda: not workers.busy)
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # as a real event loop does
     QApplication.processEvents()
 
 

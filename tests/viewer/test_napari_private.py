@@ -14,6 +14,7 @@ from napari.utils._proxies import PublicOnlyProxy
 
 import napari_mrs as mrs
 from napari_mrs.viewer import napari_private, session_of
+from viewer_driving import qt_viewer
 
 MODULE = Path(napari_private.__file__)
 IMPORTED = {
@@ -25,6 +26,8 @@ IMPORTED = {
 }
 # Each has a test below.
 ATTRIBUTES = {"_activate_on_insert", "_napari_mrs", "_on_layers_change", "__wrapped__"}
+ATTRIBUTES |= {"_qt_viewer", "_pause_scene_graph", "_update_scenegraph", "_update_layers"}
+ATTRIBUTES |= {"_block_refresh"}
 
 
 def private_names(source):
@@ -81,6 +84,25 @@ def test_on_layers_change_sets_the_sliders_once_for_all_layers(model_viewer):
         for layer in layers:
             layer.data, layer.translate = np.eye(5), (10, 10)
     assert ranges == [((10, 14, 1),) * 2]
+
+
+def test_a_batch_of_changes_is_sliced_and_drawn_once_at_its_end(viewer):
+    first, slices = viewer.add_image(np.arange(6.0)[:, None, None] * np.ones((6, 4, 4))), []
+    first.events.set_data.connect(lambda: slices.append(first.get_value((0, 1, 1))))
+    with napari_private.drawn_once(viewer):
+        for step in (0, 1, 5):
+            viewer.dims.set_current_step(0, step)
+        visual = qt_viewer(viewer).canvas.layer_to_visual
+        second = viewer.add_image(np.ones((6, 4, 4)))
+        assert visual[second].node.parent is None
+    assert slices == [5] and visual[second].node.parent is visual[first].node.parent is not None
+
+
+def test_a_layer_is_moved_without_being_sliced():
+    layer, slices = Image(np.eye(2)), []
+    layer.events.set_data.connect(slices.append)
+    napari_private.move_unsliced(layer, np.array([2, 2]), np.array([5, 5]))
+    assert not slices and layer.extent.world.tolist() == [[5, 5], [7, 7]]
 
 
 def test_napari_takes_its_sliders_from_the_ranges_of_its_layer_list(model_viewer):

@@ -1,7 +1,7 @@
 """Keeping a viewer and its session in step, and finding places in the patient on the screen."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, Self
 from weakref import WeakKeyDictionary, WeakSet
@@ -20,6 +20,7 @@ from napari_mrs.viewer.napari_private import (
     append_unselected,
     attached,
     before_insertion,
+    drawn_once,
     sliders_set_once,
 )
 from napari_mrs.viewer.session import (
@@ -53,7 +54,7 @@ from .layers import (
 )
 from .mouse import Mouse
 from .overlays import GridOverlay, axes_in_view, draw_legend, label_sides, name_reasons
-from .slices import SliceLines
+from .slices import SliceLines, filled_part
 from .sliders import Sliders
 from .volume_view import VolumeView
 
@@ -121,9 +122,10 @@ class Display:
     def _update(self) -> None:
         session, frame_before = self.session, self.frame
         items = dict(sorted(session.items.items()))
-        with self.updating(), self.in_3d.suspended():
+        with self.updating(), self.in_3d.suspended(), ExitStack() as batch:
             new = [item for item in items.values() if item.id not in self._layers]
             self._reuse_or_remove_layers(new)
+            batch.enter_context(drawn_once(self.viewer))
             self.frame = self._choose_frame()
             with sliders_set_once(self.viewer):
                 for key, layer in self._layers.items():
@@ -545,27 +547,16 @@ class Display:
         self.zoom_to_the_data()
 
     def zoom_to_the_data(self) -> None:
-        base = self.session.case.anatomy or self.session.case.items()[0].value
-        self._zoom_to(next(layer for layer, item in self.layers().items() if item.value is base))
-
-    def _zoom_to(self, layer: Layer) -> None:
         """Fill the canvas with what the slice holds, as many scans are mostly background."""
+        base = self.session.case.anatomy or self.session.case.items()[0].value
+        layer = next(layer for layer, item in self.layers().items() if item.value is base)
         viewer = self.viewer
-        viewer.fit_to_view()
-        shown = [axis - viewer.dims.ndim for axis in viewer.dims.displayed]
-        if layer.ndim > 3 or len(shown) != 2 or min(shown) < -3 or getattr(layer, "rgb", False):
+        if (corners := filled_part(layer, viewer.dims)) is None:
+            viewer.fit_to_view()
             return
-        at = np.round(layer.world_to_data(viewer.dims.point[-3:])).astype(int)
-        at = np.clip(at, 0, np.array(layer.data.shape) - 1)
-        box = tuple(slice(None) if a - 3 in shown else slice(i, i + 1) for a, i in enumerate(at))
-        values = np.nan_to_num(layer.data[box]).astype(np.float32)
-        values -= values.min()  # The background of CT, or of a standardised image, is not 0.
-        filled = np.argwhere(values > 0.1 * np.percentile(values, 99))[:, shown]
-        if len(filled) > 0.05 * values.size > 1:
-            low, high = (end * layer.scale[shown] for end in (filled.min(0), filled.max(0)))
-            viewer.scene.camera.center = layer.translate[shown] + (low + high) / 2
-            size = high - low + layer.scale[shown]
-            viewer.scene.camera.zoom = 0.85 * min(viewer.canvas.viewbox_size(viewer.layers) / size)
+        viewer.scene.camera.center = corners.mean(axis=0)
+        pixels = viewer.canvas.viewbox_size(viewer.layers)
+        viewer.scene.camera.zoom = 0.85 * min(pixels / (corners[1] - corners[0]))
 
 
 def _layer_to_reuse(item: Item, spare: Sequence[Layer]) -> Layer | None:

@@ -21,7 +21,7 @@ from napari_mrs.data import (
     lesion_colours,
 )
 from napari_mrs.errors import InputError
-from napari_mrs.viewer.napari_private import unwrapped
+from napari_mrs.viewer.napari_private import move_unsliced, unwrapped
 from napari_mrs.viewer.session import LABEL_ROLES, Item, ItemRole, OpenCase, image_item
 
 from .frame import SCANNER, Frame, Placement, Resliced
@@ -205,12 +205,11 @@ def place(layer: Layer, item: Item, case: OpenCase, frame: Frame) -> None:
     mode = layer.mode
     if isinstance(layer, Labels) and layer.editable:
         layer.editable = False  # This clears the undo history, which is of the old pixels.
+    pixel_mm = min(layer.scale)
+    move_unsliced(layer, placed.scale, placed.translate)
     # A new dict, since a duplicate of the layer shares the old one.
     layer.metadata = {**layer.metadata, KEY: Shown(item, case, frame, placed)}
-    layer.data, pixel_mm = placed.data, min(layer.scale)
-    for name in ("scale", "translate"):
-        if not np.allclose(getattr(layer, name), getattr(placed, name), 1e-6, 1e-6):
-            setattr(layer, name, getattr(placed, name))
+    layer.data = placed.data
     if item.role == "outline" and not np.isclose(pixel_mm, min(layer.scale)):
         size_brush(layer, item.role)
     layer.editable = item.role != "labels"
@@ -225,7 +224,9 @@ def _restyle(layer: Layer, old: Item, new: Item) -> None:
     if old.visible != new.visible:
         set_visible(layer, new.visible)
     if old.shows_lesions != new.shows_lesions:
-        layer.opacity, layer.contour = style_of(new)["opacity"], 0
+        layer.opacity = style_of(new)["opacity"]
+        if layer.contour:
+            layer.contour = 0
     if new.role == "truth" and old.id != new.id and not new.visible:
         # The next case's truth was not asked for. A hidden layer keeps its last thumbnail.
         set_visible(layer, False)
@@ -236,7 +237,8 @@ def _restyle(layer: Layer, old: Item, new: Item) -> None:
             limits = new.window.limits
         low, high = new.window.extremes or limits
         layer.contrast_limits_range = min(low, limits[0]), max(high, limits[1])
-        layer.contrast_limits = limits
+        if layer.contrast_limits != list(limits):
+            layer.contrast_limits = limits
 
 
 def set_visible(layer: Layer, visible: bool) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from napari.components import Dims
 from napari.layers import Layer
 
 from napari_mrs.data import Array
@@ -49,6 +50,23 @@ class Slice:
         across_columns = np.argwhere(inside[1:-1, 1:] != inside[1:-1, :-1])
         ends = [across_rows[:, None] + [(0, 0), (0, 1)], across_columns[:, None] + [(0, 0), (1, 0)]]
         return self.corner + self.step * np.concatenate(ends)
+
+
+def filled_part(layer: Layer, dims: Dims) -> Array | None:
+    """Two corners about what is not background in the slice in view, along the canvas's axes."""
+    shown = [axis - dims.ndim for axis in dims.displayed]
+    if layer.ndim > 3 or len(shown) != 2 or min(shown) < -3 or getattr(layer, "rgb", False):
+        return None
+    at = np.round(layer.world_to_data(dims.point[-3:])).astype(int)
+    at = np.clip(at, 0, np.array(layer.data.shape) - 1)
+    box = tuple(slice(None) if a - 3 in shown else slice(i, i + 1) for a, i in enumerate(at))
+    values = np.nan_to_num(layer.data[box]).astype(np.float32)
+    values -= values.min()  # The background of CT, or of a standardised image, is not 0.
+    filled = np.argwhere(values > 0.1 * np.percentile(values, 99))[:, shown]
+    if not len(filled) > 0.05 * values.size > 1:
+        return None
+    ends = np.array([filled.min(axis=0) - 0.5, filled.max(axis=0) + 0.5])
+    return layer.translate[shown] + layer.scale[shown] * ends
 
 
 class SliceLines:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from html import escape
 from typing import Any
 
@@ -67,6 +67,7 @@ class VoxelPlot:
         self._means: list[Series] = []
         self._classes: tuple[str, ...] = ()
         self._draw_again = False
+        self._fit_of = lru_cache(1)(Inspection.fit)  # Each stroke redraws the same voxel thrice.
 
     def renew(self) -> None:
         """Draw with nothing kept from before: the case, the result or the view has changed."""
@@ -133,8 +134,9 @@ class VoxelPlot:
 
     def _fit(self) -> VoxelFit | None:
         inspection, voxel = self.spectra.inspection, self.picker.voxel
-        has_fit = self.shows_fits and inspection and voxel and inspection.has_signal(voxel)
-        return inspection.fit(voxel) if has_fit and inspection and voxel else None
+        if not (self.shows_fits and inspection and voxel and inspection.has_signal(voxel)):
+            return None
+        return self._fit_of(inspection, voxel)
 
     def _parts(self, fit: VoxelFit) -> list[str]:
         return [key for key in [self.table.key] if key in fit.parts]

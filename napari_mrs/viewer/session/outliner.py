@@ -277,9 +277,10 @@ def measured(labels: Result | Volume, case: Case) -> Measured:
 
 
 def _try_on_a_ball(engine: str) -> None:
-    ball = (((np.indices((16, 16, 16)) - 8) ** 2).sum(axis=0) < 16).astype(np.float32)
+    """It has enough voxels for the compiled measures to be loaded too, as a real lesion has."""
+    ball = (((np.indices((24, 24, 24)) - 12) ** 2).sum(axis=0) < 81).astype(np.float32)
     case = Case(channels={"pet": Volume(1 + 4 * ball, np.diag([3.0, 3, 3, 1]), unit="SUV")})
-    prompts = Prompts(engine=engine, box=((10, 10, 24), (38, 38, 24)), inside=((24, 24, 24),))
+    prompts = Prompts(engine=engine, box=((8, 8, 36), (64, 64, 36)), inside=((36, 36, 36),))
     measured(prompted(blank_outline(case), case, prompts)[0], case)
 
 
