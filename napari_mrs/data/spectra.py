@@ -50,7 +50,7 @@ class Metabolites:
     water: Array | None  # the amount in the water reference, on the same scale
     method: Mapping[str, Any]  # what the basis stands for, and what had to be assumed
     # For drawing a voxel's fit: the share of its lipid that leaked in, and the fit's settings.
-    foreign_share: Array
+    leaked_share: Array
     protocol: Any
 
     def at(self, voxels: Any) -> Self:
@@ -60,7 +60,7 @@ class Metabolites:
             amounts={key: values[voxels] for key, values in self.amounts.items()},
             ratios={key: values[voxels] for key, values in self.ratios.items()},
             water=None if self.water is None else self.water[voxels],
-            foreign_share=self.foreign_share[voxels],
+            leaked_share=self.leaked_share[voxels],
         )
 
 

@@ -4,8 +4,9 @@ Only the draws are kept, so memory never holds more than a few whole cases.
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,12 @@ from napari_mrs.data import (
     Case,
     Model,
     Names,
+    Preparation,
     Role,
     Samples,
     Signature,
     Source,
+    Spectra,
     class_roles,
     given_roles,
     meaning,
@@ -27,7 +30,7 @@ from napari_mrs.data import (
 from napari_mrs.errors import InputError, Remedy, about
 from napari_mrs.methods import Method, get_method, plugin_errors, predict_rows, read_only
 from napari_mrs.parallel import Workers, start_workers
-from napari_mrs.spectra import Landmark
+from napari_mrs.spectra import Landmark, prepare, prepare_together
 
 from .cases import Cases, as_sources, for_field, load_case
 from .channels import training_columns, used_channels
@@ -41,6 +44,7 @@ _ROWS_A_CASE = (32, 20_000)
 _ROWS_IN_ALL = {"spectra": 8000, "volumes": 400_000}
 _VALUES_IN_ALL = 2**24
 
+_SMALL_SCAN_BYTES, _SMALL_SCANS_A_TASK = 2**17, 48
 _SCATTER_POINTS = 600
 
 
@@ -149,20 +153,49 @@ def _draw_all(
     method: Method, sources: Sequence[Source], channels: Names, seed: int, workers: Workers
 ) -> list[Draw]:
     used = used_channels(method, sources, channels)
-    tasks = [(source, method, used, len(sources), seed) for source in sources]
-    draws = list(workers.map(_draw_case, tasks, "Reading cases"))
+    tasks = [(batch, method, used, len(sources), seed) for batch in _batches(sources, method)]
+    draws = [draw for made in workers.map(_draw_cases, tasks, "Reading cases") for draw in made]
     idle = [d.name for d in draws if not len(d.labels)]
     if idle and len(idle) < len(draws):
         log.warning("No usable, labelled voxel to learn from in %s.", ", ".join(idle))
     return draws
 
 
-def _draw_case(
-    source: Source, method: Method, channels: Sequence[str], cases: int, seed: int
-) -> Draw:
-    with about(source.name):
-        case = load_case(source, training_columns(method, channels))
-        return sample_rows(case, extract(case, method, channels), method, cases, seed)
+def _batches(sources: Sequence[Source], method: Method) -> Iterator[list[Source]]:
+    """Each case alone, except that small scans go together, since single voxels can share a fit."""
+
+    def is_small(source: Source) -> bool:
+        if isinstance(source, Case):
+            return bool(source.spectra and 8 * np.prod(source.spectra.shape) < _SMALL_SCAN_BYTES)
+        path = source.files.get("spectra")
+        return bool(path and path.is_file() and path.stat().st_size < _SMALL_SCAN_BYTES)
+
+    for are_small, run in groupby(sources, is_small):
+        cases, size = (
+            list(run),
+            _SMALL_SCANS_A_TASK if are_small and method.takes == "spectra" else 1,
+        )
+        yield from (cases[start : start + size] for start in range(0, len(cases), size))
+
+
+def _draw_cases(
+    sources: Sequence[Source], method: Method, channels: Sequence[str], among: int, seed: int
+) -> list[Draw]:
+    cases, draws = [], []
+    for source in sources:
+        with about(source.name):
+            cases.append(load_case(source, training_columns(method, channels)))
+    scans = (case.spectra for case in cases if case.spectra and not case.mask)
+    ready = prepare_together(scans if len(cases) > 1 else (), method.preparation)
+
+    def prepared(scan: Spectra, preparation: Preparation, mask: Array | None) -> Spectra:
+        return (mask is None and ready.get(scan)) or prepare(scan, preparation, mask)
+
+    for case in cases:
+        with about(case.name):
+            extracted = extract(case, method, channels, prepared)
+            draws.append(sample_rows(case, extracted, method, among, seed))
+    return draws
 
 
 def sample_rows(

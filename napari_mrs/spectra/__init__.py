@@ -10,7 +10,7 @@ from .ex_vivo import tissue_shift
 from .neighbours import in_groups
 from .noise import noise_level
 from .peaks import PEAKS, fitted_peaks, peak_map, peak_window, signal_map
-from .preparation import PRESETS, prepare, preset_for, within_scan
+from .preparation import PRESETS, prepare, prepare_together, preset_for, within_scan
 from .preset import Landmark
 from .ratios import DETECTED, RATIOS, metabolite_name, ratio_of, ratio_words
 from .transform import (
@@ -54,6 +54,7 @@ __all__ = [
     "peak_map",
     "peak_window",
     "prepare",
+    "prepare_together",
     "preset_for",
     "ratio_of",
     "ratio_words",

@@ -1,7 +1,8 @@
 """From a scan as it was read to clean, checked spectra on a common ppm axis."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from .brain.preset import Brain
 from .ex_vivo import LOWEST_MHZ, ExVivo
 from .preset import Indices, Preset
 from .quality import left_out
-from .signals import Signals, gather, load_signals
+from .signals import Signals, gather, load_signals, stacked, stacking_key
 from .transform import entropy_phase, rephase, tilt_phase
 
 PRESETS: dict[str, type[Preset]] = {preset.name: preset for preset in (Brain, ExVivo, Preset)}
@@ -55,28 +56,29 @@ def prepare(
     measured size, and `noise` is the deviation of one of its points. A voxel that fails a check is
     still prepared; one that is empty or outside the mask is zero.
     """
-    _check(spectra, preparation, mask)
-    preset = PRESETS[preparation.preset](spectra, preparation, basis or spectra.basis)
-    run = _Run(preset, None if mask is None else np.asarray(mask, bool))
-    run.measure_all()
-    reasons = left_out(run.found, run.absent, preset)
-    run.finish_all()
-    steps = _steps_taken(preset)
-    echo = {} if preset.is_short_echo is None else {"is_short_echo": preset.is_short_echo}
-    names = [*_MAPS, *(name for name in _MAPS_IF_FOUND if name in run.found)]
-    maps = {name: run.found[name] for name in names}
-    return replace(
-        spectra,
-        fid=None,
-        processed=(run.prepared, preparation.ppm),
-        dims=(),
-        water=None,
-        corrections=None,
-        maps={**spectra.maps, **maps, "usable": reasons == LeftOut.NO, "left_out": reasons},
-        metabolites=preset.metabolites(run.found),
-        steps=(*spectra.steps, *steps),
-        header={**spectra.header, **echo},
-    )
+    run = _Run(spectra, preparation, mask, basis)
+    run.measure(run.pilot)
+    return run.finished()
+
+
+def prepare_together(scans: Iterable[Spectra], preparation: Preparation) -> dict[Spectra, Spectra]:
+    """What `prepare` gives for those scans that are single voxels, in about half the time.
+
+    Fitting one spectrum is mostly overhead, so voxels that were acquired alike share that step.
+    Each is still judged on its own. A scan that is missing from the answer needs `prepare`.
+    """
+    alike: dict[Hashable, list[_Run]] = defaultdict(list)
+    for scan in scans:
+        with suppress(InputError):  # `prepare` will say why.
+            if (key := stacking_key(scan)) and (run := _Run(scan, preparation)).voxels.size:
+                alike[key, run.preset.protocol].append(run)
+    for runs in alike.values():
+        stack = _Run(stacked([run.scan for run in runs]), preparation)
+        stack.measure(stack.voxels)
+        for row, run in enumerate(runs):
+            run.prepared[:] = stack.prepared[row]
+            run.found |= {name: values[[row]] for name, values in stack.found.items()}
+    return {run.scan: run.finished() for runs in alike.values() for run in runs}
 
 
 def preset_for(spectra: Spectra) -> type[Preset]:
@@ -99,14 +101,21 @@ def within_scan(preparation: Preparation, spectra: Spectra) -> Preparation:
 class _Run:
     """One scan on its way through, a batch of voxels at a time so that memory stays small."""
 
-    def __init__(self, preset: Preset, mask: Array | None) -> None:
-        self.preset, self.scan, self.preparation = preset, preset.scan, preset.preparation
-        self.ppm = self.preparation.ppm
-        shape = self.scan.shape[:3]
+    def __init__(
+        self,
+        scan: Spectra,
+        preparation: Preparation,
+        mask: Array | None = None,
+        basis: Basis | None = None,
+    ) -> None:
+        _check(scan, preparation, mask)
+        self.scan, self.preparation, self.ppm = scan, preparation, preparation.ppm
+        self.preset = PRESETS[preparation.preset](scan, preparation, basis or scan.basis)
+        shape = scan.shape[:3]
         self.prepared = np.zeros((*shape, len(self.ppm)), np.complex64)
         self.found: dict[str, Array] = defaultdict(lambda: np.full(shape, np.nan, np.float32))
         self.batch = int(np.clip(_BATCH_POINTS // np.prod(self.scan.shape[3:]), 1, _BATCH_VOXELS))
-        inside = np.ones(shape, bool) if mask is None else mask
+        inside = np.ones(shape, bool) if mask is None else np.asarray(mask, bool)
         size = np.ones(shape)
         for at in self._batches(np.argwhere(inside), "Reading spectra"):
             size[at] = np.abs(gather(self.scan, at)).max((1, 2, 3))
@@ -116,28 +125,44 @@ class _Run:
             LeftOut.EMPTY: size == 0,
         }
         self.voxels = np.argwhere(~np.logical_or.reduce([*self.absent.values()]))
+        # These are measured first. They are spread over the scan, and the preset learns from them.
+        is_pilot = np.random.default_rng(0).permutation(len(self.voxels)) < _PILOT_VOXELS
+        self.pilot, self.rest = self.voxels[is_pilot], self.voxels[~is_pilot]
 
-    def _batches(self, voxels: Array, doing: str = "") -> Iterator[Indices]:
-        for start in range(0, len(voxels), self.batch):
-            checkpoint(doing or "Preparing spectra", start, len(voxels))
-            yield tuple(voxels[start : start + self.batch].T)
-
-    def measure_all(self) -> None:
-        """The first voxels are spread over the scan, and the preset may learn from them."""
-        count = len(self.voxels)
-        spread = np.random.default_rng(0).permutation(count) < _PILOT_VOXELS
-        for at in self._batches(self.voxels[spread]):
+    def measure(self, voxels: Array) -> None:
+        for at in self._batches(voxels):
             self._measure(at)
-        is_revised = count and self.preset.revise(self.found, self.signals_at)
-        for at in self._batches(self.voxels if is_revised else self.voxels[~spread]):
-            self._measure(at)
-        self.found |= self.preset.measure_grid(self.found)
 
-    def finish_all(self) -> None:
+    def finished(self) -> Spectra:
+        """All that follows once the pilot voxels have been measured."""
+        scan, preset, found = self.scan, self.preset, self.found
+        is_revised = self.voxels.size and preset.revise(found, self._signals_at)
+        self.measure(self.voxels if is_revised else self.rest)
+        found |= preset.measure_grid(found)
+        reasons = left_out(found, self.absent, preset)
         for at in self._batches(self.voxels, "Phasing spectra"):
             self._finish(at)
+        echo = {} if preset.is_short_echo is None else {"is_short_echo": preset.is_short_echo}
+        maps = {name: found[name] for name in (*_MAPS, *(n for n in _MAPS_IF_FOUND if n in found))}
+        return replace(
+            scan,
+            fid=None,
+            processed=(self.prepared, self.ppm),
+            dims=(),
+            water=None,
+            corrections=None,
+            maps={**scan.maps, **maps, "usable": reasons == LeftOut.NO, "left_out": reasons},
+            metabolites=preset.metabolites(found),
+            steps=(*scan.steps, *_steps_taken(preset)),
+            header={**scan.header, **echo},
+        )
 
-    def signals_at(self, at: Indices) -> Signals:
+    def _batches(self, voxels: Array, doing: str = "Preparing spectra") -> Iterator[Indices]:
+        for start in range(0, len(voxels), self.batch):
+            checkpoint(doing, start, len(voxels))
+            yield tuple(voxels[start : start + self.batch].T)
+
+    def _signals_at(self, at: Indices) -> Signals:
         return load_signals(self.scan, at, self.preparation, self.preset.suppression)[0]
 
     def _measure(self, at: Indices) -> None:
@@ -155,8 +180,8 @@ class _Run:
         if tilt := self.preset.degrees_per_ppm:
             spectrum = tilt_phase(spectrum, self.ppm, -tilt)
             found["phase_deg"] = found["phase_deg"] + tilt * found["shift_ppm"]
-        if "intrusion" in found:
-            spectrum -= rephase(found.pop("intrusion"), found["phase_deg"])
+        if "nuisance" in found:
+            spectrum -= rephase(found.pop("nuisance"), found["phase_deg"])
         self.prepared[at] = spectrum
         for name, values in found.items():
             if name not in self.found:
@@ -167,8 +192,8 @@ class _Run:
 
     def _finish(self, at: Indices) -> None:
         found, spectrum = self.found, self.prepared[at]
-        if (foreign := self.preset.foreign_signal(found, at)) is not None:
-            spectrum -= rephase(foreign, found["phase_deg"][at])
+        if (leaked := self.preset.leaked_signal(found, at)) is not None:
+            spectrum -= rephase(leaked, found["phase_deg"][at])
         phase = self._phase_to_remove(spectrum, found["phase_deg"][at]).astype(float)
         if corrections := self.scan.corrections:
             phase = phase - corrections.phase_deg[at]

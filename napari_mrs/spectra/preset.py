@@ -1,6 +1,6 @@
 """A tissue preset: what the preparation has to know about one kind of spectra."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -50,6 +50,7 @@ class Preset:
         SNR_CHECK,
     )  # the first to fail is the reason
 
+    protocol: Hashable = None  # equal for scans whose spectra can be measured in one batch
     degrees_per_ppm: float = 0  # the scan's first-order phase
     is_short_echo: bool | None = None  # where no echo time is stated, and the spectra show it
 
@@ -59,7 +60,7 @@ class Preset:
     def measure(self, signals: Signals, at: Indices) -> dict[str, Array]:
         """Each voxel's `phase_deg`, `shift_ppm`, `linewidth_ppm` and `tallest` peak, and more.
 
-        An `intrusion` (voxels, ppm) is subtracted. It is phased, and in units of the noise.
+        A `nuisance` spectrum (voxels, ppm) is subtracted. It is phased, and in units of the noise.
         """
         ppm, zero = self.preparation.ppm, np.zeros(len(signals.noise))
         spectrum = signals.spectrum(ppm, zero, dry=True)
@@ -74,8 +75,8 @@ class Preset:
         """Each voxel's `snr`, and any measures that depend on its neighbours."""
         return {"snr": found["tallest"]}
 
-    def foreign_signal(self, found: Measures, at: Indices) -> Array | None:
-        """Like an `intrusion`, for what only the whole grid shows not to belong to some voxels."""
+    def leaked_signal(self, found: Measures, at: Indices) -> Array | None:
+        """Like the `nuisance`, for signal that only the whole grid shows to have leaked in."""
         return None
 
     def metabolites(self, found: Measures) -> Metabolites | None:

@@ -1,5 +1,7 @@
 """A batch of voxels, as one clean signal each that can be read out on any ppm axis."""
 
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,12 +67,11 @@ class Fids:
         self.preparation, self.suppression = preparation, suppression
         self.maps: dict[str, Array] = {}
         self.reference = np.full(len(fid), np.nan)
-        measured = np.flatnonzero(fid.any((0, 1, 2)))[-1] + 1  # zeros after that were filled in
-        fid = fid[..., : max(measured, 64)]
+        fid = fid[..., : max(_recorded_points(fid), 64)]
         self.fid = self._combined(fid.astype(np.complex64), scan.water, voxels)
         # Noise is measured over a fixed time, so that a longer record does not lower the SNR.
         self.early = min(max(round(1 / (STEP_PPM * self.dwell * self.mhz)), 64), fid.shape[-1])
-        self.sampling = Sampling(self.early * self.dwell * self.mhz)
+        self.sampling = Sampling(round(self.early * self.dwell * self.mhz, 1))
         self.water = np.zeros(len(fid))
         if suppression:
             dry = self._without_water(self.fid)
@@ -175,9 +176,30 @@ def load_signals(
     points = points / size[:, None, None, None]
     if scan.fid is not None:
         return Fids(points, scan, voxels, preparation, suppression), size
-    return Processed(points, scan), size * scan.maps["scale"][
-        voxels
-    ] if "scale" in scan.maps else size
+    if "scale" in scan.maps:
+        size = size * scan.maps["scale"][voxels]
+    return Processed(points, scan), size
+
+
+def stacking_key(scan: Spectra) -> Hashable:
+    """Equal for single voxels whose FIDs can be cleaned in one batch, and None for other scans."""
+    if scan.fid is None or scan.shape[:3] != (1, 1, 1) or scan.corrections:
+        return None
+    # Each patient has their own frequency, but a kilohertz moves no peak by 0.0001 ppm.
+    sampling = scan.dwell, round(scan.mhz or 0, 3), scan.centre_ppm, _recorded_points(scan.fid)
+    return scan.shape, scan.dims, sampling, scan.water and (stacking_key(scan.water) or scan)
+
+
+def stacked(scans: Sequence[Spectra]) -> Spectra:
+    """Single voxels of one `stacking_key`, as a row of a grid."""
+    waters = [scan.water for scan in scans if scan.water]
+    fid = np.concatenate([scan.fid for scan in scans])
+    return replace(scans[0], fid=fid, water=stacked(waters) if waters else None, maps={})
+
+
+def _recorded_points(fid: Array) -> int:
+    """Any zeros after these were filled in."""
+    return int(np.flatnonzero(fid.reshape(-1, fid.shape[-1]).any(0)).max(initial=0)) + 1
 
 
 def _unit_sized(points: Array) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from napari_mrs import phantoms
 from napari_mrs.data import Corrections, LeftOut, Preparation, Spectra
 from napari_mrs.errors import Cancelled, InputError
 from napari_mrs.progress import watching
-from napari_mrs.spectra import prepare, within_scan
+from napari_mrs.spectra import prepare, prepare_together, within_scan
 from planted_spectra import (
     CHOLINE,
     FAT,
@@ -274,3 +274,41 @@ def test_the_ratios_mark_healthy_brain_and_necrosis():
     maps = prepare(scanner.scan(fid), BRAIN).maps
     assert (maps["naa_ratio"].ravel() > 1).tolist() == [True, False, False]
     assert (maps["lipid_ratio"].ravel() > 1).tolist() == [False, False, True]
+
+
+def single_voxels_of_all_sorts():
+    """Two protocols, with and without water, and voxels that fail or need a fit of their own."""
+    short, long = Scanner(), Scanner(63.9)
+    tissues = HEALTHY, GLIOMA, NECROSIS, HEALTHY + FAT
+    scans = [
+        replace(scanner.scan(scanner.fid(tissue, phase=40 * k)), echo_time=echo_time)
+        for scanner, echo_time in ((short, 0.03), (long, 0.144), (long, None))
+        for k, tissue in enumerate(tissues)
+    ]
+    water = short.scan(short.fid([(4.65, 1000, 0)]))
+    scans += [replace(scans[k], water=replace(water, fid=(k + 1) * water.fid)) for k in range(2)]
+    zero_filled = np.where(np.arange(scans[0].shape[-1]) < 200, scans[0].fid, 0)
+    scans += [replace(scans[0], fid=zero_filled), replace(scans[1], mhz=scans[1].mhz + 2e-4)]
+    return [*scans, short.scan(short.fid(HEALTHY, width=0.2))]
+
+
+def test_single_voxels_come_out_the_same_together_as_alone():
+    scans = single_voxels_of_all_sorts()
+    together = prepare_together(scans, BRAIN)
+    assert {bool(clean.maps["usable"].item()) for clean in together.values()} == {True, False}
+    for scan in scans:
+        ours, alone = together[scan], prepare(scan, BRAIN)
+        assert ours.spectrum == pytest.approx(alone.spectrum, abs=1e-3)
+        assert (ours.steps, ours.header) == (alone.steps, alone.header)
+        assert ours.maps["left_out"] == alone.maps["left_out"]
+        assert ours.metabolites.water == pytest.approx(alone.metabolites.water)
+        for key in ("tnaa", "tcho", "lipid"):
+            found, expected = (each.metabolites.amounts for each in (ours, alone))
+            assert abs(found[key] - expected[key]) < 0.1 * expected[f"{key}_sd"]
+
+
+def test_only_single_voxels_with_a_signal_are_prepared_together():
+    scanner = Scanner()
+    voxel, grid = (scanner.scan(scanner.fid(HEALTHY, phase=phase)) for phase in (0, PHASES))
+    others = grid, replace(voxel, fid=0 * voxel.fid), replace(voxel, nucleus="31P")
+    assert list(prepare_together([*others, voxel], BRAIN)) == [voxel]

@@ -29,13 +29,13 @@ def fit_of_voxel(scan: Spectra, prepared: Spectra, voxel: Sequence[int]) -> Curv
     fit = preset.as_corrected(preset.protocol.fit(signals), signals, at)
     unit, keys = (signals.noise * size).item(), list(fit.model.outputs)
     made = {name: unit * values[0] for name, values in fit.curves.items()}
-    foreign = made["lipid"] * found.foreign_share[at]
+    leaked = made["lipid"] * found.leaked_share[at]
     curves = {name: made[name] for name in ("data", "baseline", "residual")}
     curves["fit"] = made["data"] - made["residual"]
-    curves["lipid from outside"] = made["stray lipid"] + foreign
+    curves["lipid from outside"] = made["stray lipid"] + leaked
     rows = np.array(list(fit.model.outputs.values())) > 0
     parts = dict(zip(keys, unit * fit.parts(rows)[0], strict=True))
-    parts |= {"lipid": made["lipid"] - foreign, "macromolecules": made["macromolecules"]}
+    parts |= {"lipid": made["lipid"] - leaked, "macromolecules": made["macromolecules"]}
     covariance = fit.amounts()[1][0]
     deviations, creatine = np.sqrt(covariance.diagonal()), keys.index("tcr") if "tcr" in keys else 0
     correlations = covariance[creatine] / (deviations * deviations[creatine])

@@ -11,21 +11,21 @@ from ..signals import Sampling
 from ..transform import moving_mean, phasor, with_dispersion
 from .band import MARGIN, POINT_PPM, Band
 from .line_shape import PHASE, PIVOT_PPM, SHIFT, TILT, USUAL, Envelopes, full_width
-from .model import KINDS, SINGLETS, Model, intruders
+from .model import KINDS, SINGLETS, Model, nuisance_signals
 from .prior import diagonal
 from .search import Search, energy
 from .solver import Solver, State
 
 _LIPID_RICH = 0.4  # of the energy
 _FIRST_STEPS, _LIPID_STEPS = 1, 3  # under much lipid the first guess is rough
-_SWAMPED_PENALTY, _DECISIVE = 20, 1e4  # in -2 log evidence
-_SEEN = 4  # deviations of noise
+_SCALP_PENALTY, _DECISIVE = 20, 1e4  # in -2 log evidence
+_VISIBLE = 4  # the height of a peak, in deviations of noise
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 _EDGE = 8  # points, where the band cuts through peaks
 _USUAL_BASELINE = 0.25  # of the tallest peak
 _ROLL_POINTS = 16
 _STEP_REACHES = 1, 4, 8, 16  # points
-_OVER_SEEN = 1.5
+_OVER_THE_DATA = 1.5  # the most by which a fitted peak is believed to exceed the tallest point
 _METHYL_BELOW_PPM, _SINGLETS_FROM_PPM = 1.05, 1.8
 _PROTONS = np.array([3, 3, 9])  # in each singlet
 
@@ -51,15 +51,15 @@ def fit_spectra(
     solver, search = _solver_for(model, sampling), Search(spectra[:, MARGIN:-MARGIN], model)
     if start is not None:
         state = solver.steps(solver.start(spectra, search, every, start, False), _LIPID_STEPS)
-        return Fit(solver, solver.settled(state))
+        return Fit(solver, solver.converged(state))
     is_rich = search.lipid_share > _LIPID_RICH
 
-    def best(among: Array, steps: int, *, is_swamped: bool = False) -> State:
-        rows, guesses = search.guesses(among, past_lipid=is_swamped)
-        state = solver.steps(solver.start(spectra, search, rows, guesses, is_swamped), steps)
+    def best(among: Array, steps: int, *, as_scalp: bool = False) -> State:
+        rows, guesses = search.guesses(among, past_lipid=as_scalp)
+        state = solver.steps(solver.start(spectra, search, rows, guesses, as_scalp), steps)
         cost = np.zeros(len(rows))
-        if is_swamped:  # The singlets show only once the variances have settled.
-            state = solver.settled(state)
+        if as_scalp:  # The singlets show only once the variances have settled.
+            state = solver.converged(state)
             cost -= _DECISIVE * Fit(solver, state).is_healthy
         if (has_rival := np.bincount(rows)[rows] > 1).any():
             cost[has_rival] += solver.cost(state.at(has_rival))
@@ -69,24 +69,30 @@ def fit_spectra(
     groups = (~is_rich, _FIRST_STEPS), (is_rich, _LIPID_STEPS)
     parts = [best(among, steps) for among, steps in groups if among.any()]
     joined = State(*map(np.concatenate, zip(*parts, strict=True)))
-    state = solver.settled(joined.at(np.argsort(np.append(every[~is_rich], every[is_rich]))))
+    state = solver.converged(joined.at(np.argsort(np.append(every[~is_rich], every[is_rich]))))
     if is_rich.any():
-        swamped = Fit(solver, best(is_rich, _FIRST_STEPS, is_swamped=True))
-        is_better = _is_scalp(swamped, Fit(solver, state.at(is_rich)))
-        state.put(every[is_rich][is_better], swamped.state.at(is_better))
+        scalp = Fit(solver, best(is_rich, _FIRST_STEPS, as_scalp=True))
+        is_better = _is_scalp(scalp, Fit(solver, state.at(is_rich)))
+        state.put(every[is_rich][is_better], scalp.state.at(is_better))
     return Fit(solver, state)
 
 
-def _is_scalp(swamped: "Fit", own: "Fit") -> Array:
+def _is_scalp(scalp: "Fit", own: "Fit") -> Array:
     """Whether lipid is the scalp's. It is the voxel's own unless two singlets say otherwise.
 
     Under very much lipid the evidence tells only which fit has the lipid's shape best. So a fit
     that finds healthy brain wins over one that misses it.
     """
-    (naa, cr, cho), own_cr = swamped.singlets.T, own.singlets[:, 1]
-    doubt = np.where(naa > cho, -_SWAMPED_PENALTY, _SWAMPED_PENALTY)
-    is_likelier = (np.median(swamped.singlets, -1) > _SEEN) & (swamped.cost + doubt < own.cost)
-    return is_likelier | swamped.is_healthy & (~own.is_healthy | (cr > 2 * own_cr))
+    (naa, cr, cho), own_cr = scalp.singlets.T, own.singlets[:, 1]
+    # NAA over choline is healthy brain, which makes no lipid of its own.
+    penalty = np.where(naa > cho, -_SCALP_PENALTY, _SCALP_PENALTY)
+    is_likelier = (np.median(scalp.singlets, -1) > _VISIBLE) & (scalp.cost + penalty < own.cost)
+    return is_likelier | scalp.is_healthy & (~own.is_healthy | (cr > 2 * own_cr))
+
+
+def has_healthy_ratios(naa: Array, cr: Array, cho: Array) -> Array:
+    """By the singlets' heights. Lipid at 2 ppm can pass for NAA, but brings no creatine with it."""
+    return (naa > cho) & (cr > np.maximum(0.6 * cho, naa / 4))
 
 
 class Fit:
@@ -94,9 +100,9 @@ class Fit:
 
     def __init__(self, solver: Solver, state: State) -> None:
         self.solver, self.state, self.model, self.band = solver, state, solver.model, solver.band
-        own, foreign = state.amounts[:, solver.own], state.amounts[:, solver.foreign]
+        own, nuisance = state.amounts[:, solver.own], state.amounts[:, solver.nuisance]
         self.components = np.where(self.model.is_side_chain, own, own.clip(0))
-        self.stray = foreign[:, solver.is_stray].astype(np.float32)
+        self.stray = nuisance[:, solver.is_stray].astype(np.float32)
         self.envelopes = solver.envelopes.of(state.shape, state.origin_ppm)
 
     @property
@@ -106,9 +112,7 @@ class Fit:
     @property
     def is_healthy(self) -> Array:
         """Whether all three singlets are clear, and in the proportions of healthy brain."""
-        naa, cr, cho = self.singlets.T
-        is_clear = self.singlets.min(-1) > _SEEN
-        return is_clear & (naa > cho) & (cr > np.maximum(0.6 * cho, naa / 4))
+        return (self.singlets.min(-1) > _VISIBLE) & has_healthy_ratios(*self.singlets.T)
 
     @cached_property
     def singlets(self) -> Array:
@@ -133,21 +137,21 @@ class Fit:
         solver, state, band = self.solver, self.state, self.band
         weights = solver.weights(state)
         kinds = solver.kinds(self.components, self.envelopes)
-        is_baseline = (state.misfit[:, -1:] * solver.sorts[-1] * weights**2).astype(np.float32)
-        data, foreign = (
-            solver.phased(state, with_offset=True),
-            state.amounts[:, solver.foreign].astype(np.float32),
+        is_baseline = (state.noise_variance[:, -1:] * solver.noise_decays[-1] * weights**2).astype(
+            np.float32
         )
-        left = band.to_fid(solver.phased(state)) - kinds.sum(1) - foreign @ solver.intruders
+        data = solver.phased(state, with_offset=True)
+        nuisance = state.amounts[:, solver.nuisance].astype(np.float32)
+        left = band.to_fid(solver.phased(state)) - kinds.sum(1) - nuisance @ solver.nuisance_fids
         fids = {
             "metabolites": kinds[:, :-2].sum(1),
             "macromolecules": kinds[:, -2],
             "lipid": kinds[:, -1],
-            "stray lipid": self.stray @ intruders(band).stray,
+            "stray lipid": self.stray @ nuisance_signals(band).stray,
             "residual": left * solver.is_sampled * (1 - is_baseline),
         }
         parts = dict(zip(fids, band.to_real(np.array(list(fids.values()))), strict=True))
-        parts["stray lipid"] += (self.stray @ intruders(band).stray_levels)[:, None]
+        parts["stray lipid"] += (self.stray @ nuisance_signals(band).stray_levels)[:, None]
         parts["residual"] -= parts["residual"].mean(-1, keepdims=True)
         return {"data": data, **parts, "baseline": data - sum(parts.values())}
 
@@ -157,18 +161,19 @@ class Fit:
         return self.band.to_real(groups @ fids)
 
     def measures(self) -> dict[str, Array]:
-        """What the checks go by. Heights are those of the fitted curves."""
+        """What the checks measure. Heights are those of the fitted curves."""
         state, band, curves = self.state, self.band, self.curves
         tissue, residual = curves["metabolites"] + curves["macromolecules"], curves["residual"]
-        peaks, broad = (
-            curves["data"] - curves["baseline"],
-            curves["macromolecules"] + curves["lipid"],
-        )
+        peaks = curves["data"] - curves["baseline"]
+        broad = curves["macromolecules"] + curves["lipid"]
         # In noise, components and baseline can cancel, and claim a peak that the data lack.
-        seen = _OVER_SEEN * np.abs(curves["data"] - np.median(curves["data"], -1)[:, None]).max(-1)
-        stray = np.fft.fft(self.stray @ intruders(band).stray, band.steps, norm="ortho")
+        seen = _OVER_THE_DATA * np.abs(curves["data"] - np.median(curves["data"], -1)[:, None]).max(
+            -1
+        )
+        stray = np.fft.fft(self.stray @ nuisance_signals(band).stray, band.steps, norm="ortho")
         # Noise lies all along the band and misfit does not, so a median shows any that is smoothed.
         noise = len(band.ppm) * (np.median(residual**2, -1) / _MEDIAN_SQUARE).clip(1)
+        unexplained = (energy(residual) - noise) / (energy(peaks) - noise).clip(noise)
         (is_under, trend), is_phased = _trend(band), self.solver.sampling.is_phased
         # With the residual's slow part, so that a stiff baseline hides no roll.
         slow = curves["baseline"] + curves["stray lipid"] + moving_mean(residual, _ROLL_POINTS)
@@ -188,13 +193,11 @@ class Fit:
             "ace_suc": self._height_of("ace", "suc"),
             "stray_lipid": np.abs(stray).max(-1),
             "roll": np.ptp(under - under @ trend @ trend.T, -1),
-            "unexplained": ((energy(residual) - noise) / (energy(peaks) - noise).clip(noise)).clip(
-                0, 1
-            ),
+            "unexplained": unexplained.clip(0, 1),
             "step": _largest_step(state.spectrum.real) if is_phased else 0 * noise,
             "is_turned_over": is_phased * (np.cos(state.shape[:, PHASE]) < 0),
-            "missed_peak": (np.abs(residual[:, _EDGE:-_EDGE]).max(-1) - _SEEN)
-            / np.ptp(peaks, -1).clip(_SEEN),
+            "missed_peak": (np.abs(residual[:, _EDGE:-_EDGE]).max(-1) - _VISIBLE)
+            / np.ptp(peaks, -1).clip(_VISIBLE),
         }
 
     def _height_of(self, *names: str) -> Array:
@@ -202,8 +205,8 @@ class Fit:
         fids = self.components * np.isin(self.model.names, names) @ self.model.fids
         return self.band.to_real(fids * self.envelopes[:, KINDS.index("other")]).max(-1)
 
-    def intrusion(self) -> Array:
-        """The real spectra of the stray lipid, with as much of the baseline as is too much."""
+    def nuisance(self) -> Array:
+        """The real spectra of the stray lipid, with any baseline beyond the usual."""
         baseline, own = self.curves["baseline"], self.curves["metabolites"] + self.curves["lipid"]
         usual = _USUAL_BASELINE * np.abs(own).max(-1, keepdims=True)
         share = 1 - usual / np.abs(baseline).max(-1, keepdims=True).clip(1e-9)
@@ -240,7 +243,7 @@ def _largest_step(real: Array) -> Array:
     usual = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))  # their median
     lasting = np.minimum(np.abs(sudden), np.sign(sudden) * usual).max(-1)
     # Many steps pass for noise themselves, but not in the median difference.
-    noise = _SEEN * np.sqrt(np.median(a**2, -1) / (2 * _MEDIAN_SQUARE)).clip(max=1)
+    noise = _VISIBLE * np.sqrt(np.median(a**2, -1) / (2 * _MEDIAN_SQUARE)).clip(max=1)
     return (lasting - noise) / np.ptp(real, -1).clip(noise + 1e-9)
 
 

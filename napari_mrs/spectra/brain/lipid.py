@@ -1,7 +1,7 @@
 """Whose lipid it is. Necrosis is rich in it, and so is the scalp, which leaks into the brain.
 
-The fit tells stray lipid by its phase and place. This is about the rest, which looks like a voxel's
-own. It is that only in abnormal tissue, and on the slopes of the hill that it forms there.
+The fit recognises stray lipid by its phase and shift. The rest looks like the voxel's own, and only
+the grid can tell. It is the voxel's own in abnormal tissue, and where it falls away from there.
 """
 
 import numpy as np
@@ -10,23 +10,24 @@ from napari_mrs.data import Array
 
 from ..neighbours import in_groups, neighbour_max, neighbour_sum
 from ..preset import Measures
+from .fit import has_healthy_ratios
 from .region import brain_and_outside, heights
 
-_SEEN, _GLIMPSED = 5, 2.5  # deviations of noise
+_VISIBLE, _FAINT = 5, 2.5  # deviations of noise
 _STRAY_SHARE = 0.4  # with so much of it out of phase, the rest is the same fat
 _USUAL = 0.15  # of NAA: what is fitted as lipid in healthy brain
 _LOST = 0.7  # of the grid's typical NAA
-_BLEED_FALL = 2  # the least by which fat fades from one voxel to the next
+_LEAK_FALL = 2  # the least by which fat fades from one voxel to the next
 _ODD_PHASE_DEG, _ODD_SHIFT_PPM = 45, 0.12
 
 
-def foreign_share(found: Measures) -> Array:
+def leaked_share(found: Measures) -> Array:
     """The share (x, y, z) of each voxel's lipid that came from outside, though it is in phase."""
     naa, cr, cho, lipid, stray = heights(found, "naa", "cr", "cho", "lipid", "stray_lipid")
     is_outside = brain_and_outside(found)[1]
-    # Lipid at 2 ppm can pass for NAA, but brings no creatine with it.
-    has_naa = (found["naa"] > _SEEN) & (found["cr"] > np.maximum(found["naa"] / 4, _GLIMPSED))
-    is_healthy = has_naa & (naa > cho) & (cr > 0.6 * cho)
+    is_healthy = (
+        (found["naa"] > _VISIBLE) & (found["cr"] > _FAINT) & has_healthy_ratios(naa, cr, cho)
+    )
     # Necrosis thins out healthy tissue without changing its ratios. So does the brain's edge.
     is_inner = neighbour_sum(np.pad(~is_outside & (naa + lipid > 0), 1))[1:-1, 1:-1, 1:-1]
     is_inner = is_inner == np.prod(np.minimum(naa.shape, 3))
@@ -34,21 +35,21 @@ def foreign_share(found: Measures) -> Array:
 
     fat = lipid + stray
     # With no metabolites, and about as much fat as the scalp beside it, a voxel is scalp too.
-    is_bare = np.maximum(found["cr"], found["cho"]) < _SEEN
+    lacks_metabolites = np.maximum(found["cr"], found["cho"]) < _VISIBLE
     is_source = (
         is_outside
-        | is_bare & (_BLEED_FALL * neighbour_max(fat * is_outside) > fat)
-        | (stray > np.maximum(_STRAY_SHARE * lipid, _SEEN * found["unit"]))
+        | lacks_metabolites & (_LEAK_FALL * neighbour_max(fat * is_outside) > fat)
+        | (stray > np.maximum(_STRAY_SHARE * lipid, _VISIBLE * found["unit"]))
         | _is_unlike_neighbours(found)
     )
-    is_leak = _downhill(is_source, fat, _BLEED_FALL)
-    is_hill = in_groups(lipid > np.maximum(naa, _BLEED_FALL * neighbour_max(fat * is_source)))
-    is_abnormal = ~is_healthy | is_inner & ((naa < _LOST * typical) | is_hill)
-    is_own = _downhill(is_abnormal & ~is_leak, lipid * ~is_leak, 1)
+    is_leak = _falling_from(is_source, fat, _LEAK_FALL)
+    is_peak = in_groups(lipid > np.maximum(naa, _LEAK_FALL * neighbour_max(fat * is_source)))
+    is_abnormal = ~is_healthy | is_inner & ((naa < _LOST * typical) | is_peak)
+    is_own = _falling_from(is_abnormal & ~is_leak, lipid * ~is_leak, 1)
     return np.where(is_own, 0, 1 - _USUAL * naa / lipid.clip(1e-300)).clip(0)
 
 
-def _downhill(seeds: Array, size: Array, fall: float) -> Array:
+def _falling_from(seeds: Array, size: Array, fall: float) -> Array:
     """The seeds, and the voxels reached from them by steps that each fall so many times."""
     reached = seeds
     while (more := ~reached & (size > 0) & (neighbour_max(size * reached) > fall * size)).any():
@@ -57,12 +58,12 @@ def _downhill(seeds: Array, size: Array, fall: float) -> Array:
 
 
 def _is_unlike_neighbours(found: Measures) -> Array:
-    """The voxels that lipid rules, and whose neighbours agree on a different phase or shift."""
+    """Voxels that are mostly lipid, and whose neighbours agree on another phase or shift."""
     singlet = np.maximum.reduce([found["naa"], found["cr"], found["cho"]])
-    is_ruled = found["lipid"] > 2 * np.maximum(singlet, _SEEN)
-    if not is_ruled.any():
-        return is_ruled
-    is_guide = (singlet > _SEEN) & ~is_ruled
+    is_fatty = found["lipid"] > 2 * np.maximum(singlet, _VISIBLE)
+    if not is_fatty.any():
+        return is_fatty
+    is_guide = (singlet > _VISIBLE) & ~is_fatty
     phase, count = np.radians(found["phase_deg"]), neighbour_sum(is_guide)
     cos, sin, shift = (
         neighbour_sum(np.where(is_guide, values, 0)) / np.maximum(count, 1)
@@ -70,4 +71,4 @@ def _is_unlike_neighbours(found: Measures) -> Array:
     )
     turn = np.angle(np.exp(1j * phase) * (cos - 1j * sin), deg=True)
     is_odd = (np.abs(turn) > _ODD_PHASE_DEG) | (np.abs(found["shift_ppm"] - shift) > _ODD_SHIFT_PPM)
-    return is_ruled & is_odd & (count >= 3) & (np.hypot(cos, sin) > 0.95)
+    return is_fatty & is_odd & (count >= 3) & (np.hypot(cos, sin) > 0.95)

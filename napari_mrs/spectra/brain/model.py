@@ -1,4 +1,4 @@
-"""The signals that are fitted: simulated or the user's, and those that intrude on a voxel."""
+"""The signals that are fitted: metabolites, simulated or the user's, and nuisance signals."""
 
 import re
 from functools import cached_property, lru_cache
@@ -31,7 +31,7 @@ from .spins import Acquisition, Spins
 KINDS = ("tnaa", "tcr", "tcho", "other", "mm", "lipid")
 SINGLETS = KINDS[:3]
 
-# Side chains relax at their own rate, so they stray more as the echo time goes on.
+# Side chains relax at their own rate, so their amounts are less certain at long echo times.
 _SIDE_CHAIN_SPREAD, _SIDE_CHAIN_TIME = 0.01, 1.0
 _TYPICAL_WIDTH_PPM = 0.05
 _MEASURED_WIDTH_PPM = 0.03  # what the shim has added to a measured macromolecule spectrum
@@ -57,7 +57,7 @@ class Component(NamedTuple):
     fid: Array  # of one molecule, in which a proton counts 1
     normal: float  # the usual amount in normal brain
     glioma: float
-    spread: float  # how far it strays from the usual, as a share of that
+    spread: float  # its standard deviation, as a share of the usual amount
     is_side_chain: bool = False  # a correction, which may be negative and counts in no total
 
 
@@ -156,16 +156,16 @@ def _kind(name: str) -> str:
     return next((total for total in SINGLETS if name in TOTALS[total]), "other")
 
 
-class Intruders(NamedTuple):
+class Nuisance(NamedTuple):
     """Shapes that span what does not belong to the voxel. Each set has an energy of 1 in all."""
 
     tails: Array  # of the water, and other slopes across the band
-    stray: Array  # lipid from outside
+    stray: Array  # lipid from outside, with a phase and shift of its own
     stray_levels: Array  # the height of each of those at the low end, which its FID lacks
 
 
 @lru_cache(maxsize=8)
-def intruders(band: Band) -> Intruders:
+def nuisance_signals(band: Band) -> Nuisance:
     along, below_top = np.linspace(-1, 1, len(band.ppm)), band.ppm[-1] - band.ppm
     tails = band.to_fid(
         np.array(
@@ -192,7 +192,7 @@ def intruders(band: Band) -> Intruders:
     levels = band.gain * to_spectrum(fine, FINE_TIME[1], 1, band.ppm[ZERO], 0).real.mean(-1)
     sizes, shapes = _principal(np.ascontiguousarray(tails).view(np.float32), 5)
     tails = np.ascontiguousarray(sizes * shapes, np.float32).view(np.complex64)
-    return Intruders(tails, band.cut(fine), levels)
+    return Nuisance(tails, band.cut(fine), levels)
 
 
 def _principal(family: Array, count: int) -> tuple[Array, Array]:

@@ -12,9 +12,9 @@ from ..ratios import RATIOS, ratio_of
 from ..signals import Signals, Suppression
 from ..transform import apodise, resample
 from .fit import Fit, as_measured, own_lipid
-from .lipid import foreign_share
+from .lipid import leaked_share
 from .protocol import Protocol
-from .quality import CHECKS, judged
+from .quality import CHECKS, grid_measures
 from .region import outside_brain
 
 _CLEAREST, _CLEAR_SNR = 8, 10
@@ -35,6 +35,7 @@ class Brain(Preset):
     )
     named_peaks = _NAMED_PEAKS
     checks = CHECKS
+    protocol: Protocol
 
     def __init__(self, scan: Spectra, preparation: Preparation, basis: Basis | None = None) -> None:
         super().__init__(scan, preparation, basis)
@@ -43,7 +44,7 @@ class Brain(Preset):
     def measure(self, signals: Signals, at: Indices) -> dict[str, Array]:
         fit = self.protocol.fit(signals)
         found = fit.measures() | {"summary": fit.summary}
-        found["intrusion"] = self._as_prepared(fit.intrusion(), fit.summary, at)
+        found["nuisance"] = self._as_prepared(fit.nuisance(), fit.summary, at)
         amounts, covariance = self.as_corrected(fit, signals, at).amounts()
         deviations = np.sqrt(np.einsum("nii->ni", covariance))
         keys = list(fit.model.outputs)
@@ -78,7 +79,7 @@ class Brain(Preset):
                 float(np.median(found[name].flat[best])) * (self.preparation.phasing != "none")
                 for name in ("unexplained", "degrees_per_ppm")
             )
-            self.protocol = before.settled(
+            self.protocol = before.completed(
                 lambda: load(np.unravel_index(best, singlet.shape)),
                 misfit,
                 tilt,
@@ -88,8 +89,8 @@ class Brain(Preset):
         return self.protocol.differs_from(before)
 
     def measure_grid(self, found: Measures) -> dict[str, Array]:
-        share = foreign_share(found)
-        return {"foreign_share": share, **judged(found, share, self.preparation)}
+        share = leaked_share(found)
+        return {"leaked_share": share, **grid_measures(found, share, self.preparation)}
 
     def outside(self, found: Measures) -> dict[LeftOut, Array]:
         reasons = outside_brain(found, is_box_stated=self.scan.excited is not None)
@@ -97,9 +98,9 @@ class Brain(Preset):
             del reasons[LeftOut.EDGE_OF_EXCITED_BOX]
         return reasons
 
-    def foreign_signal(self, found: Measures, at: Indices) -> Array | None:
+    def leaked_signal(self, found: Measures, at: Indices) -> Array | None:
         """The lipid that is in phase, but which the grid shows to have leaked in."""
-        if not (share := found["foreign_share"][at][:, None]).any():
+        if not (share := found["leaked_share"][at][:, None]).any():
             return None
         summary = found["summary"][at]
         return self._as_prepared(share * own_lipid(summary, self.protocol.model), summary, at)
@@ -128,9 +129,9 @@ class Brain(Preset):
                 amounts[name] = found[values][..., column] if values in found else gain
         for key in {"lipid", "lipid_methyl"} & amounts.keys():
             # Under lipid from outside, the voxel's own could be anything up to the whole.
-            foreign = amounts[key] * found["foreign_share"].astype(np.float32)
-            amounts[key] = amounts[key] - foreign
-            amounts[f"{key}_sd"] = amounts[f"{key}_sd"] + foreign / 2
+            leaked = amounts[key] * found["leaked_share"].astype(np.float32)
+            amounts[key] = amounts[key] - leaked
+            amounts[f"{key}_sd"] = amounts[f"{key}_sd"] + leaked / 2
         for column, pair in enumerate(self._ratios):
             parts = [amounts[key + suffix] for key in pair for suffix in ("", "_sd")]
             correlation = found["correlations"][..., column] if "amounts" in found else 0
@@ -139,7 +140,7 @@ class Brain(Preset):
         amounts = {name: values * gain for name, values in amounts.items()}
         water, method = self._water(found)
         method = protocol.record() | method
-        return Metabolites(amounts, ratios, water, method, found["foreign_share"], protocol)
+        return Metabolites(amounts, ratios, water, method, found["leaked_share"], protocol)
 
     def _water(self, found: Measures) -> tuple[Array | None, dict[str, Any]]:
         """The amount of water, which has two protons, and the timing of its scan."""

@@ -1,11 +1,11 @@
 """What the amounts are likely to be, before the spectrum is seen.
 
 A voxel is some normal brain and some glioma, each in any amount, with any amount of macromolecules
-and lipid. Each singlet and each component strays from that mixture. So no one peak has to be there,
-and a faint metabolite such as glycine or 2HG takes only the signal that it clearly explains.
+and lipid. Each singlet and each component may depart from that mixture. So no one peak has to be
+there, and a faint metabolite such as glycine or 2HG takes only the signal that it clearly explains.
 
-How far things stray is in proportion to their amounts, so the prior follows the fit. It has heavy
-tails: what the data clearly show to be unusual is let go.
+These departures are in proportion to their amounts, so the prior follows the fit. It has heavy
+tails: it gives way where the data clearly show something unusual.
 """
 
 from functools import lru_cache
@@ -22,9 +22,9 @@ _FREEDOM = 4  # of Student's t
 _TUMOURS_VARY = 1  # by so much more than normal brain, as a share
 _FIRST_SPREAD = 0.2  # at least, so that what is unusual can show itself
 _MULTIPLET_SPREAD = 0.1  # all together, as relaxation and real pulses weaken them alike
-_LEAST = 0.02  # mM: the least that a component strays
-# Shares of the energy. As lipid does, these can stand where little tissue is left.
-_OUTWEIGHING = {"lac": 1, "ace": 0.003, "suc": 0.003}
+_LEAST = 0.02  # mM: the least standard deviation of a component
+# Shares of the energy. Like lipid, these can be abundant where little tissue is left.
+_OF_DEAD_TISSUE = {"lac": 1, "ace": 0.003, "suc": 0.003}
 # Rows of the patterns.
 _TISSUES, _SINGLETS, _MULTIPLETS, _LIPID = slice(2), slice(2, 5), 5, 7
 
@@ -43,8 +43,8 @@ class Prior(NamedTuple):
         weights[:, _LIPID:] = energy / energies[_LIPID]
         usual = np.sqrt(weights @ patterns**2) / 2
         spread = model.spread.clip(_FIRST_SPREAD)
-        components = _straying(model, spread, usual, np.sqrt(weights[:, :1]))
-        for name, share in _OUTWEIGHING.items():
+        components = _component_variances(model, spread, usual, np.sqrt(weights[:, :1]))
+        for name, share in _OF_DEAD_TISSUE.items():
             is_it = (model.names == name) & model.typical.any(-1)
             components[:, is_it] += share * energy / np.sum(np.abs(model.typical[is_it]) ** 2, -1)
         return cls(weights, components)
@@ -66,10 +66,10 @@ class Prior(NamedTuple):
         diagonal(covariance)[:] += self.components
         return covariance
 
-    def following(self, model: Model, amounts: Array, weights: Array) -> "Prior":
+    def adapted_to(self, model: Model, amounts: Array, weights: Array) -> "Prior":
         """The prior on the scale of these amounts, whose patterns have these weights."""
         patterns = _patterns(model)[0]
-        strayed = amounts - weights @ patterns
+        departure = amounts - weights @ patterns
         weights = weights.copy()
         weights[:, _TISSUES] = weights[:, _TISSUES].clip(0)
         totals = model.members[: len(SINGLETS)].T * ~model.is_side_chain[:, None]
@@ -89,7 +89,10 @@ class Prior(NamedTuple):
         variances[:, _MULTIPLETS] += weights[:, _MULTIPLETS] ** 2 / _FREEDOM
         tumour = (1 - found[:, :1] / (size * max(patterns[0] @ totals[:, 0], 1))).clip(0)
         usual *= 1 + _TUMOURS_VARY * tumour
-        return Prior(variances, _straying(model, model.spread, usual, size) + strayed**2 / _FREEDOM)
+        return Prior(
+            variances,
+            _component_variances(model, model.spread, usual, size) + departure**2 / _FREEDOM,
+        )
 
 
 def usual_amounts(model: Model) -> Array:
@@ -108,8 +111,8 @@ def _patterns(model: Model) -> tuple[Array, Array]:
     return patterns, np.linalg.norm(patterns @ model.typical, axis=-1) ** 2 + 1e-3
 
 
-def _straying(model: Model, spread: Array, usual: Array, size: Array) -> Array:
-    # A side chain strays in proportion to the total that it belongs to.
+def _component_variances(model: Model, spread: Array, usual: Array, size: Array) -> Array:
+    # A side chain varies in proportion to the total that it belongs to.
     totals = (usual @ model.members.T)[:, model.kinds]
     return (spread * np.where(model.is_side_chain, totals, usual)) ** 2 + (_LEAST * size) ** 2
 

@@ -68,7 +68,7 @@ class Protocol(NamedTuple):
     def fit(self, signals: Signals, start: Array | None = None) -> Fit:
         return self._fit(self._spectra(signals), signals.sampling, start)
 
-    def settled(self, load: Callable[[], Signals], misfit: float, tilt: float) -> "Protocol":
+    def completed(self, load: Callable[[], Signals], misfit: float, tilt: float) -> "Protocol":
         """What best explains some clear spectra, whose fits leave `misfit` and find `tilt`."""
         acquisition = self.acquisition
         is_open = not self.basis and (

@@ -31,11 +31,11 @@ _CLEAR = 4  # deviations
 _NEAR_THE_LIMIT = 2 / 3
 
 
-def judged(found: Measures, foreign_share: Array, limits: Preparation) -> dict[str, Array]:
+def grid_measures(found: Measures, leaked_share: Array, limits: Preparation) -> dict[str, Array]:
     """The measures (x, y, z) that depend on whose the lipid is, or on the rest of the grid."""
     naa, cr, cho, width = (found[name] for name in ("naa", "cr", "cho", "linewidth_ppm"))
-    foreign = found["lipid"] * foreign_share
-    lipid, snr = found["lipid"] - foreign, np.maximum(found["tallest"] - foreign, found["tissue"])
+    leaked = found["lipid"] * leaked_share
+    lipid, snr = found["lipid"] - leaked, np.maximum(found["tallest"] - leaked, found["tissue"])
 
     def over(height: Array, *others: Array) -> Array:
         return height / np.maximum.reduce(others).clip(_ABOVE_NOISE)
@@ -47,7 +47,7 @@ def judged(found: Measures, foreign_share: Array, limits: Preparation) -> dict[s
     return {
         "snr": snr,
         "turned_over": found["is_turned_over"] * (np.median([naa, cr, cho], 0) < _CLEAR),
-        "outside_lipid": over(found["stray_lipid"] + foreign, snr),
+        "outside_lipid": over(found["stray_lipid"] + leaked, snr),
         "baseline_roll": over(found["roll"], found["metabolites"], lipid),
         "times_usual_width": is_wide * width / usual,
         "lone_naa": over(naa, cr, cho) * (naa > lipid),
@@ -55,7 +55,7 @@ def judged(found: Measures, foreign_share: Array, limits: Preparation) -> dict[s
         "methyl_ratio": over(
             found["methyl"], found["other_broad"], 2 * found["metabolites"].clip(5)
         ),
-        # What rules each spectrum, whatever a method was taught.
+        # Which signal is tallest in each spectrum, whatever a method was taught.
         "naa_ratio": over(naa, cho, lipid),
         "lipid_ratio": over(lipid, naa, cr, cho),
     }

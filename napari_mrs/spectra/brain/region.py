@@ -11,14 +11,14 @@ from ..preset import Measures
 
 _FAINT = 0.2  # of the typical signal
 _CLEAR = 4  # deviations of noise
-_OVER_MISFIT = 50  # lipid this many times a singlet can feign it
+_OVER_MISFIT = 50  # lipid this many times a singlet can pass for it
 _FEWEST_FAINT = 3  # voxels that touch, to be more than a failed spectrum
 _OVER_ANY_NECROSIS = 8  # lipid, in times the typical sum of the singlets
 _FLAT = 0.6  # a side at least so long, as a share of the widest row, was cut by the box
 
 _DISPLACED_SHARE = 0.2  # of the box: the most by which NAA's lies apart from choline's
 _FADED, _WHOLE, _RISEN = 0.8, 0.9, 1.2  # against the row inside
-_FADED_CHOLINE = 0.6  # That can feign no tumour, so more of it is borne.
+_FADED_CHOLINE = 0.6  # Faded choline cannot look like tumour, so more is allowed.
 _WITH_CHOLINE = 0.7
 _MOST_OF_ROW = 0.7
 
@@ -39,8 +39,8 @@ def brain_and_outside(found: Measures) -> tuple[Array, Array, Array]:
     singlet = np.maximum(cr, cho)
     is_real = singlet > (lipid + stray) / _OVER_MISFIT
     is_clear = is_real & (np.maximum(found["cr"], found["cho"]) > _CLEAR)
-    if not is_clear.any():
-        return is_clear, is_clear, is_clear
+    if is_clear.size == 1 or not is_clear.any():
+        return is_clear, np.zeros_like(is_clear), np.zeros_like(is_clear)
     singlet = cr + cho + np.minimum(naa, 3 * singlet)  # Lipid can pass for NAA.
     is_bright = is_clear & (singlet >= np.quantile(singlet[is_clear], 0.9) / 3)
     typical = np.median(singlet[is_bright])

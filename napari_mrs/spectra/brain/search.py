@@ -8,7 +8,7 @@ from napari_mrs.data import Array
 
 from ..transform import gaussian, phasor
 from .band import Band
-from .model import Model, intruders
+from .model import Model, nuisance_signals
 from .prior import Prior, usual_amounts
 
 _SHIFTS_PPM = np.arange(-24, 25) * 0.015
@@ -52,8 +52,8 @@ class Search:
         overlap = (signal @ shapes).reshape(len(signal), len(_SHIFTS_PPM), len(_WIDTHS_PPM), -1)
         shrunk = overlap * (variance / (1 + variance)).astype(np.float32)
         # With real amounts, the best phase is half the angle of this sum, up to a change of sign.
-        turned = np.einsum("nswk,nswk->nsw", shrunk, overlap)
-        score = np.einsum("nswk,nswk->nsw", shrunk.view("f4"), overlap.view("f4")) + abs(turned)
+        phased_sum = np.einsum("nswk,nswk->nsw", shrunk, overlap)
+        score = np.einsum("nswk,nswk->nsw", shrunk.view("f4"), overlap.view("f4")) + abs(phased_sum)
         score = score / 2 - np.log1p(variance).sum(-1) - _SHIFT_PENALTY[:, None]
 
         by_shift = score.max(-1)
@@ -64,7 +64,7 @@ class Search:
         is_candidate[np.arange(len(signal)), by_shift.argmax(-1)] = True
         row, shift = np.nonzero(is_candidate)
         width = score[row, shift].argmax(-1)
-        phase = np.angle(turned[row, shift, width]) / 2
+        phase = np.angle(phased_sum[row, shift, width]) / 2
         amounts = (shrunk[row, shift, width] * np.exp(-1j * phase)[:, None]).real
         likeness = np.vecdot(typical[width], amounts) / (np.linalg.norm(amounts, axis=-1) + 1e-30)
         phase += np.pi * (likeness < 0)
@@ -94,7 +94,7 @@ def _past_lipid(signal: Array, band: Band) -> Array:
 def _spaces(band: Band) -> tuple[Array, Array, Array]:
     """Weights that play down the baseline; under them, orthonormal columns for tails and lipid."""
     weights = ((1 + 100 / (1 + (band.time / 0.6) ** 2) ** 2) ** -0.5).astype(np.float32)
-    tails, stray, _ = intruders(band)
+    tails, stray, _ = nuisance_signals(band)
     # The second half of the stray shapes is the first at another phase.
     spans = [np.linalg.qr((x * weights).T)[0] for x in (tails[:3], stray[: len(stray) // 2])]
     return weights, spans[0], spans[1]
