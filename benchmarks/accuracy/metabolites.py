@@ -6,12 +6,14 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import nibabel
 import numpy as np
 
 import napari_mrs as mrs
 from napari_mrs import phantoms, spectra
+from napari_mrs.spectra import preparation
 
 sys.path.append(str(Path(__file__).parents[2] / "tests/support"))
 from planted_metabolites import TOTALS, people, planted
@@ -92,6 +94,31 @@ def single_voxels():
     yield "their artefacts and tumours", {name: found[name] for name in (*ARTEFACTS, *TUMOURS)}
 
 
+def each_check():
+    """How many spectra each check alone leaves out, so that they would pass without it."""
+    alone, judge = Counter(), preparation.left_out
+
+    def counting(found, absent, preset):
+        reasons, every = judge(found, absent, preset), preset.checks
+        for check in every:
+            preset.checks = [other for other in every if other != check]
+            alone[check.measure] += int(((judge(found, absent, preset) == 0) & (reasons > 0)).sum())
+        return reasons
+
+    patients = mrs.read_cohort(DATA / "spectra/patients/spectra.csv")
+    cohorts = {
+        "model-labelled artefacts": [entry for entry in patients if entry.name in ARTEFACTS],
+        "other real spectra": [entry for entry in patients if entry.name not in ARTEFACTS],
+        "simulated grids": mrs.read_cohort(DATA / "simulated/grids.csv"),
+    }
+    with mock.patch.object(preparation, "left_out", counting):
+        for name, entries in cohorts.items():
+            alone.clear()
+            for entry in entries:
+                mrs.preprocess(mrs.load_case(entry).spectra, ppm_range=(0.5, 4))
+            yield name, dict(alone)
+
+
 def under_fat():
     """Healthy voxels with added fat of any phase, shift and width, in times the height of NAA."""
     model, random = mrs.train("smm", phantoms.single_voxels()), np.random.default_rng(400)
@@ -145,7 +172,7 @@ def whole_heads():
     models = {
         (t, te): mrs.train("smm", phantoms.single_voxels(t, echo_time=te)) for t, te in SETTINGS[:3]
     }
-    for box, fat in (((90, 110), 10), ((110, 130), 40), (None, 3), (None, 15)):
+    for box, fat in (((80, 80), 5), ((90, 110), 10), ((110, 130), 40), (None, 3), (None, 15)):
         verdicts = Counter(
             f"{grade} as {mrs.apply(model, head).verdict}"
             for (t, te), model in models.items()
@@ -157,6 +184,15 @@ def whole_heads():
 
 
 if __name__ == "__main__":
-    for part in (phase_and_shift, deviations, single_voxels, under_fat, real_grids, whole_heads):
+    parts = (
+        phase_and_shift,
+        deviations,
+        single_voxels,
+        each_check,
+        under_fat,
+        real_grids,
+        whole_heads,
+    )
+    for part in parts:
         for what, figures in part() if part.__name__ in (sys.argv[1:] or [part.__name__]) else ():
             print(f"{what}: {figures}", flush=True)

@@ -49,7 +49,7 @@ def verdict_on(
             return classes[labels.item() - 1], "It is the most probable class of the one voxel."
         why = LeftOut(left_out.item())
         if doubt and why == LeftOut.UNFAMILIAR:
-            return UNDETERMINED, f"The one voxel got no class. Such voxels {doubt}."
+            return UNDETERMINED, f"The voxel is one of those that {doubt}."
         return UNDETERMINED, f"The one voxel was left out: {why.words}."
 
     counts = LeftOut.counts(left_out)
@@ -72,12 +72,12 @@ def verdict_on(
     if not graded:
         return UNDETERMINED, "The classes have no order of severity, so there is no grade."
 
-    grade = next((k for k in range(len(classes), 1, -1) if _has_group(labels >= k)), 1)
+    grade = next((k for k in range(len(classes), 1, -1) if in_groups(labels >= k).any()), 1)
     if grade < len(classes):
         rest = f"The highest grade among the rest is {classes[grade - 1]}."
         unexplained = counts[_UNEXPLAINED].sum()
         # A voxel of a higher grade is no stray if one that fits no class lies beside it.
-        if unexplained and _has_group(np.isin(left_out, _UNEXPLAINED) | (labels > grade)):
+        if unexplained and in_groups(np.isin(left_out, _UNEXPLAINED) | (labels > grade)).any():
             usual = f"{unexplained} voxels of good quality, some adjoining, fit no class."
             return UNDETERMINED, f"{doubted.strip() or usual} {rest}"
         if _may_hide_in_missing_data(left_out, counts):
@@ -125,9 +125,9 @@ def _may_hide_in_missing_data(left_out: Array, counts: Array) -> bool:
 
 
 def _may_hide_in_failed_spectra(labels: Array, left_out: Array, counts: Array) -> bool:
-    """Whether spectra failed in a large patch, or are too faint in a group that touches tumour.
+    """Whether spectra failed in a large patch, or in a group that could be a tumour's core.
 
-    Tumour gives less signal than brain, and its core least, so it is the first to sink into noise.
+    A core gives the least signal, so it sinks into noise first, and its lipid can pass for scalp's.
     Air and scalp fail too, but do not lie between classified voxels.
     """
     if counts[_FAILED].sum() < 2:
@@ -138,12 +138,6 @@ def _may_hide_in_failed_spectra(labels: Array, left_out: Array, counts: Array) -
         amid |= (passed > 0) & (passed < passed.take([-1], axis))
     if not (spoiled := in_groups(amid & np.isin(left_out, _FAILED))).any():
         return False
-    faint = in_groups(spoiled & (left_out == LeftOut.LOW_SNR))
+    cores = in_groups(spoiled & np.isin(left_out, [LeftOut.LOW_SNR, LeftOut.LIPID_FROM_OUTSIDE]))
     largest = np.bincount(scipy.ndimage.label(spoiled)[0][spoiled]).max()
-    return largest >= MIN_HOLE_VOXELS or scipy.ndimage.binary_dilation(labels > 1)[faint].any()
-
-
-def _has_group(mask: Array) -> bool:
-    """Whether two voxels share a face, so that neither is a stray."""
-    along = (np.moveaxis(mask, axis, 0) for axis in range(3))
-    return any((planes[1:] & planes[:-1]).any() for planes in along)
+    return largest >= MIN_HOLE_VOXELS or scipy.ndimage.binary_dilation(labels > 1)[cores].any()

@@ -16,12 +16,11 @@ _WIDEST_SPREAD = 2  # of that ratio in one healthy brain, over its lower quartil
 _FEWEST_NORMAL = 8
 _OUTLIER = 2.5  # standard deviations
 _SURE = DETECTED / 2**0.5  # deviations of the fit, in each of the two voxels that a tumour needs
-_RISEN = 1.2  # choline, over its median in normal brain
 _NECROTIC_LIPID = 6  # protons of lipid for each molecule of NAA, which has three at 2 ppm
 
 _NO_LINE = (
-    f"have no index, which needs a grid with {_FEWEST_NORMAL} or more voxels of normal brain. "
-    "Read their tCho/tNAA in the table, or apply a trained model"
+    "cannot be compared with normal brain in the same scan. The index needs a grid with "
+    f"{_FEWEST_NORMAL} or more normal voxels. Read tCho/tNAA in the table, or apply a trained model"
 )
 _UNSURE = "have raised tCho/tNAA or the lipid of necrosis, but not enough to be sure of a tumour"
 
@@ -107,21 +106,18 @@ class CholineToNaaIndex(Method):
         is_sure, is_necrotic = prediction.probabilities[:, 1] > 0.5, rows.is_necrotic > 0
         # Bright normal voxels scatter most, so the margin's ratio must be raised too.
         is_raised = (rows.cni > self.limit) & (rows.choline > self.times_normal**0.5 * rows.naa)
-        # At a face of the excited box NAA can fade before choline does, but choline cannot rise.
-        is_inner = scipy.ndimage.binary_erosion(voxels.mask, border_value=1)[voxels.mask]
-        is_displaced = is_sure & ~is_inner & ~is_necrotic & (rows.choline < _RISEN)
 
         def grouped(flags: Array) -> Array:
             return in_groups(voxels.image(flags, False))[voxels.mask]
 
-        cores = is_sure & ~is_displaced & grouped(is_sure | is_necrotic)
+        cores = is_sure & grouped(is_sure | is_necrotic)
         is_tumour = scipy.ndimage.binary_propagation(
             voxels.image(cores, False), mask=voxels.image(is_sure | is_raised | is_necrotic, False)
         )[voxels.mask]
         margin = np.maximum(rows.cni - self.limit, DETECTED * is_necrotic)
         probabilities = np.where(is_tumour[:, None], _above(margin), prediction.probabilities)
         is_suspect = is_necrotic | grouped(is_necrotic | (rows.excess > 0))
-        doubtful = ~is_tumour & (is_displaced | (is_suspect & ~is_sure))
+        doubtful = ~is_tumour & is_suspect & ~is_sure
         return replace(prediction, probabilities=probabilities, unfamiliar=doubtful, doubt=_UNSURE)
 
     def explain(self, values: Array, features: Array, classes: Sequence[str]) -> Plot | None:

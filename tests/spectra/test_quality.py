@@ -91,13 +91,6 @@ def test_bare_lipid_must_share_its_neighbours_phase_and_shift(shift, phase, pass
     assert (reasons(scanner.scan(fid)) == 0).sum() == 8 + passes
 
 
-def test_a_width_near_the_limit_fails_only_where_the_rest_of_the_grid_is_sharp():
-    scanner = Scanner()
-    for usual, reason in ((0.04, LeftOut.BROAD_LINES), (0.09, LeftOut.NO)):
-        scan = scanner.scan(scanner.fid(HEALTHY, width=[0.125] + [usual] * 5), snr=60)
-        assert reasons(scan).ravel().tolist() == [reason] + [0] * 5
-
-
 def test_the_limits_are_parameters():
     scanner = Scanner()
     scan = scanner.scan(scanner.fid(HEALTHY) + 0.2 * scanner.fid(FAT, phase=150))

@@ -70,6 +70,20 @@ def test_an_unstated_box_is_found_and_its_displaced_edge_left_out(model, grade):
     assert grade == "high" or np.nanmax(ratio) < 1.8 * np.nanmedian(ratio)
 
 
+@pytest.mark.parametrize("seed", [901, 909])
+def test_the_displaced_edge_of_a_small_box_is_no_tumour(seed):
+    head = phantoms.whole_head(7, seed=seed, box_mm=(80, 80), fat=5)
+    assert mrs.apply("cni", head).verdict == "normal"
+
+
+def test_fat_that_rings_into_a_low_grade_does_not_raise_it(model):
+    ringing, clean = (phantoms.whole_head(3, "low", 0.03, 1902, None, fat) for fat in (15, 0.01))
+    result = mrs.apply(model, ringing)
+    assert result.verdict in ("low", "undetermined")
+    assert (result.left_out[ringing.truth["truth"].array == 2] == LeftOut.LIPID_FROM_OUTSIDE).any()
+    assert mrs.apply(model, clean).labels[clean.truth["truth"].array == 2].all()
+
+
 def test_scalp_between_voxels_that_pass_for_brain_is_no_necrosis(model):
     head = phantoms.whole_head(seed=318, box_mm=None, fat=15)
     assert mrs.apply(model, head).verdict == "normal"

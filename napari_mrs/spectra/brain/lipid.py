@@ -19,15 +19,15 @@ _USUAL = 0.15  # of NAA: what is fitted as lipid in healthy brain
 _LOST = 0.7  # of the grid's typical NAA
 _LEAK_FALL = 2  # the least by which fat fades from one voxel to the next
 _ODD_PHASE_DEG, _ODD_SHIFT_PPM = 45, 0.12
+_RAISES_GRADE = 0.3  # lipid, as a share of the tallest singlet
+_OVER_RINGING = 1.5  # times the upper quartile of what leaks into healthy brain
 
 
 def leaked_share(found: Measures) -> Array:
     """The share (x, y, z) of each voxel's lipid that came from outside, though it is in phase."""
-    naa, cr, cho, lipid, stray = heights(found, "naa", "cr", "cho", "lipid", "stray_lipid")
+    naa, lipid, stray = heights(found, "naa", "lipid", "stray_lipid")
     is_outside = brain_and_outside(found)[1]
-    is_healthy = (
-        (found["naa"] > _VISIBLE) & (found["cr"] > _FAINT) & has_healthy_ratios(naa, cr, cho)
-    )
+    is_healthy = _is_healthy(found)
     # Necrosis thins out healthy tissue without changing its ratios. So does the brain's edge.
     is_inner = neighbour_sum(np.pad(~is_outside & (naa + lipid > 0), 1))[1:-1, 1:-1, 1:-1]
     is_inner = is_inner == np.prod(np.minimum(naa.shape, 3))
@@ -47,6 +47,25 @@ def leaked_share(found: Measures) -> Array:
     is_abnormal = ~is_healthy | is_inner & ((naa < _LOST * typical) | is_peak)
     is_own = _falling_from(is_abnormal & ~is_leak, lipid * ~is_leak, 1)
     return np.where(is_own, 0, 1 - _USUAL * naa / lipid.clip(1e-300)).clip(0)
+
+
+def may_be_ringing(found: Measures, leaked: Array) -> Array:
+    """The voxels whose lipid passes for their own, but is about what leaks into healthy brain.
+
+    With few phase encodings, the scalp's fat rings across the whole grid. In a tumour it looks like
+    necrosis. Its sign alternates, so it cannot be subtracted. `leaked` is from `leaked_share`.
+    """
+    if not (is_healthy := _is_healthy(found)).any():
+        return is_healthy
+    *singlets, lipid, stray = heights(found, "naa", "cr", "cho", "lipid", "stray_lipid")
+    ringing = np.quantile((lipid * leaked + stray)[is_healthy], 0.75)
+    matters = lipid > _RAISES_GRADE * np.maximum.reduce(singlets)
+    return (leaked == 0) & matters & (lipid < _OVER_RINGING * ringing)
+
+
+def _is_healthy(found: Measures) -> Array:
+    naa, cr, cho = found["naa"], found["cr"], found["cho"]
+    return (naa > _VISIBLE) & (cr > _FAINT) & has_healthy_ratios(naa, cr, cho)
 
 
 def _falling_from(seeds: Array, size: Array, fall: float) -> Array:

@@ -90,7 +90,7 @@ class Brain(Preset):
 
     def measure_grid(self, found: Measures) -> dict[str, Array]:
         share = leaked_share(found)
-        return {"leaked_share": share, **grid_measures(found, share, self.preparation)}
+        return {"leaked_share": share, **grid_measures(found, share)}
 
     def outside(self, found: Measures) -> dict[LeftOut, Array]:
         reasons = outside_brain(found, is_box_stated=self.scan.excited is not None)

@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from napari_mrs.data import Array, LeftOut, Preparation
+from napari_mrs.data import Array, LeftOut
 
 from ..preset import SNR_CHECK, WATER_CHECK, Check, Measures
+from .lipid import may_be_ringing
 
 CHECKS = (
     WATER_CHECK,
     Check("step", 0.65, LeftOut.UNRECOGNISED_SPECTRUM),
     Check("missed_peak", 0.35, LeftOut.UNRECOGNISED_SPECTRUM),
     Check("outside_lipid", "max_lipid", LeftOut.LIPID_FROM_OUTSIDE),
+    Check("may_be_ringing", 0, LeftOut.LIPID_FROM_OUTSIDE),
     Check("linewidth_ppm", "max_linewidth_ppm", LeftOut.BROAD_LINES),
     SNR_CHECK,
-    Check("times_usual_width", 2, LeftOut.BROAD_LINES),
     # Any trough can be fitted as a peak, so only two clear singlets show a spectrum to be inverted.
     Check("turned_over", 0, LeftOut.UNRECOGNISED_SPECTRUM),
     Check("unexplained", 0.3, LeftOut.UNRECOGNISED_SPECTRUM),
@@ -28,28 +29,23 @@ CHECKS = (
 
 _ABOVE_NOISE = 3  # deviations: the least that a height may divide by
 _CLEAR = 4  # deviations
-_NEAR_THE_LIMIT = 2 / 3
 
 
-def grid_measures(found: Measures, leaked_share: Array, limits: Preparation) -> dict[str, Array]:
-    """The measures (x, y, z) that depend on whose the lipid is, or on the rest of the grid."""
-    naa, cr, cho, width = (found[name] for name in ("naa", "cr", "cho", "linewidth_ppm"))
+def grid_measures(found: Measures, leaked_share: Array) -> dict[str, Array]:
+    """The measures (x, y, z) that can be taken only once the grid has shown whose the lipid is."""
+    naa, cr, cho = found["naa"], found["cr"], found["cho"]
     leaked = found["lipid"] * leaked_share
     lipid, snr = found["lipid"] - leaked, np.maximum(found["tallest"] - leaked, found["tissue"])
 
     def over(height: Array, *others: Array) -> Array:
         return height / np.maximum.reduce(others).clip(_ABOVE_NOISE)
 
-    # Without singlets the width is that of lipid, which is broad by nature.
-    is_measured = np.maximum(naa, cho) > np.maximum(lipid, limits.min_snr)
-    usual = np.median(width[is_measured]) if is_measured.any() else np.inf
-    is_wide = is_measured & (width > _NEAR_THE_LIMIT * limits.max_linewidth_ppm)
     return {
         "snr": snr,
         "turned_over": found["is_turned_over"] * (np.median([naa, cr, cho], 0) < _CLEAR),
         "outside_lipid": over(found["stray_lipid"] + leaked, snr),
+        "may_be_ringing": may_be_ringing(found, leaked_share),
         "baseline_roll": over(found["roll"], found["metabolites"], lipid),
-        "times_usual_width": is_wide * width / usual,
         "lone_naa": over(naa, cr, cho) * (naa > lipid),
         "ace_suc_ratio": over(found["ace_suc"], naa, cr, cho, lipid / 10),
         "methyl_ratio": over(

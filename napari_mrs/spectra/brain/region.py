@@ -16,8 +16,9 @@ _FEWEST_FAINT = 3  # voxels that touch, to be more than a failed spectrum
 _OVER_ANY_NECROSIS = 8  # lipid, in times the typical sum of the singlets
 _FLAT = 0.6  # a side at least so long, as a share of the widest row, was cut by the box
 
-_DISPLACED_SHARE = 0.2  # of the box: the most by which NAA's lies apart from choline's
+_DISPLACED_SHARE = 0.25  # of the box: the most by which NAA's lies apart from choline's
 _FADED, _WHOLE, _RISEN = 0.8, 0.9, 1.2  # against the row inside
+_RISEN_IN_ONE = 1.5  # One voxel varies more than a row does.
 _FADED_CHOLINE = 0.6  # Faded choline cannot look like tumour, so more is allowed.
 _WITH_CHOLINE = 0.7
 _MOST_OF_ROW = 0.7
@@ -88,8 +89,8 @@ def _displaced_rows(is_brain: Array, singlets: list[Array]) -> Array:
         naa, cr, cho = (peak[row] / peak[inner].clip(1e-300) for peak in singlets)
         if is_pair.sum() < 2:
             continue
-        if _is_displaced(naa, cr, cho)[is_pair].mean() > _MOST_OF_ROW:
-            displaced[: row + 1] = ~is_pair | (cho < _RISEN)
+        if _is_displaced(naa[is_pair], cr[is_pair], cho[is_pair]):
+            displaced[: row + 1] = ~is_pair | (cho < _RISEN_IN_ONE)
             break
         # Tissues differ too, so the nearest row that has all its signal is the one to go by.
         if np.median(np.minimum(naa, cho)[is_pair]) > _WHOLE:
@@ -97,14 +98,16 @@ def _displaced_rows(is_brain: Array, singlets: list[Array]) -> Array:
     return displaced
 
 
-def _is_displaced(naa: Array, cr: Array, cho: Array) -> Array:
-    """Whether singlets, as shares of those further in, show chemical shift displacement.
+def _is_displaced(naa: Array, cr: Array, cho: Array) -> bool:
+    """Whether a row's singlets, as shares of those further in, show chemical shift displacement.
 
     Each resonance is excited in a slightly different box. So on one side NAA fades before choline
     does, and healthy brain looks like tumour. But nothing rises, and creatine stays with choline.
     """
     has_parted = (naa < _FADED * cho) | (cho < _FADED_CHOLINE * naa)
-    return has_parted & (np.maximum(naa, cho) < _RISEN) & (cr > _WITH_CHOLINE * np.minimum(cho, 1))
+    naa, cr, cho = np.median([naa, cr, cho], -1)
+    has_risen, keeps_creatine = max(naa, cho) > _RISEN, cr > _WITH_CHOLINE * min(cho, 1)
+    return has_parted.mean() > _MOST_OF_ROW and keeps_creatine and not has_risen
 
 
 def _sides(*arrays: Array) -> Iterator[list[Array]]:

@@ -26,9 +26,8 @@ from .search import Search, energy
 _FIRST_NOISE = np.array([0, 5e-5, 2e-4, 3e-3])
 _LEAST_NOISE = np.array([0, 1e-6, 3e-6, 3e-6])
 _FIRST_TAILS, _FIRST_STRAY, _LEAST_NUISANCE, _LIPID_MISFIT = 0.02, 0.01, 1e-4, 1e-4
-_LEAST_WHITE_NOISE = (
-    0.02  # of what was measured, which is too much in a spectrum with no empty part
-)
+# Of the noise that was measured, which is too much in a spectrum with no empty part.
+_LEAST_WHITE_NOISE = 0.02
 _LEAST_ENERGY = 20  # in units of the noise
 
 _NARROW_TIME, _BROAD_PPM, _BASELINE_TIME = 12, 0.06, 0.35

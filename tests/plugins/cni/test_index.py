@@ -67,14 +67,6 @@ def test_necrosis_is_tumour_within_a_rim_and_never_normal(has_rim, label):
     assert (planted(necrosis)[0][PATCH] == label).all()
 
 
-@pytest.mark.parametrize(("level", "label"), [(1.4, 0), (4, 2)])
-def test_at_the_edge_of_the_box_it_takes_more_than_faded_naa(level, label):
-    def last_row(naa, choline, lipid):
-        naa[-1], choline[-1] = 1, level
-
-    assert (planted(last_row, rows=14)[0][-1] == label).all()
-
-
 def test_a_wide_margin_does_not_hide_its_tumour():
     def gradient(naa, choline, lipid):
         naa[:] = np.linspace(11, 3, 12)[:, None]
