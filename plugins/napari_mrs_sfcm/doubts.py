@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_mrs import Array, Voxels
+from napari_mrs.volumes import bounding_box
 
 from . import evidence
 from .candidates import Candidate
@@ -21,7 +22,10 @@ from .tissues import (
     LARGEST_TUMOUR_ML,
     LEAST_ORGAN_ML,
     ORGAN_CONTRASTS,
+    TRUNK_CM2,
     TRUNK_ML,
+    URINE_EVENNESS,
+    URINE_UPTAKE,
     Tissue,
 )
 
@@ -30,6 +34,7 @@ from .tissues import (
 _IN_VIEW, _WHOLLY_IN_VIEW, _CENTRE_IN_VIEW = 0.12, 0.04, 0.35
 _ON_SURFACE = 0.4  # the share at which the tissue or the mask ends
 _MANY_ORGANS = 3
+_BLURRED_RIM_MM = 10.0  # how far within an edge PET reaches its true level
 
 _ABNORMAL_SD = 1.5  # beyond the tissue's reference values
 _WIDESPREAD = 0.25  # of the tissue
@@ -95,15 +100,47 @@ def judge(
         )
         if organs >= _MANY_ORGANS or rivals:
             return _among_organs(doubts), []
-        if organs and _may_hold_organs(volume_ml(body, voxels.spacing), lesions[0].volume_ml):
+        if organs and _may_hold_organs(voxels.image(body), voxels.spacing, lesions[0].volume_ml):
             return _among_organs(doubts), lesions[:1]
+        if kinds == {"pet"}:
+            boxes = [lesion.core.box for lesion in lesions]  # The parts of a tumour share one.
+            whole = [lesion for lesion in lesions if boxes.count(lesion.core.box) == 1]
+            doubts |= {c: Doubt.ORGAN for c in whole if _could_be_urine(c, voxels, body)}
+            lesions = [lesion for lesion in lesions if not doubts[lesion]]
     return doubts, lesions or [c for c in candidates if _worth_outlining(c)][:1]
 
 
-def _may_hold_organs(body_ml: float, lesion_ml: float) -> bool:
+def _may_hold_organs(body: Array, spacing: Array, lesion_ml: float) -> bool:
     """Whether the tissue in view could be a trunk, or a head with the lesion as its brain."""
-    least_ml, most_ml = BRAIN_ML
-    return body_ml > TRUNK_ML or max(least_ml, BRAIN_SHARE * body_ml) < lesion_ml < most_ml
+    body_ml, (least_ml, most_ml) = volume_ml(body, spacing), BRAIN_ML
+    is_head = max(least_ml, BRAIN_SHARE * body_ml) < lesion_ml < most_ml
+    return is_head or body_ml > TRUNK_ML or _cross_section_cm2(body, spacing) > TRUNK_CM2
+
+
+def _cross_section_cm2(body: Array, spacing: Array) -> float:
+    """That of the thickest part, if the scan cuts the body along one axis alone; otherwise 0.
+
+    It tells a trunk from a limb in a scan as short as one bed position.
+    """
+    body = body[bounding_box(body)]
+    areas = [body.sum(axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
+    cut = [axis for axis, area in enumerate(areas) if area[[0, -1]].max() > area.max() / 2]
+    if len(cut) != 1:
+        return 0
+    (axis,) = cut
+    parts = ndimage.label(body.take(areas[axis].argmax(), axis))[0]
+    return float(np.bincount(parts[parts > 0]).max() * spacing.prod() / spacing[axis] / 100)
+
+
+def _could_be_urine(lesion: Candidate, voxels: Voxels, body: Array) -> bool:
+    """Whether it is as large, hot and even on PET as a bladder. Tumours that large are patchy."""
+    if lesion.volume_ml < LEAST_ORGAN_ML:
+        return False
+    pet = voxels.values[:, evidence.roles(voxels.channels).finding.argmax()]
+    depth_mm = ndimage.distance_transform_edt(lesion.outline.inside, voxels.spacing)
+    interior = depth_mm >= min(_BLURRED_RIM_MM, depth_mm.max() / 2)
+    low, level, high = np.quantile(voxels.image(pet)[lesion.core.box][interior], (0.1, 0.5, 0.9))
+    return bool(low > URINE_EVENNESS * high and level > URINE_UPTAKE * np.median(pet[body]))
 
 
 def _on_surface(candidate: Candidate) -> bool:

@@ -12,7 +12,7 @@ from .morphology import averaged, box_about, dilated, enclosed, seeded_component
 
 MAX_CONTRAST = 2.0  # where a lesion's edge has 1
 
-_MARGIN_MM = (12.0, 30.0)  # about a small core and a large one, in which its outline is sought
+_MARGIN_MM = 30.0  # about a core, in which its outline is sought
 _VALLEY = 2.0  # how many times higher two peaks must be than the pass between them, to be two
 # Beside a peak that is this many times higher, as the bladder is, a part need only be this large.
 _HOT_PEAK, _PEAK_ML = 8, 10
@@ -91,7 +91,7 @@ def cores(image: Array, spacing: Array, least_sd: float, least_ml: float) -> Ite
     boxes = ndimage.find_objects(numbered)
     for index in np.flatnonzero(totals >= least_ml):
         checkpoint("Finding lesions")
-        margins = np.ceil(np.clip(20 * np.cbrt(totals[index]), *_MARGIN_MM) / spacing).astype(int)
+        margins = np.ceil(_MARGIN_MM / spacing).astype(int)
         box = tuple(
             slice(max(s.start - margin, 0), s.stop + margin)
             for s, margin in zip(boxes[index], margins, strict=True)

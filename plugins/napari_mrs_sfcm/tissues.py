@@ -96,7 +96,12 @@ _URINE: dict[str | None, tuple[float, float]] = {
 }
 # Healthy organs differ on these as much as a tumour does from its own organ.
 ORGAN_CONTRASTS = ("adc", "high-b", "dce", "ktrans", "kep")
-TRUNK_ML = 12_000  # More tissue than this holds organs that take up tracer.
+# Tissue of more volume or a larger cross-section than this holds organs that take up tracer.
+TRUNK_ML, TRUNK_CM2 = 12_000, 400
+URINE_UPTAKE = 8  # times that of the tissue in view, at least
+# The 10th centile of uptake over the 90th. Three real bladders have 0.77 to 0.82, and no sarcoma
+# of 27 has over 0.67.
+URINE_EVENNESS = 0.72
 LEAST_ORGAN_ML = 50
 BRAIN_ML, BRAIN_SHARE = (900, 1800), 0.25  # and the least share of a scanned head that it fills
 LARGEST_TUMOUR_ML = 250  # as in a brain

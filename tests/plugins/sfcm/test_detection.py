@@ -48,10 +48,25 @@ def test_a_whole_body_has_only_candidates_and_its_lesion_is_the_first():
     assert dice(marked(settled), outline(case)) > 0.7
 
 
-@pytest.mark.parametrize("slices", [np.s_[174:], np.s_[126:168], np.s_[42:84]])
-def test_a_healthy_head_chest_or_pelvis_has_no_tumour(slices):
-    station = replace(changed(body_with(), pet=lambda suv: suv[:, :, slices]), truth={})
+@pytest.mark.parametrize(
+    "part",
+    [
+        pytest.param(np.s_[..., 174:], id="head"),
+        pytest.param(np.s_[..., 126:168], id="chest"),
+        pytest.param(np.s_[..., 126:149], id="one bed position at the heart"),
+        pytest.param(np.s_[..., 42:84], id="pelvis"),
+        pytest.param(np.s_[31:55, 20:44, 50:73], id="cropped about the bladder"),
+    ],
+)
+def test_healthy_organs_are_no_tumour(part):
+    station = replace(changed(body_with(), pet=lambda suv: suv[part]), truth={})
     assert mrs.apply("sfcm", station).verdict == "undetermined"
+
+
+def test_one_bed_position_of_the_thighs_needs_no_mask():
+    case = body_with((60, 3))
+    station = replace(changed(case, pet=lambda suv: suv[..., 17:42]), truth={})
+    assert mrs.apply("sfcm", station).verdict == "tumour"
 
 
 def test_a_large_tumour_too_faint_for_a_core_is_a_candidate():
