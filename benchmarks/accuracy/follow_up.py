@@ -1,20 +1,17 @@
-"""The figures in docs/follow-up.md: a second visit planted in public scans and in phantoms.
+"""The figures on follow-up: a second visit planted in public scans and in phantoms.
 
-Cohort tables given as arguments are tried in place of the usual ones.
+Name parts to print only those. The patients set aside are left out.
 """
 
-import os
 import sys
 from dataclasses import replace
-from pathlib import Path
 
+import image_cohorts as real
 import numpy as np
 from scipy import ndimage
 
 import napari_mrs as mrs
 from napari_mrs.phantoms.shapes import points, ripples, texture
-
-IMAGING = Path(os.environ["NAPARI_MRS_DATA"], "imaging")
 
 
 def roughened(rng, volume, is_labels=False):
@@ -74,16 +71,46 @@ def trial(name, cases):
         print(f"  {what}: median {np.nanmedian(own):.2f}, most {np.nanmax(own):.2f}, of {known}")
 
 
-def loaded(table, *channels):
-    for entry in mrs.read_cohort(table):
-        yield mrs.load_case(entry, [*(channels or entry.channels[:1]), "truth"])
+def only(channel, cases):
+    return (replace(case, channels={channel: case.channels[channel]}) for case in cases)
+
+
+def outlined():
+    trial("Sarcomas, PET and T1", real.sarcomas())
+    trial("Sarcomas, PET", only("pet", real.sarcomas()))
+    trial("Gliomas, FLAIR", only("flair", real.gliomas()))
+    trial("Prostate phantoms", map(mrs.phantoms.prostate, range(1, 5)))
+
+
+def automatic():
+    """The change in volume between two maps of `sfcm`. Both visits are resampled, so blur alike."""
+    rng = np.random.default_rng(11)
+
+    def mapped(case, growth):
+        motion = dict(zip(("shift_mm", "turn_deg"), rng.uniform(-5, 5, (2, 3)), strict=True))
+        visit = mrs.phantoms.revisit(case, growth=growth, seed=rng.integers(1000), **motion)
+        return mrs.apply("sfcm", visit)
+
+    for title, cases in (("Sarcomas", real.sarcomas()), ("Gliomas", real.coarse_gliomas())):
+        firsts = [mapped(case, 1) for case in cases]
+        for growth in (0.7, 1, 1.4):
+            pairs = zip(firsts, cases, strict=True)
+            totals = [mrs.compare(first, mapped(case, growth)).totals for first, case in pairs]
+            given = [p for own in totals if (p := own["volume_ml_change_percent"]) is not None]
+            sizes = [(own["volume_ml_before"], own["volume_ml_after"]) for own in totals]
+            unchecked = [100 * (after / before - 1) for before, after in sizes if before and after]
+            false = sum(bool(own["lesions_new"] or own["lesions_vanished"]) for own in totals)
+            print(
+                f"{title}, {growth - 1:+.0%}: given for {len(given)} of {len(cases)}, "
+                f"{spread(given)}; unchecked {spread(unchecked)}; {false} with a false lesion"
+            )
+
+
+def spread(percents):
+    return "{:+.0f} % ({:+.0f} to {:+.0f})".format(*np.quantile(percents, (0.5, 0, 1)))
 
 
 if __name__ == "__main__":
-    for table in sys.argv[1:]:
-        trial(table, loaded(table))
-    if not sys.argv[1:]:
-        trial("Sarcomas, PET and T1", loaded(IMAGING / "sarcoma/more.csv", "pet", "t1"))
-        trial("Sarcomas, PET", loaded(IMAGING / "sarcoma/more.csv", "pet"))
-        trial("Gliomas, FLAIR", loaded(IMAGING / "glioma/cohort.csv"))
-        trial("Prostate phantoms", (mrs.phantoms.prostate(seed) for seed in range(1, 5)))
+    parts = {part.__name__: part for part in (outlined, automatic)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_mrs import volumes  # Its registration is named at the call, as it is slow to import.
-from napari_mrs.data import CANDIDATE, Array, Channel, Volume
+from napari_mrs.data import CANDIDATE, Array, Channel, Result, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.maps import motion_of, register
 
@@ -83,7 +83,7 @@ def align(before: Visit, after: Visit, pairs: Sequence[Pair]) -> Alignment:
         and any(isinstance(error, volumes.UnlikeError) for _, error in failures)
         and all(_shows_anatomy(visit) for visit in (before, after))
     )
-    if not before.is_one_voxel and (found_on := _on_lesions(before, after, are_unlike)):
+    if not (before.is_one_voxel or are_unlike) and (found_on := _on_lesions(before, after)):
         return Alignment(*found_on, remark=why)
     return Alignment(None, "Not aligned.", remark=why)
 
@@ -107,16 +107,22 @@ def _same_contrasts(
     ]
     found = [each for each in found if all(image.affine is not None for image in each[1:])]
     yield from sorted(found, key=lambda each: _rank(*each[:2]))[:_IMAGES_TRIED]
+    if not found:
+        for name, one, other in shared_maps(before, after)[:_IMAGES_TRIED]:
+            yield f"the results' {name} maps", one, other
+
+
+def shared_maps(before: Visit, after: Visit) -> list[tuple[str, Volume, Volume]]:
+    """A method's maps follow the images that they were made from, and so can stand in for them."""
     one, other = before.result, after.result
-    if one and other and not (found or before.is_spectral or after.is_spectral):
-        # A method's maps follow the images that they were made from.
-        for name in [name for name in one.maps if name in other.maps and name != CANDIDATE][
-            :_IMAGES_TRIED
-        ]:
-            ours, theirs = (
-                Volume(own.maps[name].astype(np.float32), own.affine) for own in (one, other)
-            )
-            yield f"the results' {name} maps", ours, theirs
+    if not (one and other) or before.is_spectral or after.is_spectral:
+        return []
+
+    def image(result: Result, name: str) -> Volume:
+        return Volume(result.maps[name].astype(np.float32), result.affine)
+
+    names = [name for name in one.maps if name in other.maps and name != CANDIDATE]
+    return [(name, image(one, name), image(other, name)) for name in names]
 
 
 def _across_contrasts(before: Visit, after: Visit) -> Alignment | None:
@@ -183,7 +189,7 @@ class _Spots(NamedTuple):
         return ours[kept], nearest[kept], apart[ours, nearest][kept]
 
 
-def _on_lesions(before: Visit, after: Visit, are_unlike: bool) -> tuple[Array, str] | None:
+def _on_lesions(before: Visit, after: Visit) -> tuple[Array, str] | None:
     """Several lesions in one pattern fix the motion. One lesion can only bear out a guess at it."""
     if before.lesions is None or after.lesions is None:
         return None
@@ -195,17 +201,16 @@ def _on_lesions(before: Visit, after: Visit, are_unlike: bool) -> tuple[Array, s
     if before.result and after.result and not before.is_spectral:
         searched = np.subtract(*(_centre_of_search(visit) for visit in (before, after)))
         guesses = {"by the centres of the regions searched": shift(searched)} | guesses
-    if are_unlike:
-        guesses = {}
     if not (before.lesions and after.lesions):  # Then nothing can be matched wrongly.
-        return next(((m, f"Placed {how}.") for how, m in reversed(guesses.items())), None)
+        how, motion = guesses.popitem()
+        return motion, f"Placed {how}."
 
     counts = {how: len(ours.partners(theirs, motion)[0]) for how, motion in guesses.items()}
     anchors = product(ours.centres[:_ANCHORS], theirs.centres[:_ANCHORS])
     starts = [*guesses.values(), *(shift(one - other) for one, other in anchors)]
     patterns = [found for start in starts if (found := _pattern(ours, theirs, start))]
     count, motion = max(patterns, key=lambda found: found[0], default=(0, np.eye(4)))
-    if count and count >= max(counts.values(), default=0):
+    if count and count >= max(counts.values()):
         return motion, f"Aligned on the centres of {count} lesions."
     if not any(counts.values()):
         return None

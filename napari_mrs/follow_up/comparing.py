@@ -20,8 +20,9 @@ from napari_mrs.errors import InputError
 from napari_mrs.progress import checkpoint
 from napari_mrs.volumes import resample_labels
 
-from .alignment import AS_GIVEN, Alignment, align, centres_together, moved, shift
+from .alignment import AS_GIVEN, Alignment, align, centres_together, moved, shared_maps, shift
 from .channels import Pair, paired_channels
+from .confirming import confirmed
 from .difference import PROBABILITY, probability_difference, subtracted
 from .matching import Match, matches, unmatched
 from .table import UNCOUNTED, Tables
@@ -79,7 +80,6 @@ def compared(
     alignment = AS_GIVEN if aligned else align(before, after, pairs)
     is_placed = before.grid.affine is not None and after.grid.affine is not None
     found = _matches(before, after, alignment if is_placed else alignment._replace(motion=None))
-    remarks = [*_remarks(before, after, alignment, found), *remarks]
     motion = alignment.motion if alignment.motion is not None else _for_show(before, after)
     outlines = _outlines(before, after, found, motion)
 
@@ -94,6 +94,11 @@ def compared(
                 remarks.append(remark)
     if before.result and after.result and alignment.motion is not None and not before.images:
         differences[PROBABILITY] = probability_difference(before.result, after.result, motion)
+    if found and outlines and alignment.fits_voxels and any(map(_is_automatic, visits)):
+        shown = [images[pair.name] for pair in pairs if pair.name in images and not pair.objection]
+        shown = shown or [(one, moved(two, motion)) for _, one, two in shared_maps(before, after)]
+        found = list(confirmed(found, outlines, shown))
+    remarks = [*_remarks(before, after, alignment, found), *remarks]
 
     tables = Tables(visits, pairs)
     if before.is_one_voxel and not tables.measures:
@@ -128,6 +133,11 @@ def _check_comparable(before: Visit, after: Visit) -> None:
             f"the {has} visit has an outline or a result and the {lacks} has none; if it has no "
             "lesion, give it an empty outline"
         )
+
+
+def _is_automatic(visit: Visit) -> bool:
+    """Whether a method found its lesions, in images."""
+    return visit.result is not None and not visit.is_spectral
 
 
 def _matches(before: Visit, after: Visit, alignment: Alignment) -> list[Match]:
@@ -168,6 +178,11 @@ def _remarks(
             yield (
                 f"Only {100 * (match.coverage or 0):.0f} % of lesion {number} lies in both scans, "
                 "so no change in its size is given."
+            )
+        elif match.is_unconfirmed:
+            yield (
+                f"The automatic maps of lesion {number} differ in a way that the images do not, so "
+                "no change in its size is given. Correct both outlines, and compare those."
             )
     yield from (*before.remarks, *after.remarks)
 

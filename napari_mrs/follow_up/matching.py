@@ -38,6 +38,7 @@ class Match(NamedTuple):
     before: list[int]
     after: list[int]
     coverage: float | None = None  # the share of them that the other visit's scan covers
+    is_unconfirmed: bool = False  # whether the images belie two automatic maps' change in size
 
     @property
     def sides(self) -> tuple[list[int], list[int]]:
@@ -47,6 +48,10 @@ class Match(NamedTuple):
     def is_cut(self) -> bool:
         """Whether both visits have it, but one scan misses so much that sizes do not compare."""
         return all(self.sides) and self.coverage is not None and self.coverage < _WHOLE
+
+    @property
+    def sizes_compare(self) -> bool:
+        return not (self.is_cut or self.is_unconfirmed)
 
 
 def unmatched(before: Lesions, after: Lesions) -> list[Match]:

@@ -22,9 +22,9 @@ from .visits import CENTRE, Visit
 
 UNCOUNTED = {
     OUT_OF_VIEW: "outside the other scan's field of view",
-    NOT_ASSESSED: "for which the other visit's result has no answer",
+    NOT_ASSESSED: "which the other visit can neither confirm nor rule out",
 }
-_SPECK = 0.05  # of the case's volume. If no more is cut off, its totals still compare
+_SPECK = 0.05  # of the case's volume. Lesions that add up to less cannot spoil its totals.
 _MOSTLY = 0.5  # of a lesion's voxels. With so many lower bounds, its ratio has no known change
 _SIZES = (
     Measure("volume_ml", "Volume", "mL", is_size=True),
@@ -55,7 +55,7 @@ class Tables:
             "status": match.status,
             "lesions_before": "+".join(map(str, match.before)),
             "lesions_after": "+".join(map(str, match.after)),
-            **self._changes(sides, match.is_cut),
+            **self._changes(sides, match.sizes_compare),
             "coverage": match.coverage,
             **dict(zip(CENTRE, centre, strict=True)),
         }
@@ -68,7 +68,8 @@ class Tables:
             {} if visit.lists_candidates or visit.is_undetermined else self._together(rows)
             for visit, rows in zip(self._visits, members, strict=True)
         ]
-        cut_ml = sum(row["volume_ml"] for row in self._members([m for m in found if m.is_cut])[0])
+        unsure = self._members([match for match in found if not match.sizes_compare])
+        unsure_ml = max(sum(row["volume_ml"] for row in rows) for rows in unsure)
         statuses = [match.status for match in found]
         return {
             "lesions_before": len(members[0]) if sides[0] else None,
@@ -77,7 +78,7 @@ class Tables:
                 f"lesions_{status}": None if NOT_MATCHED in statuses else statuses.count(status)
                 for status in (NEW, VANISHED)
             },
-            **self._changes(sides, cut_ml > _SPECK * (sides[0].get("volume_ml") or 0)),
+            **self._changes(sides, unsure_ml <= _SPECK * (sides[0].get("volume_ml") or 0)),
         }
 
     def remarks(self, totals: Mapping[str, Any]) -> list[str]:
@@ -111,14 +112,14 @@ class Tables:
         }
         return found | sums
 
-    def _changes(self, sides: Sequence[Mapping[str, Any]], is_cut: bool) -> dict[str, Any]:
+    def _changes(self, sides: Sequence[Mapping[str, Any]], sizes_compare: bool) -> dict[str, Any]:
         columns: dict[str, Any] = {}
         for measure in self.measures:
             one, other = (side.get(measure.name) for side in sides)
             change = percent = None
             ratio = measure.name.removesuffix("_mean")
             bounds = [(side.get(f"{ratio}_bound_mean") or 0) >= _MOSTLY for side in sides]
-            compares = not (any(bounds) or (is_cut and measure.is_size))
+            compares = not any(bounds) and (sizes_compare or not measure.is_size)
             if one is not None and other is not None and compares:
                 change, percent = other - one, 100 * (other / one - 1) if one > 0 else None
             ends = {"before": one, "after": other, "change": change, "change_percent": percent}

@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 from scipy import fft
+from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 from napari_mrs.data import Array, Grid
@@ -22,10 +23,11 @@ _ROUGH_ACROSS, _COARSE_ACROSS, _FINE_ACROSS = 20, 24, 56  # voxels, in the small
 _MOST_VOXELS = 60_000  # in the larger, for the FFT
 _FEW_POINTS, _MANY_POINTS = 1000, 4000
 _TURN_DEG = 16
-# Of the public sarcomas, two patients reach 0.28, and one patient deformed and noisy keeps 0.38.
-_LEAST_LIKENESS = 0.3
-_PLAIN_LIKENESS = 0.5  # which shows one anatomy even where the motion is in doubt
 _SURE_MM, _MOST_ERROR_MM = 1, 3  # Noise lowers the likeness, so a very precise match needs none.
+# The looser a match, the more alike the images must be. In public scans, two people's brains match
+# to 1.5 mm at best, with a likeness of up to 0.22.
+_LIKENESS_PER_MM, _PLAIN_LIKENESS = 0.17, 0.25
+_DETAIL_MM = 2.5  # the voxels in which likeness is judged
 _RIDGE, _PROBE_MM = 0.95, 15  # the share of the agreement that may be left so far from the peak
 
 
@@ -46,6 +48,7 @@ def motion_between_visits(
     smaller_mm, larger_mm = sorted(extent_of(grid)[1] for grid in grids)
     voxel_mm = max(grid.spacing.prod() ** (1 / 3) for grid in grids)
     fine_mm = max(smaller_mm / _FINE_ACROSS, larger_mm / _FINE_ACROSS / 4, voxel_mm)
+    originals = moving, moving_grid, fixed, fixed_grid
     moving, moving_grid = _reduced(moving, moving_grid, fine_mm)
     fixed, fixed_grid = _reduced(fixed, fixed_grid, fine_mm)
 
@@ -67,18 +70,22 @@ def motion_between_visits(
     if not rows.any():
         raise InputError("they overlap too little")
     pose = fine.maximise(pose, rows)[1]
-    motion = fine.motion(pose)
+    motion = fine.motion(pose) @ rough
     error_mm = fine.split_half_error_mm(pose, rows)
     doubt = f"their parts disagree on the motion by {error_mm:.0f} mm" * (error_mm > _MOST_ERROR_MM)
     if fine.share_beside_peak(pose, rows, _PROBE_MM) > _RIDGE:
         doubt = f"they match about as well {_PROBE_MM} mm away"
     if doubt or error_mm > _SURE_MM:
-        likeness = _likeness(resample(moving, _moved(moving_grid, motion), images[3]), images[2])
-        if likeness < (_PLAIN_LIKENESS if doubt else _LEAST_LIKENESS):
+        shared = images[3].with_spacing(max(_DETAIL_MM, voxel_mm, fine_mm / 2))
+        likeness = _likeness(
+            resample(originals[0], _moved(originals[1], motion), shared),
+            resample(*originals[2:], shared),
+        )
+        if likeness < min(np.inf if doubt else _LIKENESS_PER_MM * error_mm, _PLAIN_LIKENESS):
             raise UnlikeError("they do not seem to show the same anatomy")
     if doubt:
         raise InputError(doubt)
-    return motion @ rough, error_mm
+    return motion, error_mm
 
 
 def _rough_motion(moving: Array, moving_grid: Grid, fixed: Array, grid: Grid, mm: float) -> Array:
@@ -107,9 +114,11 @@ def _rough_motion(moving: Array, moving_grid: Grid, fixed: Array, grid: Grid, mm
 
 
 def _likeness(one: Array, other: Array) -> float:
-    """The correlation of two images' edges: 1 for the same image, and 0 for unrelated ones."""
+    """The correlation of two images' fine edges: 1 for the same image, and 0 for unrelated ones."""
     shared = np.isfinite(one) & np.isfinite(other)
-    a, b = (_directions(np.where(shared, image, np.nan)).ravel() for image in (one, other))
+    edges = (_directions(np.where(shared, image, np.nan)) for image in (one, other))
+    # What survives a blur is the shape that all people share.
+    a, b = ((own - gaussian_filter(own, 2, axes=(0, 1, 2))).ravel() for own in edges)
     return float(a @ b / np.sqrt((a @ a) * (b @ b)))
 
 

@@ -195,6 +195,31 @@ def test_results_compare_in_memory_and_from_their_folders(prostate, tmp_path):
     assert "pet" in mrs.compare(*folders, scans=(prostate, later)).differences
 
 
+def automatic(spheres, later=False, mapped_as=None):
+    """A visit's result, whose map is that of other spheres if the method is to err."""
+    result = mrs.apply("sfcm", visit(mapped_as or spheres, later))
+    return replace(result, images=visit(spheres, later).channels)
+
+
+def test_automatic_maps_give_a_true_growth_and_true_new_and_vanished_lesions():
+    before, after = [(A, 14, 12), (B, 11, 12)], [(A, 14 * 2 ** (1 / 3), 9), (C, 10, 12)]
+    change = mrs.compare(automatic(before), automatic(after, True))
+    assert statuses(change) == ["matched", "vanished", "new"]
+    assert change.lesions[0]["volume_ml_change_percent"] == approx(100, abs=20)
+
+
+def test_a_change_between_automatic_maps_that_the_images_do_not_show_is_not_given():
+    spheres = [(A, 14, 12), (B, 11, 12)]
+    change = mrs.compare(automatic(spheres), automatic(spheres, True, mapped_as=[(A, 17, 12)]))
+    assert statuses(change) == ["matched", "not assessed"]
+    for row in (change.lesions[0], change.totals):
+        assert row["volume_ml_after"] > 1.5 * row["volume_ml_before"]
+        assert row["volume_ml_change_percent"] is row["pet_tlg_change"] is None
+        assert row["pet_suvpeak_change_percent"] == approx(0, abs=3)
+    assert change.totals["lesions_vanished"] == 0
+    assert "Correct both outlines" in change.remarks[-1]
+
+
 @pytest.mark.parametrize(
     ("before", "said"),
     [(3, "expected a result"), ("nowhere", "no such file"), ([BEFORE] * 2, "compare_cohorts")],
@@ -212,4 +237,12 @@ def test_real_sarcomas_are_aligned_with_themselves_and_not_with_each_other(data)
     planted = later.channels["t1"].header["planted_motion"]
     assert change.motion @ np.linalg.solve(planted, centre) == approx(centre, abs=0.5)
     assert change.totals["volume_ml_change_percent"] == approx(-40, abs=5)
+    assert set(statuses(mrs.compare(one, other))) == {"not matched"}
+
+
+def test_two_peoples_brains_are_not_aligned(data):
+    cohort = mrs.read_cohort(data / "imaging/glioma/cohort.csv")
+    one, other = (
+        mrs.load_case(cohort[name], ["flair", "truth"]) for name in ("pat0002", "pat0005")
+    )
     assert set(statuses(mrs.compare(one, other))) == {"not matched"}
