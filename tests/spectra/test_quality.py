@@ -9,7 +9,17 @@ import pytest
 from napari_mrs.data import LeftOut, Preparation, Spectra
 from napari_mrs.errors import InputError
 from napari_mrs.spectra import peak_map, prepare, signal_map
-from planted_spectra import FAT, GLIOMA, HEALTHY, NECROSIS, WATER, Scanner, angle_between, likeness
+from planted_spectra import (
+    CHOLINE,
+    FAT,
+    GLIOMA,
+    HEALTHY,
+    NECROSIS,
+    WATER,
+    Scanner,
+    angle_between,
+    likeness,
+)
 
 BRAIN = Preparation()
 FIELDS = pytest.mark.parametrize("mhz", [63.9, 127.7, 297.2])
@@ -89,6 +99,13 @@ def test_bare_lipid_must_share_its_neighbours_phase_and_shift(shift, phase, pass
     fid = np.tile(scanner.fid(HEALTHY), (3, 3, 1))
     fid[1, 1] = 2 * scanner.fid(FAT, shift=shift, phase=phase)
     assert (reasons(scanner.scan(fid)) == 0).sum() == 8 + passes
+
+
+def test_fat_that_dwarfs_every_singlet_is_no_necrosis():
+    scanner = Scanner()
+    assert not reasons(scanner.scan(scanner.fid(FAT + CHOLINE), snr=1000))
+    fat = scanner.scan(scanner.fid(CHOLINE) + 100 * scanner.fid(FAT), snr=30)
+    assert reasons(fat) == LeftOut.LIPID_FROM_OUTSIDE
 
 
 def test_the_limits_are_parameters():

@@ -12,6 +12,8 @@ CHECKS = (
     Check("step", 0.65, LeftOut.UNRECOGNISED_SPECTRUM),
     Check("missed_peak", 0.35, LeftOut.UNRECOGNISED_SPECTRUM),
     Check("outside_lipid", "max_lipid", LeftOut.LIPID_FROM_OUTSIDE),
+    # Errors in the shape of so much fat hide the singlets. Necrosis has under half as much.
+    Check("fat_over_singlets", 50, LeftOut.LIPID_FROM_OUTSIDE),
     Check("may_be_ringing", 0, LeftOut.LIPID_FROM_OUTSIDE),
     Check("linewidth_ppm", "max_linewidth_ppm", LeftOut.BROAD_LINES),
     SNR_CHECK,
@@ -29,6 +31,7 @@ CHECKS = (
 
 _ABOVE_NOISE = 3  # deviations: the least that a height may divide by
 _CLEAR = 4  # deviations
+_LOST_UNDER_FAT = 20  # deviations. Lipid that hides less than this hides little more than noise.
 
 
 def grid_measures(found: Measures, leaked_share: Array) -> dict[str, Array]:
@@ -45,6 +48,7 @@ def grid_measures(found: Measures, leaked_share: Array) -> dict[str, Array]:
         "turned_over": found["is_turned_over"] * (np.median([naa, cr, cho], 0) < _CLEAR),
         "outside_lipid": over(found["stray_lipid"] + leaked, snr),
         "may_be_ringing": may_be_ringing(found, leaked_share),
+        "fat_over_singlets": over(lipid, naa, cr, cho.clip(_LOST_UNDER_FAT)),
         "baseline_roll": over(found["roll"], found["metabolites"], lipid),
         "lone_naa": over(naa, cr, cho) * (naa > lipid),
         "ace_suc_ratio": over(found["ace_suc"], naa, cr, cho, lipid / 10),
