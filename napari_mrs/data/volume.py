@@ -110,8 +110,8 @@ class Grid:
 class Identity(NamedTuple):
     """DICOM identifiers as hashes, or None if unknown. Python salts the first two.
 
-    The frame of reference is a checksum that a result stores: enough to tell two UIDs apart, and
-    too short to give one back.
+    The frame of reference is a checksum that a result stores. Its 16 bits tell two examinations
+    apart, but cannot pick one out of a hospital's archive.
     """
 
     patient: int | None = None
@@ -121,7 +121,7 @@ class Identity(NamedTuple):
     @classmethod
     def of(cls, *identifiers: str) -> Self:
         texts = (text.strip("\0 ").casefold() for text in identifiers)
-        hashes = hash, hash, lambda text: crc32(text.encode(errors="replace"))
+        hashes = hash, hash, lambda text: crc32(text.encode(errors="replace")) % 2**16
         return cls(*(hashed(text) or None for hashed, text in zip(hashes, texts, strict=False)))
 
     def differences(self, other: Self) -> list[str]:
