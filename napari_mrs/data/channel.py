@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple, Self
 
 Direction = Literal["high", "low"]
@@ -77,6 +78,7 @@ class Channel:
     assumed: tuple[str, ...] = field(default=(), compare=False)  #: of "kind" and "direction"
 
     @classmethod
+    @lru_cache(maxsize=256)  # Every case of a cohort asks about the same names.
     def named(cls, name: str, unit: str | None = None, direction: Direction | None = None) -> Self:
         """Describe a channel from what is stated, and the rest from a well-known name or unit."""
         unit, _ = standard_unit(unit)
