@@ -90,12 +90,17 @@ def left_out_colour(reason: LeftOut, colour_blind: bool = False) -> Colour:
 
 
 def heatmap(result: Result, colour_blind: bool = False) -> Array:
-    """(x, y, z, 4) uint8: class colours mixed by probability, clear where there is no class."""
+    """(x, y, z, 4) uint8: class colours mixed by probability, clear where there is no class.
+
+    Normal tissue is faint, so that the anatomy shows where nothing was found.
+    """
     rgba = np.zeros((*result.labels.shape, 4), dtype=np.uint8)
     classified = result.labels > 0
-    mixed = result.probabilities[classified] @ class_colours(result.classes, colour_blind)
+    probabilities = result.probabilities[classified]
+    normal = probabilities[:, [role == "normal" for role in result.roles]].sum(axis=1)
+    mixed = probabilities @ class_colours(result.classes, colour_blind)
     rgba[classified, :3] = np.round(255 * mixed)
-    rgba[classified, 3] = 255
+    rgba[classified, 3] = np.round(255 * (1 - 0.7 * normal))
     unfamiliar = np.array([*unfamiliar_colour(colour_blind), 1])
     rgba[result.left_out == LeftOut.UNFAMILIAR] = 255 * unfamiliar
     return rgba

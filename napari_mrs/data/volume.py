@@ -67,6 +67,12 @@ class Grid:
         ras_to_voxel = np.linalg.inv(self.voxel_to_ras)
         return np.asarray(ras) @ ras_to_voxel[:3, :3].T + ras_to_voxel[:3, 3]
 
+    def voxel_at(self, ras: ArrayLike) -> tuple[int, ...] | None:
+        """The voxel that holds a point in RAS mm, or None if the point is outside the grid."""
+        index = np.floor(self.to_indices(ras) + 0.5)
+        is_inside = ((index >= 0) & (index < self.shape)).all()
+        return tuple(index.astype(int).tolist()) if is_inside else None
+
     def matches(self, other: "Grid") -> bool:
         """Whether both hold the same voxels in the same order, up to a header's rounding."""
         if self.shape != other.shape or self.affine is None or other.affine is None:

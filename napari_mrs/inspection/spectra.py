@@ -69,7 +69,7 @@ class Inspection:
     """What `inspect` gives."""
 
     scan: Spectra
-    basis: Spectra  # what was prepared: `scan`, perhaps with other corrections
+    source: Spectra  # what was prepared: `scan`, perhaps with other corrections
     raw: Spectra  # coils and transients merged, and nothing more
     water: Spectra | None
     prepared: Spectra | None = None
@@ -89,8 +89,8 @@ class Inspection:
         try:
             prepared = prepare(scan, steps.within_scan(Preparation(**settings), scan), None)
         except InputError as error:
-            return replace(self, basis=scan, prepared=None, refusal=error)
-        return replace(self, basis=scan, prepared=prepared, refusal=None)
+            return replace(self, source=scan, prepared=None, refusal=error)
+        return replace(self, source=scan, prepared=prepared, refusal=None)
 
     @property
     def lacking(self) -> str:
@@ -123,7 +123,7 @@ class Inspection:
         if not self.has_signal(voxel):
             raise InputError(f"{voxel_name(voxel)} has no signal")
         name = self.scan.name + " (simulated)" * self.scan.simulated
-        return VoxelFit.of(self.basis, prepared, voxel, f"{name}, {voxel_name(voxel)}")
+        return VoxelFit.of(self.source, prepared, voxel, f"{name}, {voxel_name(voxel)}")
 
     def save_table(
         self, path: str | PathLike[str], voxel: Voxel | None = None, overwrite: bool = False
@@ -230,7 +230,7 @@ class Inspection:
         spectra, at = self._at(stage), tuple(voxel)
         ppm, points = spectra.ppm, _points(spectra, at)
         if stage == "prepared":
-            now, then = corrections_of(self.scan), corrections_of(self.basis)
+            now, then = corrections_of(self.scan), corrections_of(self.source)
             ppm = ppm + now.shift_ppm[at] - then.shift_ppm[at]
             points = steps.rephase(points, now.phase_deg[at] - then.phase_deg[at])
         rows = _part(points, part).reshape(-1, len(ppm))

@@ -1,10 +1,8 @@
-"""The functions of `napari_mrs.viewer`: what the docks do, for a script that has the viewer."""
+"""The functions of `napari_mrs.viewer` that open and show a case, and paint on it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,37 +17,23 @@ from napari_mrs.annotation import (
     maps_lesions,
     next_to_label,
 )
-from napari_mrs.data import Case, Grid, Model, Plot, Result, Spectra, Volume
+from napari_mrs.data import Case, Model, Result, Spectra, Volume
 from napari_mrs.errors import InputError
-from napari_mrs.inspection import Inspection, curve_plot, scatter_plot, why_plot
-from napari_mrs.pipeline import checked_voxel
-from napari_mrs.pipeline import correct as with_correction
 
 from .display import (
-    LEFT_OUT_COLOURS,
     PLANES,
     Display,
-    GridDrawing,
-    item_of,
     positioned,
     set_visible,
-    style_of,
 )
+from .lesion_actions import mask_of_shapes
 from .napari_private import unwrapped
-from .outlining import mask_of_shapes
 from .session import (
-    LABEL_ROLES,
-    Item,
     ItemRole,
-    Origin,
     Session,
     entry_items,
-    image_item,
     in_other_palette,
-    labels_item,
     load_labels,
-    map_item,
-    objection_to,
     uncertainty_item,
 )
 
@@ -57,9 +41,6 @@ from .session import (
 Steps = tuple[Callable[[], Any], Callable[[Any], Any]]
 
 _ACCEPTED_OPACITY = 0.2  # The strokes then cover all of the map, and the anatomy under it.
-_ARTERY = "artery"
-_TOFTS_CHANNELS = ("ktrans", "kep")
-_TOFTS_MAPS = ("ve", "fit_error")  # ve is Ktrans over Kep, so it would tell a method nothing more.
 
 
 def session_of(viewer: ViewerModel) -> Session:
@@ -315,277 +296,3 @@ def go_to_next_label(viewer: ViewerModel) -> tuple[int, ...]:
 def next_label_steps(display: Display) -> Steps:
     result, strokes = current_result(display.viewer), display.session.case.strokes
     return partial(next_to_label, result, strokes), partial(display.point_at, result.grid)
-
-
-# Spectra
-
-
-def spectra_of(viewer: ViewerModel) -> Spectra:
-    """The spectra that are open, with all that was set by hand."""
-    return session_of(viewer).corrected.shown
-
-
-def correct(viewer: ViewerModel, voxel: Sequence[int] | None = None, **correction: Any) -> None:
-    """Correct the open spectra as `napari_mrs.correct` does, and save that for the next time.
-
-    Parameters
-    ----------
-    voxel, **correction
-        As for `napari_mrs.correct`.
-    """
-    corrected = with_correction(spectra_of(viewer), voxel, **correction)
-    session_of(viewer).correct(corrections=corrected.corrections)
-
-
-def clear_corrections(viewer: ViewerModel) -> None:
-    """Take every voxel's correction off the open spectra."""
-    session_of(viewer).correct(corrections=None)
-
-
-def select_spectra(viewer: ViewerModel, **entries: int | str) -> None:
-    """Choose which part of the open spectra to use. Earlier choices are dropped.
-
-    Parameters
-    ----------
-    **entries
-        An index or label for each dimension, as in ``edit="OFF"``.
-    """
-    session_of(viewer).correct(select=entries)
-
-
-def use_water(viewer: ViewerModel, file: str | PathLike[str] | bool) -> None:
-    """Choose the water reference of the open spectra.
-
-    Parameters
-    ----------
-    file
-        Its file, True for the scan's own, or False for none.
-    """
-    work, then = use_water_steps(session_of(viewer), file)
-    then(work())
-
-
-def use_water_steps(session: Session, file: str | PathLike[str] | bool) -> Steps:
-    scan = session.corrected
-    read = partial(scan.choices.with_water, file, scan.opened)
-    return read, lambda chosen: session.correct(water_file=chosen.water_file, water=chosen.water)
-
-
-def state(
-    viewer: ViewerModel,
-    *,
-    excited: str | None = None,
-    echo_time: float | None = None,
-    basis: str | PathLike[str] | None = None,
-) -> None:
-    """State what the file of the open spectra lacks. An empty string or 0 takes a statement back.
-
-    Parameters
-    ----------
-    excited
-        The excited box, as `napari_mrs.read` takes it.
-    echo_time
-        The echo time in s.
-    basis
-        The file of a basis set to fit with.
-    """
-    session = session_of(viewer)
-    if echo_time and (own := session.corrected.opened.echo_time):
-        raise InputError(f"the file states its echo time, {1000 * own:g} ms")
-    session.correct(**vars(session.corrected.choices.with_stated(excited, echo_time, basis)))
-
-
-def show_map(viewer: ViewerModel, volume: Volume, layer: Layer | None = None) -> Layer:
-    """Lay a map over the open case in false colour.
-
-    Parameters
-    ----------
-    volume
-        The map.
-    layer
-        A layer to replace. By default a new one is added.
-    """
-    display = Display.of(viewer)
-    old = display.item_in(unwrapped(layer)) if layer else None
-    (item,) = display.session.attach([map_item(volume.name, volume)], [old] if old else [])
-    shown, style = display.layer_of(item), style_of(item)
-    # A colour map that the user picked stays. Their window does not, as the scale is another.
-    is_left_out = style["colormap"] is LEFT_OUT_COLOURS
-    if is_left_out != (shown.colormap.name == LEFT_OUT_COLOURS.name):
-        shown.colormap = style["colormap"]
-    if not np.allclose(shown.contrast_limits, style["contrast_limits"], atol=0):
-        shown.contrast_limits = style["contrast_limits"]
-    set_visible(shown, True)
-    shown.colorbar.visible = not is_left_out
-    return shown
-
-
-def draw_grid(viewer: ViewerModel, spectra: Inspection | None = None, outline: bool = True) -> None:
-    """Draw the open grid of spectra.
-
-    Parameters
-    ----------
-    spectra
-        What `napari_mrs.inspect` gave, to draw a small spectrum in each voxel.
-    outline
-        Whether to draw the grid's lines and its excited box.
-    """
-    display, scan = Display.of(viewer), spectra_of(viewer)
-    scans, prepared = display.session.case.scans, spectra.prepared if spectra else None
-    display.grid_overlay.draw(GridDrawing(scans, scan if outline else None, prepared))
-    if spectra:
-        display.grid_overlay.zoom_to_spectra()
-
-
-def voxel_plot(viewer: ViewerModel, voxel: Sequence[int], view: str = "why") -> Plot:
-    """Plot one voxel.
-
-    Parameters
-    ----------
-    voxel
-        Its indices.
-    view
-        ``"why"`` shows why it got its class in the result, and ``"scatter"`` where it lies among
-        the training voxels. ``"curve"`` shows its signal in the open series, with any Tofts fit.
-    """
-    grid, plot = plotter(session_of(viewer), view)
-    return plot(checked_voxel(voxel, grid))
-
-
-def plotter(session: Session, view: str) -> tuple[Grid, Callable[[Sequence[int]], Plot]]:
-    """The grid that a view is of, and a function that plots its voxels in any thread."""
-    case = session.case
-    if view == "curve":
-        if (series := case.series) is None:
-            raise InputError("open a DCE or diffusion series first")
-        maps = {item.volume.name: item.volume for item in case.items("channel", "map")}
-        return series.grid, partial(curve_plot, series, maps)
-    if view not in ("why", "scatter"):
-        raise InputError(f"view must be one of why, scatter, curve; got {view!r}")
-    if (made_by := case.made_by) is None:
-        raise InputError("paint, or apply a model, in the Classify dock first")
-    return made_by[1].prepared.grid, partial(why_plot if view == "why" else scatter_plot, *made_by)
-
-
-# Derived maps, and registration
-
-
-def show_derived(viewer: ViewerModel, *volumes: Volume, source: Layer | None = None) -> list[Layer]:
-    """Add maps to the open case as its channels, in place of those that were derived before.
-
-    Only the first is visible. A scan that has the same name stays, and the map is "adc_derived".
-
-    Parameters
-    ----------
-    *volumes
-        The maps.
-    source
-        The layer that they were made from. If it is moved later, they move with it.
-    """
-    display, moves_with = Display.of(viewer), _image_in(source).id if source else None
-    with display.session.changing():
-        items = [_add_derived(display.session, volume, moves_with) for volume in volumes]
-    layers = [display.layer_of(item) for item in items]
-    for layer in layers:
-        set_visible(layer, layer is layers[0])
-        layer.colorbar.visible = True
-    selection = display.viewer.layers.selection
-    if layers and getattr(selection.active, "mode", "") != "paint":
-        selection.active = layers[0]
-    return layers
-
-
-def show_derived_from_file(display: Display, path: Path, volume: Volume) -> None:
-    """A map made from files that are not open, which may be the next patient's."""
-    session, item = display.session, replace(_derived(volume.name, volume), origin=Origin.of(path))
-    # It is checked as a map, so that an earlier one of its name is no objection.
-    if session.case.by_id and not objection_to(replace(item, role="map"), session.case):
-        show_derived(display.viewer, volume)
-    else:
-        session.add([item])
-
-
-def _add_derived(session: Session, volume: Volume, moves_with: int | None) -> Item:
-    images = {item.name: item for item in session.case.items("channel", "map")}
-    item = _derived(volume.name, volume)
-    if item.name in images and not images[item.name].is_derived:
-        item = _derived(f"{volume.name}_derived", volume)
-    item = replace(item, moves_with=moves_with)
-    if (old := images.get(item.name)) is None:
-        return session.attach([item])[0]
-    item = replace(item, sources=old.sources, origin=old.origin)
-    if old.value.grid.matches(volume.grid):
-        # With a new id it would be a new scan, and the strokes would no longer count.
-        session.update(item := replace(item, id=old.id))
-    else:
-        session.add([item], session.case)
-        session.remove(old)
-    return item
-
-
-def _derived(name: str, volume: Volume) -> Item:
-    if volume.name in _TOFTS_CHANNELS:
-        item = replace(map_item(name, volume), role="channel")
-    else:
-        item = (map_item if volume.name in _TOFTS_MAPS else image_item)(name, volume)
-    return replace(item, is_derived=True)
-
-
-def replace_image(viewer: ViewerModel, layer: Layer, volume: Volume) -> None:
-    """Put another image in a layer's place.
-
-    Maps that were derived from it, and an artery painted on it, go where it goes.
-
-    Parameters
-    ----------
-    layer
-        An image layer.
-    volume
-        What it is to show, such as the same image after `napari_mrs.register`.
-    """
-    session, image = session_of(viewer), _image_in(layer)
-    if volume.array.ndim != image.array.ndim:
-        raise InputError(
-            f"a series and a single image cannot take each other's place ({layer.name})"
-        )
-    on_its_grid = [x for x in session.case.items() if x.value.grid.matches(image.value.grid)]
-    is_painted = any(item.role == "strokes" and item.array.any() for item in on_its_grid)
-    if image.value is session.case.anatomy and (is_painted or session.outline):
-        what = "the strokes lie" if is_painted else "the outline lies"
-        raise InputError(f"{what} on {layer.name}; move the other image onto it instead")
-    with session.changing():
-        for item in on_its_grid:
-            if item.id == image.id:
-                session.update(replace(item, value=volume, array=volume.array))
-            elif item.moves_with == image.id:
-                session.update(replace(item, value=replace(item.value, affine=volume.affine)))
-
-
-def paint_artery(viewer: ViewerModel, series: Layer) -> Labels:
-    """Take up a small brush on the grid of a DCE series, in a layer named "artery".
-
-    Parameters
-    ----------
-    series
-        The layer of the series.
-    """
-    display, series, image = Display.of(viewer), unwrapped(series), _image_in(series)
-    session, grid = display.session, image.value.grid
-    display.align(series)  # so that a stroke marks whole voxels of the series
-    display.show_only(series)
-    arteries = (item for item in session.case.items("truth") if item.name == _ARTERY)
-    if (artery := next((x for x in arteries if x.value.grid.matches(grid)), None)) is None:
-        blank = Volume(np.zeros(grid.shape, np.uint8), grid.affine, name=_ARTERY)
-        item = replace(labels_item(_ARTERY, "truth", blank), moves_with=image.id)
-        (artery,) = session.attach([item])
-        display.layer_of(artery).contour, display.layer_of(artery).opacity = 0, 0.7
-    layer = display.take_brush(artery)
-    layer.selected_label, layer.brush_size = 1, 2
-    return layer
-
-
-def _image_in(layer: Layer) -> Item:
-    item = item_of(layer)
-    if not (item and isinstance(item.value, Volume) and item.role not in LABEL_ROLES):
-        raise InputError(f"{layer.name}: expected an image that napari-mrs opened or made")
-    return item

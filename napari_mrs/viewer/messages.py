@@ -1,5 +1,6 @@
 """Errors and notices as a user of the window reads them."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -40,11 +41,15 @@ _CONTROLS = {
 }
 # Any other message may start with the name of a file or a class, whose letter case must stay.
 _OPENINGS = ("the ", "there ", "this ", "no ", "nothing ", "open ", "paint ", "name ", "every ")
+_FOLDERS = re.compile(
+    r"^(?:[A-Za-z]:)?[/\\][^:;]*[/\\](?=[^:;/\\]+[/\\][^:;/\\]+: )"
+)  # but the last
 
 
 def worded(error: InputError) -> str:
     """The problem, and its remedy as a control of the window if there is one for it."""
-    text = error.worded(_control_for)
+    # A notification shows only its first words, which must not all be a file's folders.
+    text = _FOLDERS.sub("", error.worded(_control_for))
     return text[0].upper() + text[1:] if text.startswith(_OPENINGS) else text
 
 

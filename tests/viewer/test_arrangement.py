@@ -2,13 +2,14 @@
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDockWidget, QFileDialog, QPushButton
+from qtpy.QtWidgets import QAbstractButton, QDockWidget, QFileDialog, QPushButton
 
 import napari_mrs as mrs
 from napari_mrs import phantoms
 from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.docks.classify import ClassifyDock
 from napari_mrs.viewer.docks.lesions import LesionsDock
+from napari_mrs.viewer.widgets import Dock
 from viewer_driving import click, drop, press, qt_viewer, settle
 
 OURS = {"Start", "Classify", "Lesions", "Cohort", "Maps", "Spectrum", "Voxel", "Planes"}
@@ -96,3 +97,9 @@ def test_a_table_of_spectra_opens_as_a_list(viewer, tmp_path):
     assert (
         case.name == "b" and abs(case.spectra.ppm[case.spectra.spectrum.real.argmax()] - 3.2) < 0.02
     )
+
+
+def test_every_tooltip_of_a_button_is_one_line(viewer):
+    docks = viewer.window.main_menu.parentWidget().findChildren(Dock)
+    tips = [x.toolTip() for dock in docks for x in dock.findChildren(QAbstractButton)]
+    assert len(tips) > 50 and [tip for tip in tips if "\n" in tip] == []

@@ -27,6 +27,18 @@ def test_a_files_name_keeps_its_letter_case():
     assert worded(mrs.InputError("t2.nii is cut short")) == "t2.nii is cut short"
 
 
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("/data/my study/p01/t2.nii: cut short: 1/2", "p01/t2.nii: cut short: 1/2"),
+        (r"C:\Users\me\p01\t2.nii: cut short", r"p01\t2.nii: cut short"),
+        ("cho/naa/cr: expected one ratio", "cho/naa/cr: expected one ratio"),
+    ],
+)
+def test_a_long_path_does_not_fill_the_notification(said, shown):
+    assert worded(mrs.InputError(said)) == shown
+
+
 def test_no_message_that_a_dock_can_show_names_a_command_line_option():
     core = Path(mrs.__file__).parent
     files = [path for path in core.rglob("*.py") if core / "cli" not in path.parents]

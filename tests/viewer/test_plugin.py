@@ -222,3 +222,14 @@ def test_an_adc_fitted_to_noise_in_the_air_does_not_darken_the_tissue(model_view
     adc[0] = 30_000
     (layer,) = mrs.show(model_viewer, mrs.Volume(adc, np.eye(4), name="adc"))
     assert 2000 < layer.contrast_limits[1] < 6000
+
+
+def test_a_map_that_needs_no_training_says_so_and_leaves_normal_tissue_faint(model_viewer, brain):
+    mrs.show(model_viewer, brain)
+    result = mrs.apply("cni", brain)
+    opacity = Display.of(model_viewer).item_in(mrs.show(model_viewer, result)[0]).array[..., 3]
+    assert (
+        np.median(opacity[result.labels == 1]) < 85 < 250 < np.median(opacity[result.labels == 2])
+    )
+    texts = [getattr(x, "text", "") for x in model_viewer.canvas.overlays.values() if x.visible]
+    assert [text for text in texts if "simulated" in text] == ["Based on simulated data"]

@@ -15,11 +15,12 @@ from .layers import (
     style_of,
     value_of,
 )
-from .mouse import Gesture, Tool, finish
+from .mouse import CLICK_PIXELS, Gesture, Tool, finish
 from .overlays import SIDES, GridDrawing, hex_of
-from .slices import PLANES, Slice
+from .slices import PLANES, Slice, cross, crosshair
 
 __all__ = [
+    "CLICK_PIXELS",
     "KEY",
     "LEFT_OUT_COLOURS",
     "PLANES",
@@ -31,6 +32,8 @@ __all__ = [
     "Slice",
     "Tool",
     "create_layer",
+    "cross",
+    "crosshair",
     "finish",
     "hex_of",
     "item_of",

@@ -181,6 +181,8 @@ class Display:
             is_new_layer = layer not in before[3]  # After that its eye is the user's.
             if item.shows_lesions:
                 self._set_in_view(layer, is_new_layer or result is not before[0] or not has_outline)
+                if self.viewer.canvas.grid.enabled:  # It would get a panel with no image.
+                    set_visible(layer, False)
             elif is_new_layer or session.shows_outlines != before[2]:
                 set_visible(layer, as_heatmap == (item.role == "heatmap"))
                 if item.role == "labels" and layer.contour != (not as_heatmap):
@@ -248,6 +250,7 @@ class Display:
             for layer, item in self.layers(*RESULT_ROLES).items():
                 if item.value is not heatmap.value and not heatmap.is_preview:
                     set_visible(layer, False)
+                    self._visible_before_panels.pop(layer, None)
         selection = self.viewer.layers.selection
         visible = [layer for layer in self.viewer.layers if layer in created and layer.visible]
         # Beside an image its window and level are of more use than the tools for labels.
@@ -323,7 +326,7 @@ class Display:
         if case.latest("strokes") or (
             case.cohort_folder and has_annotation(case.cohort_folder, "truth")
         ):
-            show_info(f"{blank.name} is not learnt from. Click a class to go on with the strokes.")
+            show_info(f"This case has strokes already, so {blank.name} is not used for training.")
             return blank
         labels = blank_labels(blank.volume, self.session.classes_to_paint)
         return labels_item(blank.name, "strokes", labels)
@@ -380,7 +383,9 @@ class Display:
     def _on_affine(self, event: Any) -> None:
         if item_of(event.source) and is_moved(event.source):
             event.source.affine = np.eye(event.source.ndim + 1)
-            show_info("Scans keep the position that the scanner gave them, so that maps are right.")
+            show_info(
+                "That would move only the picture. To move a scan, use Register in the Maps dock."
+            )
 
     def _on_visible(self) -> None:
         if not self.is_updating:
@@ -487,9 +492,7 @@ class Display:
         position = np.asarray(self.viewer.cursor.position if position is None else position)
         if len(position) < 3:
             return None
-        index = np.floor(positioned(grid).to_indices(self.frame.to_ras(position)) + 0.5)
-        inside = ((index >= 0) & (index < grid.shape)).all()
-        return tuple(index.astype(int).tolist()) if inside else None
+        return positioned(grid).voxel_at(self.frame.to_ras(position))
 
     def world_of(self, grid: Grid, indices: ArrayLike) -> Array:
         """The positions in napari's world of the grid's (..., 3) voxel indices."""

@@ -21,7 +21,7 @@ Tool = Literal["", "outline", "trace"]  # The brush and the eraser are modes of 
 # It is sent each position in napari's world while the button is held, and then None.
 Gesture = Generator[None, Array | None, None]
 
-_CLICK_PIXELS = 4  # A hand moves this far in a click.
+CLICK_PIXELS = 4  # A hand moves this far in a click.
 _LEFT, _RIGHT, _MIDDLE = 1, 2, 3  # as napari numbers them
 
 
@@ -77,24 +77,18 @@ class Mouse:
     # The gestures
 
     def _outline(self, start: Array, across: int, pixel_mm: float, is_inside: bool) -> Gesture:
-        end, (rows, columns) = start, np.eye(3)[np.arange(3) != across]
+        end = start
         while (at := (yield)) is not None:
             end = at
-            if is_inside and (self.sketch or np.abs(end - start).max() > _CLICK_PIXELS * pixel_mm):
-                corners = [
-                    start,
-                    start + rows * (end - start),
-                    end,
-                    start + columns * (end - start),
-                ]
-                self.set_sketch((across, np.array(corners)))
+            if is_inside and (self.sketch or np.abs(end - start).max() > CLICK_PIXELS * pixel_mm):
+                self.sketch_rectangle(start, end, across)
         self.set_sketch(None)
         sides = np.delete(np.abs(end - start), across) / pixel_mm
         outliner, to_ras = self._display.session.outliner, self._display.frame.to_ras
-        if sides.min() > _CLICK_PIXELS and is_inside:
+        if sides.min() > CLICK_PIXELS and is_inside:
             outliner.draw_box(to_ras([start, end]))
             self._display.move_crosshair((start + end) / 2)
-        elif sides.max() <= 2 * _CLICK_PIXELS:
+        elif sides.max() <= 2 * CLICK_PIXELS:
             outliner.click(to_ras(start), is_inside)
             # The other planes go to a new lesion, and hold still while one is corrected.
             if is_inside and not outliner.is_near_last(to_ras(start)):
@@ -107,7 +101,7 @@ class Mouse:
             self.set_sketch((across, np.array(points)))
         self.set_sketch(None)
         if len(np.unique(points, axis=0)) < 3:
-            raise InputError("the Trace tool draws while the button is held; drag round the lesion")
+            raise InputError("to trace a lesion, hold the button down and drag around it")
         self._display.session.outliner.trace(self._display.frame.to_ras(points))
         self._display.move_crosshair(np.mean(points, axis=0))
 
@@ -119,6 +113,10 @@ class Mouse:
             while at is not None:
                 layer.data_setitem(_pixels_along(layer, start, at, across), label)
                 start, at = at, (yield)
+
+    def sketch_rectangle(self, start: Array, end: Array, across: int) -> None:
+        rows, columns = np.eye(3)[np.arange(3) != across] * (end - start)
+        self.set_sketch((across, np.array([start, start + rows, end, start + columns])))
 
     def set_sketch(self, sketch: tuple[int, Array] | None) -> None:
         if sketch or self.sketch:
@@ -145,7 +143,7 @@ class Mouse:
             while True:
                 yield
                 at = np.array(event.position[-3:])
-                has_moved |= np.abs(event.pos - pixel).max() > _CLICK_PIXELS
+                has_moved |= np.abs(event.pos - pixel).max() > CLICK_PIXELS
                 if gesture:
                     gesture.send(at)
                 elif button == _MIDDLE:

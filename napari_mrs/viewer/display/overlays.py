@@ -64,7 +64,9 @@ def draw_legend(viewer: ViewerModel, session: Session, visible: Sequence[Item]) 
             colours = lesion_colours_of(item, session.colour_blind)
             lines += [(form.format(item.classes[at - 1]), rgb) for at, rgb in colours.items()]
     if results := [x.value for x in visible if isinstance(x.value, Result)]:
-        lines += [("Model trained on simulated data", _WARNING)] * results[-1].simulated
+        is_trained = results[-1].provenance.get("training_cases", 0) > 1  # not fitted to the scan
+        source = "Model trained on" if is_trained else "Based on"
+        lines += [(f"{source} simulated data", _WARNING)] * results[-1].simulated
         lines += [("The scan does not match the model", _WARNING)] * bool(results[-1].mismatches)
     is_long = sum(len(text) for text, _ in lines) > _LETTERS_IN_A_ROW
     viewer.canvas.overlay_tiling.bottom_left = "vertical" if is_long else "horizontal"
@@ -75,7 +77,9 @@ def draw_legend(viewer: ViewerModel, session: Session, visible: Sequence[Item]) 
     if case.is_single_voxel and not (case.anatomy or case.cohort_folder):
         is_placed = case.items("spectra")[-1].value.affine is not None
         notes += [
-            "Drop an image to see where the voxel lies" if is_placed else "It has no position"
+            "Drop an image to see where the voxel lies"
+            if is_placed
+            else "The file gives no position"
         ]
     _write(viewer, "bottom_right", [(note, "white") for note in notes])
 

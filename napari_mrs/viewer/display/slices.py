@@ -52,6 +52,15 @@ class Slice:
         return self.corner + self.step * np.concatenate(ends)
 
 
+def cross(centre: Array, inner: float, outer: float) -> Array:
+    """The ends of four arms, which run from one distance to another."""
+    return centre + np.vstack([np.eye(2), -np.eye(2)])[:, None] * np.c_[[inner, outer]]
+
+
+def crosshair(centre: Array, pixel_mm: float) -> Segments:
+    return Segments(cross(centre, _GAP_PIXELS * pixel_mm, _FAR_MM), _CROSSHAIR, False)
+
+
 def filled_part(layer: Layer, dims: Dims) -> Array | None:
     """Two corners about what is not background in the slice in view, along the canvas's axes."""
     shown = [axis - dims.ndim for axis in dims.displayed]
@@ -90,9 +99,7 @@ class SliceLines:
         lines = list(self._lesions(axis, pixel_mm))
         if mouse.has_crosshair:
             centre = np.array(self._display.viewer.dims.point[-3:])[shown]
-            arms = np.vstack([np.eye(2), -np.eye(2)])[:, None]
-            ends = centre + arms * np.c_[[_GAP_PIXELS * pixel_mm, _FAR_MM]]
-            lines.append(Segments(ends, _CROSSHAIR, False))
+            lines.append(crosshair(centre, pixel_mm))
         if mouse.sketch and mouse.sketch[0] == axis:
             points = mouse.sketch[1][:, shown]
             lines.append(Segments(np.stack([points, np.roll(points, 1, 0)], 1), _SKETCH, False))

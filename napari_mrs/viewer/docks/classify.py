@@ -14,12 +14,10 @@ from qtpy.QtWidgets import (
     QGridLayout,
     QInputDialog,
     QLineEdit,
-    QMenu,
     QPushButton,
     QTabWidget,
     QWidget,
 )
-from superqt.utils import signals_blocked
 
 from napari_mrs.annotation import class_names, has_annotation
 from napari_mrs.data import Case, Channel, class_colours, finding_of
@@ -33,7 +31,7 @@ from napari_mrs.methods import (
     preparation_values,
 )
 from napari_mrs.pipeline import for_field, save
-from napari_mrs.viewer import actions, outlining
+from napari_mrs.viewer import actions, lesion_actions
 from napari_mrs.viewer.messages import MISMATCH_LABEL, reported, worded
 from napari_mrs.viewer.session import Classifier, MethodChoice, can_map
 from napari_mrs.viewer.widgets import (
@@ -92,20 +90,10 @@ class ClassifyDock(Dock):
         self.trained = Section("Use a trained model", self.models)
 
         # The result's details come last, so that no brush moves from under the hand.
-        self._chooser = row(self.method.names, self.method.settings, self.classify_button)
-        parts: tuple[QWidget, ...] = (
-            self.hint,
-            self._chooser,
-            self.method,
-            self.inputs,
-            self.brushes.restore,
-        )
-        parts += self.painting, self.trained
-        column = scrolling(*parts, self.result, self.views)
-        foot = row(self.progress, self.copy_python)
-        stack(
-            self, self.unsaved, self.patient, column, self.result.buttons, foot
-        ).setContentsMargins(6, 2, 6, 4)
+        chooser = row(self.method.names, self.method.settings, self.classify_button)
+        setup = self.hint, chooser, self.method, self.inputs, self.brushes.restore
+        column = scrolling(*setup, self.painting, self.trained, self.result, self.views)
+        self.lay_out(self.patient, column, self.result.buttons, progress=self.progress)
         # The classifier passes on every change of the session, once it has taken it in.
         self.listen(classifier.changed, self._refresh)
         self._refresh()
@@ -117,12 +105,12 @@ class ClassifyDock(Dock):
         set_ticked(self.live, self.classifier.after_each_stroke)
         session, case = self.session, self.session.case
         is_painted, is_mapped = case.latest("strokes") is not None, session.result is not None
-        is_untaught = self._needs_labels and not (is_mapped or is_painted)
+        lacks_labels = self._needs_labels and not (is_mapped or is_painted)
         has_model = self._has_model
         self.painting.follow(
-            is_painted or (is_untaught and not (has_model or case.is_single_voxel))
+            is_painted or (lacks_labels and not (has_model or case.is_single_voxel))
         )
-        self.trained.follow(not is_mapped and (has_model or is_untaught or not case.scans))
+        self.trained.follow(not is_mapped and (has_model or lacks_labels or not case.scans))
         # One spectrum is painted only to label it, as one case among many.
         can_paint = bool(case.scans) and not (case.is_single_voxel and not case.cohort_folder)
         self.painting.setVisible(can_paint)
@@ -146,7 +134,7 @@ class ClassifyDock(Dock):
         if problem := self.classifier.problem:  # A notification shows only its first words.
             return f"{worded(problem).rstrip('.')}.", None
         if not case.scans:
-            return "Drop spectra or images on the viewer, or train a model from a table.", None
+            return "Drop spectra or images on the window, or train a model from a table.", None
         if session.result:
             finding = str(finding_of(session.result)).replace(" mL)", "\N{NO-BREAK SPACE}mL)")
             return f"{finding}.", self.result.report
@@ -173,7 +161,7 @@ class MethodChooser(QWidget):
         self.form: ParameterForm | None = None
         self.names, self.summary = combo("The methods that can map the open case"), text_label()
         self.published = tick_box(
-            "as published", "Start from the paper's settings, in place of our defaults"
+            "as published", "Use the settings of the method's paper in place of the defaults"
         )
         holder = QWidget()
         self._forms = stack(holder, self.summary, self.published)
@@ -241,7 +229,9 @@ class Inputs(QWidget):
         self.masks = combo("Only voxels inside it are classified")
         self.masks.activated.connect(reported(self._on_mask))
         self.draw = button("Draw", self._draw, "Draw or correct the organ mask")
-        self.fill = button("Fill", self._fill, "Fill the mask between the slices that are drawn")
+        self.fill = button(
+            "Fill", self._fill, "Interpolate the mask between the slices that you drew on"
+        )
         self.read_as = text_label()
         self.b_values = menu_button("Add a b-value as a channel", self._list_b_values)
         self._mask = row("Mask", self.masks, self.draw, self.fill)
@@ -287,7 +277,7 @@ class Inputs(QWidget):
         try:
             if name and isinstance(viewer.layers[name], Shapes):
                 self._session.record(f"mrs.viewer.use_as_mask(viewer, viewer.layers[{name!r}])")
-                name = outlining.use_as_mask(viewer, viewer.layers[name]).name
+                name = lesion_actions.use_as_mask(viewer, viewer.layers[name]).name
             self._classifier.use_mask(name)
         finally:
             self._list_masks()
@@ -306,7 +296,7 @@ class Inputs(QWidget):
     def _make_ticks(self, names: list[str]) -> None:
         for tick in self.ticks.values():
             tick.setParent(None)
-        tip = "The map lies on the grid of the first ticked channel"
+        tip = "Use this image. The map has the voxels of the first ticked one"
         self.ticks = {name: tick_box(name[:14].replace("&", "&&"), tip) for name in names}
         for at, (name, tick) in enumerate(self.ticks.items()):
             tick.toggled.connect(partial(self._classifier.use_channel, name))
@@ -423,14 +413,11 @@ class Models(QWidget):
         self.mismatch = tick_box(f"{MISMATCH_LABEL}, and mark the result")
         self.mismatch.toggled.connect(partial(setattr, classifier, "allow_mismatch"))
         self.mismatch.hide()
-        self.train = QPushButton("Train on…")
-        self.train.setMenu(menu := QMenu(self))
-        self.train.setStyleSheet("padding-right: 12px")
-        for text, action in (
-            ("A cohort table…", self._train_on_table),
-            ("All cases painted so far", classifier.train_on_strokes),
-        ):
-            menu.addAction(text).triggered.connect(reported(action))
+        sources = {
+            "A cohort table…": self._train_on_table,
+            "All cases painted so far": classifier.train_on_strokes,
+        }
+        self.train = menu_button("Train on", lambda: sources)
         self.load, self.save = button("Load…", self._load), button("Save…", self._save)
         self.learnt = button("Plots", self._show_plots, "Show what the model has learnt")
         buttons = row(self.train, self.load, self.save, self.learnt)
@@ -438,11 +425,7 @@ class Models(QWidget):
 
     def refresh(self) -> None:
         session, classifier = self._session, self._classifier
-        with signals_blocked(self.names):
-            if list(session.models) != list(map(self.names.itemText, range(self.names.count()))):
-                self.names.clear()
-                self.names.addItems(list(session.models))
-            self.names.setCurrentText(session.model_name)
+        set_items(self.names, list(session.models), session.model_name)
         set_ticked(self.mismatch, classifier.allow_mismatch)
         if classifier.allow_mismatch or getattr(classifier.problem, "remedy", 0) == ALLOW_MISMATCH:
             self.mismatch.show()
@@ -454,7 +437,7 @@ class Models(QWidget):
     def _train_as_named(self, table: Path, names: dict[int, str]) -> None:
         """Several values may be tissues, grades or just the numbers of lesions. The user knows."""
         if names:
-            question = "The truth holds several values. Those that you name alike are one class:"
+            question = "Name the values of the labels. Values with one name form one class:"
             proposed = ", ".join(f"{value}={name}" for value, name in names.items())
             answer, is_given = QInputDialog.getText(self, "Classes", question, text=proposed)
             if not is_given:
@@ -501,12 +484,12 @@ class ViewOptions(QWidget):
         super().__init__()
         self._display, self._session = dock.display, dock.session
         self.boxes: dict[str, QCheckBox] = {}
-        for name, action in (
-            ("outlines", actions.show_outlines),
-            ("side by side", actions.show_side_by_side),
-            ("colour-blind", actions.use_colour_blind_palette),
+        for name, action, tip in (
+            ("outlines", actions.show_outlines, "Draw the classes' edges in place of the heatmap"),
+            ("side by side", actions.show_side_by_side, "Show each image in a panel of its own"),
+            ("colour-blind", actions.use_colour_blind_palette, "Use a colour-blind-safe palette"),
         ):
-            self.boxes[name] = tick_box(name, (action.__doc__ or "").removesuffix("."))
+            self.boxes[name] = tick_box(name, tip)
             self.boxes[name].toggled.connect(partial(self._set, action))
         stack(self, row(*self.boxes.values()))
 

@@ -12,16 +12,14 @@ from superqt.utils import signals_blocked
 
 from napari_mrs.annotation import class_volumes
 from napari_mrs.data import Result, caveats_of
-from napari_mrs.io import result_files, safe_name
 from napari_mrs.pipeline import save
 from napari_mrs.spectra import metabolite_name
-from napari_mrs.viewer import actions, outlining
+from napari_mrs.viewer import actions, lesion_actions
 from napari_mrs.viewer.session import Classifier
 from napari_mrs.viewer.widgets import (
     Dock,
     button,
-    folder_to_use,
-    may_replace,
+    folder_for_result,
     row,
     rule,
     set_ticked,
@@ -48,17 +46,17 @@ class ResultPanel(QWidget):
         self.threshold.setMinimumWidth(90)
         self.threshold.setRange(0.01, 0.99)
         self.threshold.setValue(classifier.threshold)
-        self.threshold.setToolTip("The probability from which a voxel counts as abnormal")
+        self.threshold.setToolTip("A voxel counts as abnormal at or above this probability")
         self.threshold.valueChanged.connect(self._on_threshold)
         self.uncertainty = tick_box(
-            "uncertainty", "A layer that is brightest where the two best classes tie"
+            "uncertainty", "Highlight the voxels in which two classes are about equally likely"
         )
         self.uncertainty.toggled.connect(self._on_uncertainty)
         self.next = button(
             "Label next", self._label_next, "Go to the voxel where a stroke would help most"
         )
         self.accept = button(
-            "Accept", self._accept, "Keep this map as it is, to correct it by hand"
+            "Accept", self._accept, "Copy this map into your own labels, to correct it by hand"
         )
         self.save = button("Save…", self._save, "Write the maps and tables into a folder")
         self.report = report_button(dock, self.worker)
@@ -119,19 +117,15 @@ class ResultPanel(QWidget):
 
     def _save(self) -> None:
         result = actions.current_result(self._display.viewer)
-        if parent := folder_to_use(self, f"Where to put the folder for {result.name}"):
-            folder = parent / safe_name(result.name)
-            if result_files(folder) and not may_replace(self, folder):
-                return
-            if self._session.outline:  # What the user has corrected is what counts.
-                work = outlining.export_work(self._session, folder, None, overwrite=True)
-                self._session.record(f"mrs.viewer.export_lesions(viewer, {str(folder)!r})")
-            else:
-                work = partial(save, result, folder, overwrite=True)
-                self._session.record(
-                    f"mrs.save(mrs.viewer.current_result(viewer), {str(folder)!r})"
-                )
-            self.worker.run(work, lambda saved: show_info(f"Saved in {saved}"))
+        if (folder := folder_for_result(self, result.name)) is None:
+            return
+        if self._session.outline:  # What the user has corrected is what counts.
+            work = lesion_actions.export_work(self._session, folder, None, overwrite=True)
+            self._session.record(f"mrs.viewer.export_lesions(viewer, {str(folder)!r})")
+        else:
+            work = partial(save, result, folder, overwrite=True)
+            self._session.record(f"mrs.save(mrs.viewer.current_result(viewer), {str(folder)!r})")
+        self.worker.run(work, lambda saved: show_info(f"Saved in {saved}"))
 
 
 def _in_brief(region: dict[str, Any]) -> dict[str, Any]:
@@ -155,11 +149,11 @@ def _details(result: Result) -> list[str]:
             lines.append("Left out: " + ", ".join(f"{n} {why}" for why, n in counts.items()) + ".")
     cases = result.provenance.get("training_cases", 0)
     trained = f"{cases} {'simulated ' * result.simulated}cases" if cases > 1 else ""
-    source = f", trained on {trained}" if trained else ", from simulated data"
+    source = f", trained on {trained}" if trained else ", on simulated data"
     if method := result.provenance.get("method"):
-        lines.append(f"By {method}" + (source if trained or result.simulated else "") + ".")
+        lines.append(f"Method: {method}" + (source if trained or result.simulated else "") + ".")
     elif result.simulated:
-        lines.append("The model was trained on simulated data.")
+        lines.append("Based on simulated data.")
     lines += [f"Mismatch: {mismatch}." for mismatch in result.mismatches]
     lines += [f"Not checked: {', '.join(result.unchecked)}."] * bool(result.unchecked)
     return list(filter(None, lines))

@@ -63,24 +63,25 @@ class CohortDock(Dock):
         self.cases.clicked.connect(reported(lambda: self.go_to(self.cases.currentRow())))
         self.previous = button("Previous", partial(self.step, -1), "Page Up")
         self.next = button("Next", partial(self.step, 1), "Page Down")
-        self.finish = button("Done", self.toggle_done, "Mark it done and go on: Shift + Page Down")
+        self.finish = button(
+            "Done",
+            self.toggle_done,
+            "Mark this case as done and go to the next (Shift + Page Down)",
+        )
         self.scoring = Scoring(self)
-        stack(
-            self,
+        self.lay_out(
             row(button("Open table…", self._ask_table), button("Open folder…", self._ask_folder)),
-            self.unsaved,
             self.summary,
             self.cases,
             row(self.previous, self.next, self.finish),
             rule(),
             self.scoring,
-            row(Progress(self.worker, self.scoring.worker), self.copy_python),
-        ).setContentsMargins(6, 2, 6, 4)
+            progress=Progress(self.worker, self.scoring.worker),
+        )
 
         keys = {"PageUp": self.previous, "PageDown": self.next, "Shift-PageDown": self.finish}
         for key, pressed in keys.items():
-            self.viewer.bind_key(key, lambda _, b=pressed: b.click(), overwrite=True)
-            self.on_close.callback(self.viewer.bind_key, key, None, overwrite=True)
+            self.bind_key(key, pressed.click)
         self.listen(self.session.painted, self._on_painted)
         if annotations := self.session.annotations:  # The dock was closed and opened again.
             self.open(annotations.cohort, annotations.folder)
@@ -109,7 +110,9 @@ class CohortDock(Dock):
 
     def go_to(self, at: int) -> None:
         annotations = self._annotations()
-        if not self.may_leave("Leave this case? It is saved later only if this window stays open."):
+        if not self.may_leave(
+            "Leave this case? Saving is tried again for as long as this window stays open."
+        ):
             self.cases.setCurrentRow(self._row_shown())
             return
         entry, *following = annotations.cohort[at : at + 2]
@@ -167,7 +170,7 @@ class CohortDock(Dock):
         self, annotations: Annotations, statuses: dict[str, str], classes: tuple[str, ...]
     ) -> None:
         if not annotations.writable:
-            title = f"{annotations.folder.parent} is read-only. Where shall annotations go?"
+            title = f"{annotations.folder.parent} is read-only. Choose a folder for the annotations"
             if folder := folder_to_use(self, title):
                 self.open(annotations.cohort, folder)
             return
@@ -197,7 +200,7 @@ class CohortDock(Dock):
         statuses, folder = list(self._status.values()), self._annotations().folder
         counts = {_DONE: "done", _STARTED: "started", _TO_DO: "to do"}
         tally = "   ".join(f"{sign} {statuses.count(sign)} {word}" for sign, word in counts.items())
-        self.summary.setText(f"{tally}\nWhat you draw saves itself in {folder.name}")
+        self.summary.setText(f"{tally}\nYour drawings are saved in {folder.name}")
         self.summary.setToolTip(str(folder))
 
     def _ask_table(self) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 
 import napari.viewer
 import numpy as np
-from qtpy.QtCore import QEvent, Qt
-from qtpy.QtWidgets import QDockWidget, QHeaderView, QTableWidget, QTableWidgetItem
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
 from napari_mrs.data import Array, Change, Measure
-from napari_mrs.errors import InputError
 from napari_mrs.io import CHANGE_SUMMARY, REPORT
+from napari_mrs.pipeline import save
 from napari_mrs.report import View, criteria, place_of, views_of
 from napari_mrs.viewer.display import PLANES
 from napari_mrs.viewer.session import title_of
@@ -51,9 +51,7 @@ class FollowUpDock(Dock):
         self.remarks.setStyleSheet("border-left: 3px solid orange; padding-left: 4px")
         self.channel, self.plane = combo("The image that is shown"), combo("The plane")
         self.plane.addItems(PLANES)
-        self.swap = button(
-            "Swap visits", self.follow_up.swap, "If the earlier one is shown as After"
-        )
+        self.swap = button("Swap visits", self.follow_up.swap, "Exchange Before and After")
         self.edit = [
             button(f"Outline “{title}”", partial(self.follow_up.edit, side), _EDIT_TIP)
             for side, title in enumerate(("Before", "After"))
@@ -74,14 +72,9 @@ class FollowUpDock(Dock):
         self.table.cellClicked.connect(self._on_row)
         self.panes.pointed.connect(self._on_pointed)
         self.listen(self.follow_up.changed, self._refresh)
+        self.in_front.connect(self.follow_up.watch)
         self.on_close.callback(self.follow_up.watch, False)
         self._refresh()
-
-    def changeEvent(self, event: Any) -> None:
-        frame = self.parent()
-        if event.type() == QEvent.Type.ParentChange and isinstance(frame, QDockWidget):
-            frame.visibilityChanged.connect(self.follow_up.watch)  # Behind a tab it is "shown".
-        super().changeEvent(event)
 
     def _refresh(self) -> None:
         follow_up, change = self.follow_up, self.follow_up.change
@@ -93,7 +86,7 @@ class FollowUpDock(Dock):
         elif change:
             self.summary.setText(change.summary + " (simulated data)" * change.simulated)
         else:
-            problem = follow_up.problem and f"These cannot be compared: {follow_up.problem}."
+            problem = follow_up.problem and f"The visits cannot be compared: {follow_up.problem}."
             self.summary.setText(problem or _NO_VISITS)
         self.table.fill(change, follow_up.is_stale)
         self.remarks.setText(" ".join(change.remarks) if change else "")
@@ -125,7 +118,7 @@ class FollowUpDock(Dock):
             self.panes.present(self._views[self.channel.currentIndex()], change.outlines)
 
     def _on_row(self, at: int) -> None:
-        change, number = self.follow_up.change, self.table.lesion_in(at)
+        change, number = self.follow_up.change, self.table.numbers[at]
         if change and change.outlines and number:
             self.panes.go_to(place_of(change, number))
             self._on_pointed(self.panes.ras)
@@ -135,9 +128,8 @@ class FollowUpDock(Dock):
         if (change := self.follow_up.change) is None:
             return
         for outline in change.outlines:
-            at = np.rint(outline.grid.to_indices(ras)).astype(int)
-            if ((at >= 0) & (at < outline.grid.shape)).all() and outline.array[*at]:
-                self.table.choose(int(outline.array[*at]))
+            if (at := outline.grid.voxel_at(ras)) and outline.array[at]:
+                self.table.choose(int(outline.array[at]))
                 break
         if change.motion is not None and self.viewer.dims.ndim >= 3:
             if self.session.case is self.follow_up.visits[1]:
@@ -145,12 +137,12 @@ class FollowUpDock(Dock):
             self.display.move_crosshair(self.display.frame.to_world(ras))
 
     def _export(self) -> None:
-        if self.follow_up.change is None:
-            raise InputError("there is no comparison to export yet")
+        self.follow_up.current_change()  # With none, it says so before a dialog opens.
         if folder := folder_to_use(self, "Export the comparison to a folder"):
             is_taken = (folder / CHANGE_SUMMARY).exists()
             if not is_taken or may_replace(self, folder):
-                self._worker.run(self.follow_up.save_work(folder, is_taken), self._exported)
+                work = partial(save, self.follow_up.current_change(), folder, overwrite=is_taken)
+                self._worker.run(work, self._exported)
 
     def _exported(self, folder: Path) -> None:
         self.session.notified.emit("info", f"Wrote the tables, maps and report in {folder}")
@@ -162,7 +154,7 @@ class ChangeTable(QTableWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._numbers: list[int] = []  # of the lesion in each row, and 0 for the totals
+        self.numbers: list[int] = []  # of the lesion in each row, and 0 for the totals
         self.verticalHeader().hide()
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.verticalHeader().setDefaultSectionSize(_ROW_HEIGHT)
@@ -183,7 +175,7 @@ class ChangeTable(QTableWidget):
         rows = {f"{own['lesion']} {own['status']}": own for own in change.lesions[:_LISTED]}
         if len(rows) > 1:
             rows = {"All lesions": dict(change.totals), **rows}
-        self._numbers = [own.get("lesion", 0) for own in rows.values()]
+        self.numbers = [own.get("lesion", 0) for own in rows.values()]
         self.setRowCount(len(rows))
         self.setColumnCount(1 + len(measures))
         self.setHorizontalHeaderLabels(["Lesion", *(measure.heading for measure in measures)])
@@ -196,12 +188,9 @@ class ChangeTable(QTableWidget):
             self.resizeColumnsToContents()
         self.setFixedHeight((min(len(rows), _ROWS_IN_VIEW) + 2) * _ROW_HEIGHT - 4)
 
-    def lesion_in(self, at: int) -> int:
-        return self._numbers[at]
-
     def choose(self, lesion: int) -> None:
-        if lesion in self._numbers:
-            self.selectRow(self._numbers.index(lesion))
+        if lesion in self.numbers:
+            self.selectRow(self.numbers.index(lesion))
 
 
 def _cell(measure: Measure, own: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Before, after and their difference, side by side with one crosshair, zoom and slice."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,10 @@ from superqt.utils import signals_blocked
 
 from napari_mrs.data import Array, Grid, Volume
 from napari_mrs.report import OUTLINE_COLOURS, Shading, View
-from napari_mrs.viewer.display import SIDES, Frame, Slice
+from napari_mrs.viewer.display import SIDES, Frame, Slice, crosshair
 from napari_mrs.viewer.widgets import Pane
 
-_CROSSHAIR, _GAP_PIXELS, _FAR_MM = "#ffffff60", 12, 5000
+_TITLES = "Before", "After", "Difference"
 _MOST_IN_VIEW_MM = 420
 _MOST_SAMPLES = 260  # across a pane
 _BAR_PIXELS = np.array([7, 70])
@@ -30,13 +31,12 @@ class VisitPanes(QWidget):
         super().__init__()
         self.view = View("", [], [], [])
         self.outlines: tuple[Volume, ...] = ()
-        self.titles = ["Before", "After", "Difference"]
         self.grid = Grid((1, 1, 1), np.eye(4))
         self.frame = Frame.of(self.grid)
         self.point, self.across = np.zeros(3), 0
         self.panes = [VisitPane(self, side) for side in range(3)]
         self.slices = QSlider(Qt.Orientation.Vertical)
-        self.slices.setToolTip("The slice. Ctrl and the wheel also step through them")
+        self.slices.setToolTip("The slice. Ctrl + wheel also changes it")
         self.slices.valueChanged.connect(self._on_slider)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -135,10 +135,7 @@ class VisitPane(Pane):
             self.draw_image(painter, cut.values, cut.corner, cut.step, is_smooth=True)
         for ends, colour in self._drawn[2]:
             self.draw_lines(painter, ends, colour, is_bold=self._side < 2)
-        arms = (
-            np.vstack([np.eye(2), -np.eye(2)])[:, None] * np.c_[[_GAP_PIXELS / self.zoom, _FAR_MM]]
-        )
-        self.draw_lines(painter, panes.point[panes.shown] + arms, _CROSSHAIR, is_bold=False)
+        self.draw_lines(painter, *crosshair(panes.point[panes.shown], 1 / self.zoom))
         rows, columns = panes.shown
         self.draw_sides(painter, SIDES[rows][rows == 0], *SIDES[columns])
         self._draw_captions(painter)
@@ -173,14 +170,9 @@ class VisitPane(Pane):
     def _draw_captions(self, painter: QPainter) -> None:
         area, metrics = QRectF(self.rect().adjusted(4, 2, -4, -2)), painter.fontMetrics()
 
-        def write(text: str, where: Any, colour: QColor, within: QRectF = area) -> None:
-            box = painter.boundingRect(within, where, text)
-            painter.fillRect(box.adjusted(-3, 0, 3, 0), QColor(0, 0, 0, 160))
-            painter.setPen(colour)
-            painter.drawText(box, where, text)
-
+        write = partial(self.draw_text, painter)
         white, is_difference = QColor("white"), self._side == 2
-        title = self._panes.titles[self._side] if self.stack or not is_difference else "Both"
+        title = _TITLES[self._side] if self.stack or not is_difference else "Both"
         title = metrics.elidedText(title, Qt.TextElideMode.ElideMiddle, self.width() // 2 - 14)
         colour = white if is_difference else QColor.fromRgbF(*OUTLINE_COLOURS[self._side])
         write(title, _ALIGN.AlignTop | _ALIGN.AlignLeft, colour)
@@ -203,8 +195,7 @@ class VisitPane(Pane):
                 strip = QRectF(left + x, area.bottom() - _BAR_PIXELS[0], 1, _BAR_PIXELS[0])
                 painter.fillRect(strip, QColor.fromRgbF(*rgba[:3]))
             ends = f"±{high:g}" if is_difference else f"0 to {high:.2g}"
-            above = area.adjusted(0, 0, 0, -_BAR_PIXELS[0] - 1)
-            write(ends, _ALIGN.AlignBottom | _ALIGN.AlignRight, white, above)
+            write(ends, _ALIGN.AlignBottom | _ALIGN.AlignRight, white, _BAR_PIXELS[0] + 1)
 
     # The mouse
 

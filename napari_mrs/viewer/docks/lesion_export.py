@@ -10,10 +10,10 @@ from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_mrs.annotation import as_outline
 from napari_mrs.data import Result
-from napari_mrs.errors import InputError, UnstatedError
-from napari_mrs.io import result_files, safe_name
+from napari_mrs.errors import UnstatedError
+from napari_mrs.io import safe_name
 from napari_mrs.pipeline import export_map, export_rtstruct, export_seg
-from napari_mrs.viewer import outlining
+from napari_mrs.viewer import lesion_actions
 from napari_mrs.viewer.messages import report
 from napari_mrs.viewer.session import Item, Origin, call_code, refuse_other_patient
 from napari_mrs.viewer.widgets import (
@@ -21,8 +21,8 @@ from napari_mrs.viewer.widgets import (
     ask,
     button,
     file_to_save,
+    folder_for_result,
     folder_to_use,
-    may_replace,
     menu_button,
     row,
     stack,
@@ -30,14 +30,14 @@ from napari_mrs.viewer.widgets import (
 
 from .report_button import report_button
 
-_KINDS = {".csv": "Tables", ".nii.gz": "NIfTI", ".dcm": "DICOM"}
+_KINDS = {".csv": "Tables (*.csv)", ".nii.gz": "NIfTI (*.nii.gz *.nii)", ".dcm": "DICOM (*.dcm)"}
 
 
 class Export(QWidget):
     def __init__(self, dock: Dock) -> None:
         super().__init__()
         self._display, self._session, self.worker = dock.display, dock.session, dock.new_worker()
-        self.table = button("Export table…", self._table, "Every column of every lesion, as CSV")
+        self.table = button("Export table…", self._table, "All measurements of all lesions, as CSV")
         self.more = menu_button("Export as", self._forms)
         self.report = report_button(dock, self.worker, of_lesions=True)
         stack(self, row(self.report, self.table, self.more))
@@ -80,30 +80,27 @@ class Export(QWidget):
         self._dicom(export_map, item.volume, code, safe_name(item.name))
 
     def _table(self) -> None:
-        outlining.lesions_shown(self._session)  # With none, it says so before a dialog opens.
+        lesion_actions.lesions_shown(self._session)  # With none, it says so before a dialog opens.
         if path := self._ask("Export the table", "lesions", ".csv"):
             self._write(path)
 
     def _nifti(self, on: str | None = None) -> None:
-        outlining.lesions_shown(self._session)
-        if path := self._ask("Export the outline", "outline", ".nii.gz", ".nii"):
+        lesion_actions.lesions_shown(self._session)
+        if path := self._ask("Export the outline", "outline", ".nii.gz"):
             self._write(path, on)
 
     def folder(self) -> None:
-        outlining.lesions_shown(self._session)
-        name = self._session.case_name
-        if parent := folder_to_use(self, f"Where to put the folder for {name}"):
-            folder = parent / safe_name(name)
-            if not result_files(folder) or may_replace(self, folder):
-                self._write(folder)
+        lesion_actions.lesions_shown(self._session)
+        if folder := folder_for_result(self, self._session.case_name):
+            self._write(folder)
 
     def _lesions_as_dicom(self, export: Callable[..., None], name: str) -> None:
-        outline = as_outline(outlining.lesions_shown(self._session))
+        outline = as_outline(lesion_actions.lesions_shown(self._session))
         self._dicom(export, outline, "mrs.viewer.outline_of(viewer)", name)
 
     def _lesions_as_map(self) -> None:
         """The probability of automatic lesions. That of the user's own is 1."""
-        shown = outlining.lesions_shown(self._session)
+        shown = lesion_actions.lesions_shown(self._session)
         if isinstance(shown, Result):
             self._dicom(export_map, shown, "mrs.viewer.current_result(viewer)", "map")
         else:
@@ -130,7 +127,7 @@ class Export(QWidget):
 
     def _series(self) -> Origin | None:
         """The DICOM series that an export joins: one that is open, or else the user's choice."""
-        case, title = self._session.case, "The DICOM series that it belongs to"
+        case, title = self._session.case, "The DICOM series that the export refers to"
         opened = {
             self._session.layer_name(item): item.origin
             for item in case.items("anatomy", "channel")
@@ -147,18 +144,14 @@ class Export(QWidget):
             refuse_other_patient(folder, case)
         return Origin.of(folder) if folder else None
 
-    def _ask(self, title: str, name: str, *suffixes: str) -> Path | None:
-        name = f"{safe_name(self._session.case_name)}_{name}{suffixes[0]}"
-        kinds = f"{_KINDS[suffixes[0]]} ({' '.join(f'*{suffix}' for suffix in suffixes)})"
-        path = file_to_save(self, title, name, kinds)
-        if path and not path.name.lower().endswith(suffixes):
-            path = path.with_name(path.name + suffixes[0])
-            if path.exists():  # The dialog asked about another name.
-                raise InputError(f"{path.name} exists; give its whole name to replace it")
-        return path
+    def _ask(self, title: str, name: str, suffix: str) -> Path | None:
+        name = f"{safe_name(self._session.case_name)}_{name}{suffix}"
+        return file_to_save(self, title, name, _KINDS[suffix])
 
     def _write(self, path: Path, on: str | None = None) -> None:
-        work = outlining.export_work(self._session, path, on, overwrite=True)  # The dialog asked.
+        work = lesion_actions.export_work(
+            self._session, path, on, overwrite=True
+        )  # The dialog asked.
         self.worker.run(work, lambda saved: show_info(f"Saved as {saved}"))
         keywords = {"on": on} if on else {}
         self._session.record(

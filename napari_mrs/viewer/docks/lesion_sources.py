@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QWidget
 from napari_mrs.annotation import has_annotation
 from napari_mrs.data import Result, caveats_of, finding_of
 from napari_mrs.errors import InputError
-from napari_mrs.viewer import actions, outlining
+from napari_mrs.viewer import actions, lesion_actions
 from napari_mrs.viewer.display import set_visible
 from napari_mrs.viewer.widgets import (
     button,
@@ -38,7 +38,7 @@ class Automatic(QWidget):
         self.find_button = button(
             "Find lesions",
             self._find,
-            "Search the whole scan, by the method or model of the Classify dock",
+            "Search the whole scan, with the method or model of the Classify dock",
         )
         self.accept = button("Accept", self._accept, "Make the automatic lesions your outline")
         self.from_layer = menu_button(
@@ -96,15 +96,17 @@ class Automatic(QWidget):
         return dict(entries)
 
     def _take(self, layer: Any) -> None:
-        outlining.take_from_layer(self._display, layer)
+        lesion_actions.take_from_layer(self._display, layer)
         self._dock.record("use_as_outline", f"viewer.layers[{layer.name!r}]")
 
     def _take_mask(self, layer: Shapes) -> None:
-        outlining.use_as_mask(self._display.viewer, layer)
+        lesion_actions.use_as_mask(self._display.viewer, layer)
         self._dock.record("use_as_mask", f"viewer.layers[{layer.name!r}]")
 
     def _click(self, layer: Points, side: str) -> None:
-        self._session.outliner.click(outlining.points_in(self._display, layer), side == "inside")
+        self._session.outliner.click(
+            lesion_actions.points_in(self._display, layer), side == "inside"
+        )
         self._dock.record("outline_lesion", f"{side}=viewer.layers[{layer.name!r}]")
 
 
@@ -117,11 +119,13 @@ class Shown(QWidget):
         self.image = combo("The image in view")
         self.image.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.image.activated.connect(self._on_image)
-        self.pet = tick_box("PET", "Fuse the PET on the anatomy")
+        self.pet = tick_box("PET", "Show the PET fused with the anatomy")
         self.pet.toggled.connect(self._on_pet)
         self.heatmap = tick_box("heatmap", "The probability of each class, in every voxel")
         self.heatmap.toggled.connect(self._on_heatmap)
-        self.truth = tick_box("truth", "The table's outline, which is hidden in each new case")
+        self.truth = tick_box(
+            "truth", "Show the reference outline. It is hidden again in each new case"
+        )
         self.truth.toggled.connect(self._on_truth)
         stack(self, row(self.image, self.pet, self.heatmap, self.truth))
         dock.viewer.layers.events.connect(self._on_layer_event)

@@ -119,9 +119,10 @@ class LesionTable(QTableView):
         for column, heading in enumerate(self.rows.headings.values()):
             cells = (self.rows.index(at, column).data() for at in ends)
             self.setColumnWidth(column, min(max(map(width, (heading, "0.00", *cells))) + 9, 130))
-        # Room for the heading, any scroll bar and the first rows. The rest is for the details.
-        lines = 1 + (self.horizontalHeader().length() > _WIDTH) + min(len(rows) or 1, _ROWS_IN_VIEW)
-        self.setFixedHeight(lines * _ROW_HEIGHT + 4)
+        # Room for the heading, any scroll bar and the first rows, and for more if the dock has it.
+        others, count = 1 + (self.horizontalHeader().length() > _WIDTH), len(rows) or 1
+        self.setMinimumHeight((others + min(count, _ROWS_IN_VIEW)) * _ROW_HEIGHT + 4)
+        self.setMaximumHeight((others + count) * _ROW_HEIGHT + 4)
 
     def mark_stale(self, is_stale: bool) -> None:
         self.rows.is_stale = is_stale
@@ -184,7 +185,7 @@ def _described(row: dict[str, Any], channels: Mapping[str, Volume]) -> list[list
     for name in (name for name in channels if f"{name}_mean" in row):
         mean = f"{of(f'{name}_mean')} ± {of(f'{name}_sd')}"
         if (covered := row.get(f"{name}_coverage") or 0) < 0.995:
-            mean += f", in {covered:.0%} of it"
+            mean += f" (covers {covered:.0%})"
         if f"{name}_tlg" in row:
             own = "" if name == pet_in(row) else f" of {name}"
             lines += [[title + own, of(f"{name}_{what}")] for what, title in _OF_PET.items()]

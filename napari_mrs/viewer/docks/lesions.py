@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import napari.viewer
-import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QDoubleSpinBox, QInputDialog, QMenu, QWidget
@@ -23,7 +22,7 @@ from napari_mrs.annotation import (
 from napari_mrs.data import OUTLINE_CLASSES, Array, Result, class_name, is_normal
 from napari_mrs.errors import InputError
 from napari_mrs.methods import outline_engines
-from napari_mrs.viewer import outlining
+from napari_mrs.viewer import lesion_actions
 from napari_mrs.viewer.messages import reported, worded
 from napari_mrs.viewer.session import call_code
 from napari_mrs.viewer.widgets import (
@@ -49,29 +48,29 @@ from .patient_question import PatientQuestion
 
 _TOOLS = {
     "Move": "Drag to pan, and click to put the crosshair there",
-    "Outline": "Drag a rectangle about a lesion. Click to add to it, right-click to take away",
-    "Trace": "Draw round a lesion on one slice",
+    "Outline": "Drag a rectangle around a lesion. Click to add to it, right-click to take away",
+    "Trace": "Draw around a lesion on one slice",
     "Brush": "Paint the outline. A closed ring is filled",
-    "Erase": "Rub out part of the outline",
+    "Erase": "Erase part of the outline",
 }
 _EDITS = {
     "Delete": "Remove the selected lesions",
     "Keep only": "Remove all lesions but the selected ones",
     "Class…": "Give the selected lesions another class",
-    "Smooth": "Round off their edges, over the distance at the right",
-    "Grow": "Add a margin, of the distance at the right",
-    "Shrink": "Take off a margin, of the distance at the right",
+    "Smooth": "Smooth their edges, over the distance in mm beside these buttons",
+    "Grow": "Add a margin of the distance in mm beside these buttons",
+    "Shrink": "Remove a margin of the distance in mm beside these buttons",
 }
 _GUIDE = """1. Go to the slice on which the lesion is largest. A click in another plane, or on \
 a hot spot in the projection, goes there.
 
-2. With Outline, drag a rectangle about it. Find lesions searches the whole scan instead.
+2. With Outline, drag a rectangle around it. Find lesions searches the whole scan instead.
 
-3. Click what is missing, and right-click what is too much. Ctrl + Z takes a step back.
+3. Click what is missing, and right-click what is too much. Ctrl + Z undoes a step.
 
 4. Its measurements appear here, to export or to report.
 
-The wheel zooms, Ctrl and the wheel go through the slices, and Shift and a drag pans."""
+The wheel zooms, Ctrl + wheel changes the slice, and Shift + drag pans."""
 _ALL_CHANNELS, _NEW_CLASS = "all images", "new class…"
 
 
@@ -90,15 +89,11 @@ class LesionsDock(Dock):
         # What comes and goes is under the tools, which then stay where the hand has learnt them.
         parts = self.hint, self.automatic, self.tools, self.shown, rule(), self.automatic.findings
         column = scrolling(*parts, self.guide, self.lesions, growing=self.lesions)
-        foot = row(self.progress, self.copy_python)
-        stack(self, self.unsaved, self.patient, column, self.export, foot).setContentsMargins(
-            6, 2, 6, 4
-        )
+        self.lay_out(self.patient, column, self.export, progress=self.progress)
 
-        keys = {"Control-Z": outlining.undo, "Control-Shift-Z": outlining.redo}
-        for key, action in (keys | {"Control-Y": outlining.redo}).items():
-            self.viewer.bind_key(key, action, overwrite=True)
-            self.on_close.callback(self.viewer.bind_key, key, None, overwrite=True)
+        self.bind_key("Control-Z", self.display.undo)
+        for key in ("Control-Shift-Z", "Control-Y"):
+            self.bind_key(key, self.session.redo)
         self.on_close.callback(setattr, self.display.mouse, "tool", "")
         self.listen(self.outliner.changed, self.refresh)
         self.listen(self.display.mouse.changed, self._on_mouse)
@@ -130,22 +125,22 @@ class LesionsDock(Dock):
         if self.outliner.problem:
             return f"{worded(self.outliner.problem).rstrip('.')}."
         if not session.case.anatomy:
-            return "Drop images on the viewer, or try File ▸ Open Sample."
+            return "Drop images on the window, or try File ▸ Open Sample."
         if tool == "Outline" and session.lesions_shown:
             return "Click to add, right-click to take away, or drag a new rectangle."
         if tool == "Outline":
-            return "Drag a rectangle about the lesion where it is largest, in any plane."
+            return "Drag a rectangle around the lesion where it is largest, in any plane."
         if tool == "Trace":
-            return "Draw round the lesion on every few slices, then Fill between slices."
+            return "Draw around the lesion every few slices, then click Fill between slices."
         if tool != "Move":
             return f"{_TOOLS[tool]}."
         if session.outline:
             return "Your outline is saved as it changes. Report or export it when it is right."
         if session.lesions_shown:
-            return "Accept these lesions, or correct them with Outline or from their rows."
+            return "Accept these lesions, or correct them with the tools below."
         if opened := [x for x in self.display.layers("truth") if x.visible]:
             return f"To measure or correct {opened[-1].name}, choose it under From layer."
-        return "Click Outline and drag a rectangle about a lesion, or try Find lesions."
+        return "Click Outline and drag a rectangle around a lesion, or try Find lesions."
 
     def record(self, function: str, *arguments: str, **keywords: Any) -> None:
         self.session.record(call_code(f"mrs.viewer.{function}", "viewer", *arguments, **keywords))
@@ -163,7 +158,7 @@ class Tools(QWidget):
             made.setCheckable(True)
             made.setMinimumWidth(30)
         self.by = combo("How the Outline tool finds the lesion's edge")
-        self.channel = combo("The images that the Outline tool looks at")
+        self.channel = combo("The images that the Outline tool uses")
         self.classes = combo("The class of what you draw next")
         self.by.activated.connect(lambda: self._outliner.choose(by=self.by.currentText()))
         self.channel.activated.connect(self._on_channel)
@@ -173,7 +168,9 @@ class Tools(QWidget):
         self.undo = button("Undo", self._display.undo)
         self.redo = button("Redo", self._session.redo)
         self.fill = button(
-            "Fill between slices", self._fill, "Join the slices on which the lesion is drawn"
+            "Fill between slices",
+            self._fill,
+            "Interpolate the lesion between the slices that you drew on",
         )
         choices, steps = (
             row(self.by, self.channel, self.classes),
@@ -217,7 +214,9 @@ class Tools(QWidget):
     def _take(self, name: str) -> None:
         try:
             if name in ("Brush", "Erase"):
-                layer = outlining.paint_outline(self._display.viewer, self._outliner.class_name)
+                layer = lesion_actions.paint_outline(
+                    self._display.viewer, self._outliner.class_name
+                )
                 layer.mode = "paint" if name == "Brush" else "erase"
                 self._dock.record("paint_outline")
             elif name == "Move":
@@ -244,14 +243,14 @@ class Tools(QWidget):
             self.refresh()
 
     def _fill(self) -> None:
-        outlining.fill_between_slices(self._display, self._dock.lesions.table.chosen)
+        lesion_actions.fill_between_slices(self._display, self._dock.lesions.table.chosen)
         self._dock.record("edit_outline", "mrs.filled_between_slices")
 
 
 def ask_class(parent: QWidget, known: list[str]) -> str:
     name, is_given = QInputDialog.getItem(parent, "Class", "The class of lesion:", known)
     if is_given and is_normal(class_name(name)):
-        raise InputError(f"{name} is no class of lesion. To take a lesion away, delete it")
+        raise InputError(f"{name} is not a class of lesion. To remove a lesion, click Delete")
     return class_name(name) if is_given else ""
 
 
@@ -290,7 +289,9 @@ class Lesions(QWidget):
         )
         made = [*self.buttons.values()]
         rows = row(*made[:3], self.pet), row(*made[3:], self.mm)
-        stack(self, self.table, self.totals, *rows, self.details).setStretchFactor(self.details, 1)
+        layout = stack(self, self.table, self.totals, *rows, self.details)
+        for growing in (self.table, self.details):
+            layout.setStretchFactor(growing, 1)
         self.table.selectionModel().selectionChanged.connect(self._show_details)
         dock.listen(dock.display.mouse.pointed, self._choose_at)
 
@@ -328,13 +329,13 @@ class Lesions(QWidget):
         text = f"{count} lesion{'s' * (count > 1)}, {number(table.totals['volume_ml'])} mL"
         if pet:
             text += f", TLG {number(table.totals[f'{pet}_tlg'])}"
-            text += "" if table.case.channels[pet].unit else ". PET is taken as SUV"
+            text += "" if table.case.channels[pet].unit else ". PET is assumed to be in SUV"
         return f"{text}."
 
     def _choose_at(self, point: Array) -> None:
         if table := self._outliner.table:
-            voxel = np.floor(table.lesions.grid.to_indices(point) + 0.5).astype(int)
-            self.table.choose(table.lesions.number_at(tuple(voxel)))
+            voxel = table.lesions.grid.voxel_at(point)
+            self.table.choose(table.lesions.number_at(voxel) if voxel else 0)
 
     def _go_to(self, index: Any) -> None:
         if table := self._outliner.table:
@@ -348,7 +349,7 @@ class Lesions(QWidget):
             go(grid, grid.to_indices(point))
 
     def _chosen(self) -> list[int]:
-        outlining.lesions_shown(self._dock.session)  # It says so if there are none.
+        lesion_actions.lesions_shown(self._dock.session)  # It says so if there are none.
         if not (chosen := self.table.chosen):
             raise InputError("no lesion is selected; click its row first")
         return chosen

@@ -17,7 +17,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.maps import adc_map, motion_of, register, suv_map, tofts_maps, unregistered
 from napari_mrs.methods import Parameter
 from napari_mrs.pipeline import export_seg
-from napari_mrs.viewer import actions
+from napari_mrs.viewer import map_actions
 from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.messages import ADC_FIELDS, SUV_FIELDS, TOFTS_FIELDS, reported
 from napari_mrs.viewer.session import LABEL_ROLES, Item, Worker, refuse_other_patient
@@ -48,7 +48,7 @@ from .maps_page import (
 
 _B_VALUES = Parameter("the b-values", tuple[float, ...], True, {}, "")
 _PARKER, _FILE = "Parker's population curve", "a table in a file…"
-_DIRECTIONS = ("Right", "Front", "Head")
+_DIRECTIONS = ("Right", "Anterior", "Superior")
 
 
 class MapsDock(Dock):
@@ -67,8 +67,7 @@ class MapsDock(Dock):
         self.jobs = combo()
         self.jobs.addItems([page.title for page in self.pages])
         hint = text_label("To keep a map, select its layer and use File ▸ Save Selected Layers.")
-        foot = row(Progress(worker), self.copy_python)
-        stack(self, self.jobs, scrolling(*self.pages), hint, foot).setContentsMargins(6, 2, 6, 4)
+        self.lay_out(self.jobs, scrolling(*self.pages), hint, progress=Progress(worker))
         self.jobs.currentIndexChanged.connect(self._turn_to_page)
         self.listen(self.session.changed, self._on_session)
         self._on_session()
@@ -126,7 +125,7 @@ class AdcPage(Page):
         self.run(made, partial(self._show, source), "adc = {}", _show_code("adc", source))
 
     def _show(self, source: Layer, adc: Volume) -> None:
-        actions.show_derived(self.display.viewer, adc, source=source)
+        map_actions.show_derived(self.display.viewer, adc, source=source)
         b_values = ", ".join(f"{b:g}" for b in adc.header["b_values"])
         self.message.setText(f"ADC in 10⁻⁶ mm²/s, from b = {b_values}.")
 
@@ -152,11 +151,13 @@ class ToftsPage(Page):
         self.input = LayerChoice(display, is_outline, _PARKER, _FILE)
         self.input.activated.connect(reported(self._on_input))
         self.aif: Path | None = None
-        self.paint = button("Paint", self._paint, "Paint inside an artery, to measure it there")
+        self.paint = button(
+            "Paint", self._paint, "Paint inside an artery, to measure the arterial input function"
+        )
         self.numbers = Numbers(tofts_maps, self.labels)
         self.make = button("Fit the Tofts model", self._make)
         rows = row("Series", self.series), row("Mask", self.where), row("T1 map", self.t1_map)
-        artery = row("Input", self.input, self.paint)
+        artery = row("AIF", self.input, self.paint)
         stack(self, *rows, artery, self.numbers, self.make, self.message)
 
     def clear_patient(self) -> None:
@@ -169,12 +170,12 @@ class ToftsPage(Page):
 
     def _on_input(self) -> None:
         if self.input.chosen == _FILE:
-            self.aif = file_to_open(self, "Open the input function", TABLES)
+            self.aif = file_to_open(self, "Open the arterial input function", TABLES)
             self.input.pick(_FILE if self.aif else None)
             self.input.setToolTip(str(self.aif or ""))
 
     def _paint(self) -> None:
-        self.input.pick(actions.paint_artery(self.display.viewer, self._series()))
+        self.input.pick(map_actions.paint_artery(self.display.viewer, self._series()))
         self.message.setText(
             "Move the frame slider to the bolus, and paint the middle of an artery."
         )
@@ -190,7 +191,7 @@ class ToftsPage(Page):
         )
 
     def _show(self, series: Layer, maps: Mapping[str, Volume]) -> None:
-        actions.show_derived(self.display.viewer, *maps.values(), source=series)
+        map_actions.show_derived(self.display.viewer, *maps.values(), source=series)
         self.message.setText(self._summary(maps["ktrans"].header))
 
     def _summary(self, used: Mapping[str, Any]) -> str:
@@ -200,7 +201,9 @@ class ToftsPage(Page):
             else _PARKER
             for name in used["assumed"]
         ]
-        lines = [f"Input: {used['input_function']}, arriving at {used['arrival_s']:.0f} s."]
+        lines = [
+            f"Arterial input: {used['input_function']}, arriving at {used['arrival_s']:.0f} s."
+        ]
         lines += [f"Assumed: {', '.join(assumed)}."] * bool(assumed)
         if (share := used["saturated_share"]) >= 0.1:
             lines += [f"{share:.0%} of the enhancing voxels are too bright for this TR and T1."]
@@ -222,7 +225,7 @@ class SuvPage(Page):
         self.pet.currentIndexChanged.connect(lambda at: self.dicom.setEnabled(at <= 0))
         self.dicom.replaced.connect(self.numbers.clear)
         self.make = button("Make SUV", self._make)
-        hint = text_label("From DICOM, or from an open image in Bq/mL. What you type wins.")
+        hint = text_label("From DICOM, or from an open image in Bq/mL. Typed values come first.")
         stack(self, hint, row("PET", self.pet), self.dicom, self.numbers, self.make, self.message)
 
     def clear_patient(self) -> None:
@@ -240,9 +243,9 @@ class SuvPage(Page):
 
     def _show(self, pet: Layer | str, suv: Volume) -> None:
         if isinstance(pet, str):
-            actions.show_derived_from_file(self.display, Path(pet), suv)
+            map_actions.show_derived_from_file(self.display, Path(pet), suv)
         else:
-            actions.show_derived(self.display.viewer, suv, source=pet)
+            map_actions.show_derived(self.display.viewer, suv, source=pet)
         self.message.setText("Body-weight SUV.")
 
 
@@ -260,19 +263,21 @@ class RegisterPage(Page):
         self.moving = LayerChoice(display, is_image, usual=self._may_have_moved)
         self.fixed = LayerChoice(display, is_image, usual=self._is_anatomy)
         self.where = LayerChoice(
-            display, is_outline, "all that both show", usual=lambda item: item.role == "mask"
+            display, is_outline, "the whole overlap", usual=lambda item: item.role == "mask"
         )
-        self.shifts = [_spin(200, f"Towards the {name.lower()}") for name in _DIRECTIONS]
-        self.turns = [_spin(45, f"About the axis to the {name.lower()}") for name in _DIRECTIONS]
-        self.match = button("Match", self._match, "Search for the best match, from where it lies")
-        self.reset = button("Reset", self._reset, "Put it back where the scanner had it")
+        self.shifts = [_spin(200, f"Shift along the {name.lower()} axis") for name in _DIRECTIONS]
+        self.turns = [_spin(45, f"Rotate about the {name.lower()} axis") for name in _DIRECTIONS]
+        self.match = button(
+            "Match", self._match, "Register it automatically, starting from where it is now"
+        )
+        self.reset = button("Reset", self._reset, "Go back to the position from the scanner")
         self._start: Volume | None = None  # what the nudge acts on
         self._shown: object = None  # the moving image, as this page last saw or left it
         nudge = QWidget()
         grid = QGridLayout(nudge)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.addWidget(QLabel("Shift, mm"), 0, 1)
-        grid.addWidget(QLabel("Turn about it, °"), 0, 2)
+        grid.addWidget(QLabel("Rotation, °"), 0, 2)
         for at, parts in enumerate(zip(_DIRECTIONS, self.shifts, self.turns, strict=True), 1):
             for column, part in enumerate((QLabel(parts[0]), *parts[1:])):
                 grid.addWidget(part, at, column)
@@ -280,7 +285,7 @@ class RegisterPage(Page):
             spin.valueChanged.connect(reported(self._nudge))
         self.moving.activated.connect(self.refresh)
         rows = row("Move", self.moving), row("Onto", self.fixed), row("Match in", self.where)
-        hint = text_label("Only its position changes. Nudge it by hand, match it, or both.")
+        hint = text_label("Rigid registration. Move the image by hand, click Match, or do both.")
         stack(self, hint, *rows, nudge, row(self.match, self.reset), self.message)
 
     def refresh(self) -> None:
@@ -341,13 +346,13 @@ class RegisterPage(Page):
             return
         if moving is self.moving.layer:
             self._shown = moved
-        actions.replace_image(self.display.viewer, moving, moved)
+        map_actions.replace_image(self.display.viewer, moving, moved)
         # Both must be seen for the match to be judged.
         upper = max((moving, fixed), key=self.display.viewer.layers.index)
         self.display.show_only(moving, fixed)
         upper.opacity = 0.5 if upper.opacity == 1 else upper.opacity
         self.message.setText(
-            "In all, moved {:.1f} mm and turned {:.1f}°.".format(*motion_of(moved))
+            "In total, shifted {:.1f} mm and rotated {:.1f}°.".format(*motion_of(moved))
         )
 
     @staticmethod

@@ -10,9 +10,9 @@ from typing import Any
 import napari.viewer
 import numpy as np
 from napari.layers import Labels, Layer
-from qtpy.QtCore import QEvent, Qt
-from qtpy.QtGui import QGuiApplication, QPainter
-from qtpy.QtWidgets import QBoxLayout, QDockWidget
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QPainter
+from qtpy.QtWidgets import QBoxLayout
 
 from napari_mrs.data import Array
 from napari_mrs.viewer.display import PLANES, SIDES, Display, Gesture, Slice, finish, hex_of
@@ -26,6 +26,8 @@ _PIXELS = {"labels_update", "set_data", "moved", "removed"}
 
 class PlanesDock(Dock):
     """All panes share napari's point as their crosshair, and the tool in hand works in each."""
+
+    repaints_often = True
 
     def __init__(self, viewer: "napari.viewer.Viewer") -> None:
         super().__init__(viewer)
@@ -49,6 +51,7 @@ class PlanesDock(Dock):
             self.on_close.callback(event.disconnect, slot)
         for signal in (self.session.changed, self.session.painted, self.display.mouse.changed):
             self.listen(signal, self._redraw)
+        self.in_front.connect(self._on_visible)
         self.on_close.callback(setattr, self.display.mouse, "has_crosshair", False)
         self._redraw()
 
@@ -64,22 +67,9 @@ class PlanesDock(Dock):
             for pane in self._panes:
                 pane.update()
 
-    def changeEvent(self, event: Any) -> None:
-        frame = self.parent()
-        if event.type() == QEvent.Type.ParentChange and isinstance(frame, QDockWidget):
-            frame.visibilityChanged.connect(self._on_visible)  # Behind a tab it is still "shown".
-        super().changeEvent(event)
-
     def _on_visible(self, is_visible: bool) -> None:
         if self.parent() is not None:
             self.display.mouse.show_crosshair(is_visible)
-
-    def showEvent(self, event: Any) -> None:
-        """Under X11, become a native window, so that a repaint does not redraw the canvas too."""
-        if QGuiApplication.platformName() == "xcb":
-            self.setAttribute(Qt.WidgetAttribute.WA_DontCreateNativeAncestors)
-            self.setAttribute(Qt.WidgetAttribute.WA_NativeWindow)
-        super().showEvent(event)
 
     def paintEvent(self, event: Any) -> None:
         QPainter(self).fillRect(event.rect(), Qt.GlobalColor.darkGray)
@@ -98,7 +88,9 @@ class PlanePane(Pane):
         super().__init__()
         self._display, self._rank = display, rank
         self._gesture: Gesture | None = None
-        self.swap = button("", lambda: display.show_plane(self.across), "Show it in the large view")
+        self.swap = button(
+            "", lambda: display.show_plane(self.across), "Show this plane in the main view"
+        )
         self.swap.setParent(self)
         self.swap.setStyleSheet("background: rgba(0, 0, 0, 160); color: white; padding: 2px 4px")
 

@@ -7,12 +7,12 @@ import numpy as np
 from qtpy.QtGui import QPainter
 
 from napari_mrs.data import Array, Volume
-from napari_mrs.viewer.display import Frame, Slice
+from napari_mrs.viewer.display import CLICK_PIXELS, Frame, Slice, cross
 from napari_mrs.viewer.session import Item, Measured
 from napari_mrs.viewer.widgets import Dock, Pane
 from napari_mrs.volumes import Projection
 
-_REACH_PIXELS, _CLICK_PIXELS = 5, 4
+_REACH_PIXELS = 5
 _DEGREES_A_PIXEL, _DEGREES_A_STEP = 1.0, 15
 _LESION_COLOUR, _CROSS_COLOUR = "#00a828", "#0070ff"
 
@@ -58,7 +58,9 @@ class ProjectionPane(Pane):
         self._marks: Array | None = None
         self._picture = self._edges = np.empty((0, 2, 2))
         self._pressed_at, self._degrees_before, self._is_turning = np.zeros(2), 0.0, False
-        self.setToolTip("Drag to turn it. Click a hot spot to go there")
+        self.setToolTip(
+            "Maximum intensity projection. Drag to rotate it, or click a hot spot to go there"
+        )
         dock.listen(self._outliner.changed, self.follow)
 
     def follow(self) -> None:
@@ -123,8 +125,8 @@ class ProjectionPane(Pane):
         self.draw_image(painter, np.dstack([grey, grey, grey, grey | 255]), *self._lattice, True)
         if self._table is self._outliner.table and self._outliner.is_measured:
             self.draw_lines(painter, self._edges, _LESION_COLOUR, False)
-        arms = np.vstack([np.eye(2), -np.eye(2)])[:, None] * np.c_[[3, 8]] / self.zoom
-        self.draw_lines(painter, self.place_of(self._display.plane[0]) + arms, _CROSS_COLOUR, True)
+        arms = cross(self.place_of(self._display.plane[0]), 3 / self.zoom, 8 / self.zoom)
+        self.draw_lines(painter, arms, _CROSS_COLOUR, True)
         turns = round(self.degrees / 90) % 4
         left, right = ("RL", "AP", "LR", "PA")[turns] if self.degrees % 90 == 0 else ("", "")
         self.draw_sides(painter, "", left, right, title=f"MIP {self.degrees:.0f}°")
@@ -134,7 +136,7 @@ class ProjectionPane(Pane):
 
     def on_drag(self, place: Array) -> None:
         pixels = (place - self._pressed_at)[1] * self.zoom
-        self._is_turning |= abs(pixels) > _CLICK_PIXELS
+        self._is_turning |= abs(pixels) > CLICK_PIXELS
         if self._is_turning:
             self.turn_to(5 * round((self._degrees_before - _DEGREES_A_PIXEL * pixels) / 5))
 

@@ -1,13 +1,14 @@
 """The Spectrum dock: its parts, and keeping each up to date with the session."""
 
+from functools import partial
 from typing import Any, get_args
 
 import napari.viewer
 import numpy as np
 from napari.utils.notifications import show_info
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QGuiApplication, QPainter
-from qtpy.QtWidgets import QFileDialog, QGridLayout, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtGui import QPainter
+from qtpy.QtWidgets import QGridLayout, QSizePolicy, QTabWidget, QWidget
 from superqt.utils import signals_blocked
 
 from napari_mrs.data import Grid
@@ -15,7 +16,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.inspection import Part, Stage
 from napari_mrs.pipeline import open_dimensions
 from napari_mrs.report import save_plot
-from napari_mrs.viewer import actions
+from napari_mrs.viewer import spectrum_actions
 from napari_mrs.viewer.display import GridDrawing
 from napari_mrs.viewer.widgets import (
     OTHER_COLOURS,
@@ -23,6 +24,8 @@ from napari_mrs.viewer.widgets import (
     Progress,
     button,
     combo,
+    file_and_kind_to_save,
+    file_to_save,
     row,
     stack,
     tick_box,
@@ -40,7 +43,7 @@ _VIEWS = {
     "scatter": "Among the training voxels",
     "curve": "DCE or diffusion curve",
 }
-_KINDS = {"SVG picture (*.svg)": ".svg", "PNG picture (*.png)": ".png", "Numbers (*.csv)": ".csv"}
+_PLOT_FILES = "SVG picture (*.svg);;PNG picture (*.png);;Numbers (*.csv)"
 _ALL_VOXELS, _THIS_VOXEL = "Every voxel (*.csv)", "This voxel (*.csv)"
 _STAGES, _PARTS = get_args(Stage), get_args(Part)
 _PANEL_WIDTH = 250
@@ -49,6 +52,8 @@ _WIDE_ENOUGH = 900  # for the table to stand beside the plot, and not among the 
 
 class SpectrumDock(Dock):
     """The voxel under the cursor: its spectrum or curve, its quality, and why it got its class."""
+
+    repaints_often = True
 
     def __init__(self, viewer: "napari.viewer.Viewer") -> None:
         super().__init__(viewer)
@@ -65,19 +70,21 @@ class SpectrumDock(Dock):
             self.views.addItem(name, view)
         self.stages.addItems(_STAGES)
         self.parts.addItems(_PARTS)
-        self.means = tick_box("class means", "The mean ± SD of each class that is painted")
+        self.means = tick_box("class means", "The mean ± SD spectrum of each painted class")
         self.outline = tick_box("grid", "Draw the grid, and the excited box in cyan")
-        self.small = tick_box(
-            "small spectra", "In their voxels, once you zoom in; orange if left out"
-        )
+        self.small = tick_box("small spectra", "Draw each spectrum in its voxel, once you zoom in")
         for tick in (self.means, self.outline, self.small):
             tick.setChecked(True)
         self.unpin = button(
             "Unpin", self.picker.unpin, f"Click a voxel to pin it, or press {PIN_KEY} over it"
         )
-        self.export = button("Export plot…", self._export, "As SVG or PNG, or its numbers")
+        self.export = button(
+            "Export plot…", self._export, "As an SVG or PNG picture, or as numbers in CSV"
+        )
         self.export_table = button("Export table…", self._export_table, "As CSV")
-        self.map_metabolite = button("Map", self._map_metabolite, "The chosen row, as a layer")
+        self.map_metabolite = button(
+            "Map", self._map_metabolite, "Map the selected metabolite over creatine"
+        )
         self._beside, self._has_table = QWidget(), False
         self.tabs = QTabWidget()
         self._lay_out()
@@ -101,15 +108,6 @@ class SpectrumDock(Dock):
         self.listen(self.session.painted, self._on_painted)
         self.on_close.callback(self.display.grid_overlay.draw, GridDrawing())
         self._on_session()
-
-    def showEvent(self, event: Any) -> None:
-        """Under X11, become a native window, so that plotting does not redraw the canvas.
-
-        Without a graphics card, that would take three times as long as the plot itself.
-        """
-        if QGuiApplication.platformName() == "xcb":
-            self.setAttribute(Qt.WidgetAttribute.WA_DontCreateNativeAncestors)
-            self.setAttribute(Qt.WidgetAttribute.WA_NativeWindow)
 
     def paintEvent(self, event: Any) -> None:
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)  # Each new theme takes this off.
@@ -258,7 +256,7 @@ class SpectrumDock(Dock):
         if self.plot.options.view == "spectrum":
             return self.session.case.spectra.grid if self.session.case.spectra else None
         try:
-            return actions.plotter(self.session, self.plot.options.view)[0]
+            return spectrum_actions.plotter(self.session, self.plot.options.view)[0]
         except InputError:
             return None
 
@@ -304,18 +302,9 @@ class SpectrumDock(Dock):
 
     def _export(self) -> None:
         make, code = self.plot.exported()
-        dialog = QFileDialog.getSaveFileName
-        name, kind = dialog(self, "Export the plot", self.plot.options.view, ";;".join(_KINDS))
-        if not name:
-            return
-        # The dialog has asked before replacing a file, but only under the name that it gave.
-        has_suffix = name.lower().endswith(tuple(_KINDS.values()))
-        path = name if has_suffix else name + _KINDS.get(kind, ".svg")
-        self._exporter.run(
-            lambda: save_plot(make(), path, overwrite=has_suffix),
-            lambda saved: show_info(f"Saved {saved}"),
-        )
-        self.session.record(*code, f"mrs.save_plot(plot, {path!r})")
+        if path := file_to_save(self, "Export the plot", self.plot.options.view, _PLOT_FILES):
+            self._exporter.run(lambda: save_plot(make(), path, overwrite=True), _say_saved)
+            self.session.record(*code, f"mrs.save_plot(plot, {str(path)!r})")
 
     def _map_metabolite(self) -> None:
         if not (key := self.plot.table.key):
@@ -328,15 +317,16 @@ class SpectrumDock(Dock):
         if not (inspection and voxel and self.plot.shows_fits):
             raise InputError("there is no fit to export")
         kinds = [_THIS_VOXEL] if self.session.case.is_single_voxel else [_ALL_VOXELS, _THIS_VOXEL]
-        dialog = QFileDialog.getSaveFileName
-        name, kind = dialog(self, "Export the table", "metabolites.csv", ";;".join(kinds))
-        if not name:
-            return
-        has_suffix = name.lower().endswith(".csv")
-        path = name if has_suffix else f"{name}.csv"
-        voxel = voxel if (kind or kinds[0]) == _THIS_VOXEL else None
-        self._exporter.run(
-            lambda: inspection.save_table(path, voxel, overwrite=has_suffix),
-            lambda saved: show_info(f"Saved {saved}"),
+        path, kind = file_and_kind_to_save(
+            self, "Export the table", "metabolites.csv", ";;".join(kinds)
         )
-        self.session.record(self.spectra.code(), f"spectra.save_table({path!r}, {voxel})")
+        if path:
+            voxel = voxel if kind == _THIS_VOXEL else None
+            self._exporter.run(
+                partial(inspection.save_table, path, voxel, overwrite=True), _say_saved
+            )
+            self.session.record(self.spectra.code(), f"spectra.save_table({str(path)!r}, {voxel})")
+
+
+def _say_saved(path: object) -> None:
+    show_info(f"Saved as {path}")

@@ -10,17 +10,17 @@ import numpy as np
 import pyqtgraph as pg
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QColor, QFont
-from qtpy.QtWidgets import QLabel, QLineEdit, QSizePolicy
+from qtpy.QtWidgets import QLabel, QSizePolicy
 
 from napari_mrs.data import WATER_PPM, Plot, Result, Series, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.inspection import Inspection, Part, Stage, VoxelFit, class_words, voxel_name
 from napari_mrs.pipeline import open_dimensions
 from napari_mrs.spectra import PEAKS
-from napari_mrs.viewer import actions
+from napari_mrs.viewer import spectrum_actions
 from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.messages import report, worded
-from napari_mrs.viewer.widgets import Dock, PlotView
+from napari_mrs.viewer.widgets import Dock, PlotView, changing_label
 
 from .spectrum_table import FitTable
 from .spectrum_voxel import PreparedSpectra, VoxelPicker
@@ -56,10 +56,7 @@ class VoxelPlot:
         self.view = SpectrumView(dock.display)
         self.table = FitTable()
         self.table.chosen.connect(self.draw)
-        # A label would lay the window out again at each new text.
-        self.heading = QLineEdit(readOnly=True)
-        self.heading.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.heading.setStyleSheet("background: transparent; border: none; padding: 0")
+        self.heading = changing_label("padding: 0")
         self.options = PlotOptions()
         self.map: Volume | None = None  # whose value the heading gives
         self.ranges: list[Range] = []
@@ -111,7 +108,7 @@ class VoxelPlot:
             raise InputError("there is no plot to export")
         if options.view != "spectrum" or inspection is None:
             line = f"plot = mrs.viewer.voxel_plot(viewer, {voxel}, {options.view!r})"
-            return partial(actions.plotter(self.session, options.view)[1], voxel), [line]
+            return partial(spectrum_actions.plotter(self.session, options.view)[1], voxel), [line]
         if fit := self._fit():
             keys = self._parts(fit)
             line = f"plot = spectra.fit({voxel}).plot({', '.join(map(repr, keys))})"
@@ -171,7 +168,7 @@ class VoxelPlot:
         self._write([*self._describe_voxel(), *notes])
 
     def _draw_explanation(self) -> None:
-        plot = actions.plotter(self.session, self.options.view)[1]
+        plot = spectrum_actions.plotter(self.session, self.options.view)[1]
         if self.picker.voxel is None:
             raise InputError("point at a voxel, or click one to pin it")
         # If each move of the mouse restarted it, nothing would be drawn until the mouse rests.

@@ -11,7 +11,7 @@ from napari_mrs.data import Grid
 from napari_mrs.errors import InputError
 from napari_mrs.pipeline import open_dimensions
 from napari_mrs.spectra import SEQUENCES
-from napari_mrs.viewer import actions
+from napari_mrs.viewer import spectrum_actions
 from napari_mrs.viewer.display import positioned
 from napari_mrs.viewer.messages import reported
 from napari_mrs.viewer.session import call_code, refuse_other_patient
@@ -32,20 +32,24 @@ class ScanTab(QWidget):
         self.entries: dict[str, QComboBox] = {}
         self._opened: object = None
         self._rows: list[QWidget] = []
-        self.water = combo("The unsuppressed scan that corrects eddy currents and weighs the coils")
+        self.water = combo(
+            "The unsuppressed scan that corrects eddy currents and weights the coils"
+        )
         self.water.activated.connect(reported(self._on_water))
         self.facts = text_label()
-        self.basis = combo("The signals that are fitted: simulated for this scan, or your own")
+        self.basis = combo("The basis set of the fit: simulated for this scan, or your own")
         self.basis.activated.connect(reported(self._on_basis))
         self.echo_time, self.box = QLineEdit(placeholderText="not in the file"), QLineEdit()
         self.echo_time.editingFinished.connect(reported(self._on_echo_time))
-        self.box.setToolTip("The excited box: 110x110x36 in mm, or its voxels, 2-11,2-11")
+        self.box.setToolTip(
+            "The excited box: its size in mm (110x110x36), or its voxels (2-11,2-11)"
+        )
         self.box.editingFinished.connect(reported(self._on_box))
         self.drag = button("Drag the excited box", self._arm, "Then drag a rectangle on the grid")
         self.drag.setCheckable(True)
         self._box_row = QWidget()
         stack(self._box_row, row("Box", self.box), self.drag)
-        rows = row("Water", self.water), row("Basis", self.basis), row("TE ms", self.echo_time)
+        rows = row("Water", self.water), row("Basis", self.basis), row("TE, ms", self.echo_time)
         self._stack = stack(self, *rows, self._box_row, self.facts)
         self._stack.addStretch(1)
         dock.viewer.mouse_drag_callbacks.append(self._on_canvas)
@@ -76,7 +80,7 @@ class ScanTab(QWidget):
     def _list(self, dimensions: dict[str, list[str]]) -> None:
         for old in self._rows:
             old.setParent(None)
-        self.entries = {dim: combo(f"The entry along {dim} that is used") for dim in dimensions}
+        self.entries = {dim: combo(f"Which {dim} to use") for dim in dimensions}
         self._rows = [row(dim, entries) for dim, entries in self.entries.items()]
         for at, (dim, entries) in enumerate(self.entries.items()):
             entries.setPlaceholderText("choose one")
@@ -86,7 +90,7 @@ class ScanTab(QWidget):
 
     def _on_entry(self) -> None:
         chosen = {d: e.currentIndex() for d, e in self.entries.items() if e.currentIndex() >= 0}
-        actions.select_spectra(self.display.viewer, **chosen)
+        spectrum_actions.select_spectra(self.display.viewer, **chosen)
         self.session.record(call_code("mrs.viewer.select_spectra", "viewer", **chosen))
 
     def _on_water(self) -> None:
@@ -101,7 +105,7 @@ class ScanTab(QWidget):
     def use_water(self, file: str | bool) -> None:
         if isinstance(file, str):
             refuse_other_patient(Path(file), self.session.case)
-        self.worker.run(*actions.use_water_steps(self.session, file))
+        self.worker.run(*spectrum_actions.use_water_steps(self.session, file))
         self.session.record(f"mrs.viewer.use_water(viewer, {file!r})")
 
     def _show_stated(self) -> None:
@@ -131,7 +135,7 @@ class ScanTab(QWidget):
 
     def _state(self, **fact: Any) -> None:
         try:
-            actions.state(self.display.viewer, **fact)
+            spectrum_actions.state(self.display.viewer, **fact)
         finally:
             self.refresh()
         self.session.record(call_code("mrs.viewer.state", "viewer", **fact))
@@ -169,12 +173,10 @@ class ScanTab(QWidget):
         if not (self.drag.isChecked() and scan and viewer.dims.ndisplay == 2):
             return
         start = end = np.array(event.position[-3:])
-        rows, columns = np.eye(3)[np.arange(3) != self.display.across]
         yield
         while event.type == "mouse_move":
             end = np.array(event.position[-3:])
-            corners = start, start + rows * (end - start), end, start + columns * (end - start)
-            mouse.set_sketch((self.display.across, np.array(corners)))
+            mouse.sketch_rectangle(start, end, self.display.across)
             yield
         mouse.set_sketch(None)
         self.drag.setChecked(False)

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QBrush, QColor
-from qtpy.QtWidgets import QHeaderView, QLineEdit, QTableWidget, QTableWidgetItem, QWidget
+from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
 from napari_mrs.inspection import VoxelFit
-from napari_mrs.viewer.widgets import stack
+from napari_mrs.viewer.widgets import changing_label, stack
 
 _FIRST = "tnaa", "tcho", "tcr", "glx", "ins", "lac", "lipid"
 _FAINT = QColor(140, 140, 140)
 _COLUMNS = {
     "": "Click a row to draw that metabolite. Grey rows were not detected.",
-    "/ tCr": "The ratio of molecules to total creatine, ± its standard deviation",
-    "mM": "Against the water reference",
-    "SD": "The standard deviation of the amount, as a share of it",
+    "/ tCr": "The molar ratio to total creatine, ± its standard deviation",
+    "mM": "The concentration, scaled by the water reference",
+    "SD": "The standard deviation of the fitted amount, in % of it",
 }
 _MM_COLUMN = 2
 
@@ -31,10 +31,8 @@ class FitTable(QWidget):
         self.key = ""
         self._keys: list[str] = []
         self._rows: list[list[QTableWidgetItem]] = []
-        # A label would lay the window out again at each new text.
-        self.heading = QLineEdit(readOnly=True, alignment=Qt.AlignmentFlag.AlignHCenter)
-        self.heading.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.heading.setStyleSheet("background: transparent; border: none; font-weight: bold")
+        self.heading = changing_label("font-weight: bold")
+        self.heading.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         self.cells = QTableWidget(0, len(_COLUMNS))
         for column, (name, tip) in enumerate(_COLUMNS.items()):
             self.cells.setHorizontalHeaderItem(column, heading := QTableWidgetItem(name))

@@ -14,7 +14,7 @@ from napari_mrs.data import Spectra, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.inspection import QUALITY
 from napari_mrs.pipeline import correct, corrections_of
-from napari_mrs.viewer import actions
+from napari_mrs.viewer import spectrum_actions
 from napari_mrs.viewer.messages import reported
 from napari_mrs.viewer.session import call_code
 from napari_mrs.viewer.widgets import Dock, button, combo, row, stack, text_label
@@ -23,7 +23,7 @@ from .spectrum_plot import Range, own_index
 from .spectrum_voxel import PreparedSpectra, Voxel, VoxelPicker
 
 _NONE = "none"
-_HINT = "Or drag across the spectrum. Shift + drag another range for a ratio."
+_HINT = "Or drag across the spectrum to map a ppm range. For a ratio, Shift + drag a second range."
 _USUAL = ("cho/naa", "cho/cr", "naa/cr", "cho", "cr", "naa", "lip", "lac", "ins", "glx")
 
 
@@ -55,7 +55,7 @@ class MapTab(QWidget):
         chosen = reported(lambda: self.choose(self.names.currentText()))
         self.names.activated.connect(chosen)
         names.lineEdit().returnPressed.connect(chosen)
-        self.keep = button("Keep", self._keep, "Leave this map as a layer of its own")
+        self.keep = button("Keep", self._keep, "Keep this map as a layer of its own")
         self.hint = text_label(_HINT)
         stack(self, row(self.names, self.keep), self.hint).addStretch(1)
         # Moves of the mouse that come while the layer is drawn count as one.
@@ -140,7 +140,7 @@ class MapTab(QWidget):
         layer, self._changing = self.layer if self.layer in viewer.layers else None, True
         try:
             if volume:
-                self.layer = actions.show_map(viewer, volume, layer)
+                self.layer = spectrum_actions.show_map(viewer, volume, layer)
                 for other in self.display.layers("spectra", "heatmap", "map"):
                     if other.visible and other is not self.layer:
                         other.visible = False
@@ -184,12 +184,14 @@ class CorrectTab(QWidget):
         self._is_held = False
         self._held_on: Spectra | None = None
         self.whole = QCheckBox("the whole grid")
-        self.whole.setToolTip("Otherwise the voxel that is shown")
+        self.whole.setToolTip("Correct every voxel, and not only the one that is shown")
         self.whole.toggled.connect(self.refresh)
-        self.keep = button("Reject", self._toggle_keep, "Leave it out of every map, or take it in")
-        self.reset = button("Reset", self._reset, "Take the corrections off")
-        phase, shift = map(row, ("Phase °", "Shift ppm"), self.sliders.values())
-        self.hint = text_label("Click a voxel to hold on to it.")
+        self.keep = button(
+            "Reject", self._toggle_keep, "Leave this voxel out of every map, or restore it"
+        )
+        self.reset = button("Reset", self._reset, "Remove the manual corrections")
+        phase, shift = map(row, ("Phase, °", "Shift, ppm"), self.sliders.values())
+        self.hint = text_label("Click a voxel to pin it.")
         stack(self, self.whole, phase, shift, row(self.keep, self.reset), self.hint).addStretch(1)
 
     def refresh(self) -> None:
@@ -213,7 +215,7 @@ class CorrectTab(QWidget):
         return bool(scan and grid and grid.matches(scan.grid))
 
     def _voxel(self) -> Voxel:
-        actions.spectra_of(self.display.viewer)
+        spectrum_actions.spectra_of(self.display.viewer)
         if not (self.picker.voxel and self._points_at_spectra()):
             raise InputError("there is no spectrum in the plot; choose Spectrum under Show")
         return self.picker.voxel
@@ -222,7 +224,7 @@ class CorrectTab(QWidget):
         return bool(self.spectra.inspection and self.spectra.inspection.left_out(voxel))
 
     def _correct(self, voxel: Voxel | None, **correction: Any) -> None:
-        actions.correct(self.display.viewer, voxel, **correction)
+        spectrum_actions.correct(self.display.viewer, voxel, **correction)
         self.session.record(call_code("mrs.viewer.correct", "viewer", str(voxel), **correction))
 
     def _slide(self, name: str) -> None:
@@ -246,7 +248,7 @@ class CorrectTab(QWidget):
         self.refresh()
 
     def _toggle_keep(self) -> None:
-        voxel, scan = self._voxel(), actions.spectra_of(self.display.viewer)
+        voxel, scan = self._voxel(), spectrum_actions.spectra_of(self.display.viewer)
         keep = "no"
         if self._is_left_out(voxel):
             if not self.spectra.inspection.has_signal(voxel):  # type: ignore[union-attr]
@@ -258,12 +260,14 @@ class CorrectTab(QWidget):
     def _reset(self) -> None:
         if not self.whole.isChecked():
             self._correct(self._voxel(), phase_deg=0, shift_ppm=0, keep="auto")
-        elif actions.spectra_of(self.display.viewer).corrections and self._is_sure():
-            actions.clear_corrections(self.display.viewer)
+        elif spectrum_actions.spectra_of(self.display.viewer).corrections and self._is_sure():
+            spectrum_actions.clear_corrections(self.display.viewer)
             self.session.record("mrs.viewer.clear_corrections(viewer)")
 
     def _is_sure(self) -> bool:
-        answer = QMessageBox.question(self, "Reset?", "Take the corrections off every voxel?")
+        answer = QMessageBox.question(
+            self, "Reset?", "Remove the manual corrections of every voxel?"
+        )
         return answer == QMessageBox.StandardButton.Yes
 
 

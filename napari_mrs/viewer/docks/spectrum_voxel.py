@@ -11,13 +11,14 @@ from napari_mrs.data import Grid, Preparation, Spectra
 from napari_mrs.errors import InputError
 from napari_mrs.inspection import Inspection
 from napari_mrs.methods import preparation_parameters
+from napari_mrs.viewer.display import CLICK_PIXELS
 from napari_mrs.viewer.session import MethodChoice, call_code
 from napari_mrs.viewer.widgets import Dock
 
 Settings = dict[str, Any]
 Voxel = tuple[int, ...]
 PIN_KEY = "K"
-_MOST_PINS, _CLICK_PIXELS = 5, 4
+_MOST_PINS = 5
 
 
 class PreparedSpectra:
@@ -64,7 +65,7 @@ class PreparedSpectra:
             if (raw := known) is None:
                 yield (raw := Inspection.of(scan)), {}
             settings = _settings(source)
-            if not (raw.prepared and raw.basis is scan and settings == before):
+            if not (raw.prepared and raw.source is scan and settings == before):
                 inspection = raw.prepared_with(settings, self.session.prepare)
                 if settings and not inspection.prepared:  # The method is for other tissue.
                     inspection, settings = raw.prepared_with({}, self.session.prepare), {}
@@ -113,7 +114,7 @@ class VoxelPicker:
         viewer.cursor.events.position.connect(self._on_cursor)
         viewer.events.mouse_over_canvas.connect(self._on_leave)
         viewer.mouse_drag_callbacks.append(self._on_press)
-        viewer.bind_key(PIN_KEY, lambda _: self.toggle(self._under_cursor()), overwrite=True)
+        dock.bind_key(PIN_KEY, lambda: self.toggle(self._under_cursor()))
         dock.on_close.callback(self._release)
 
     @property
@@ -173,7 +174,7 @@ class VoxelPicker:
         start, voxel = np.array(event.pos), self._under_cursor()
         yield
         while event.type == "mouse_move":
-            if np.abs(event.pos - start).max() > _CLICK_PIXELS:
+            if np.abs(event.pos - start).max() > CLICK_PIXELS:
                 return
             yield
         self.toggle(voxel)

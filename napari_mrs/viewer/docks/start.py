@@ -22,7 +22,7 @@ from napari_mrs.viewer.widgets import (
 _WHAT_OPENS = """Spectra: a single voxel or an MRSI grid, with the T1 or T2 image that it lies on. \
 NIfTI-MRS, DICOM, and the vendors' own files.
 
-Images: PET, T2, ADC and others, as DICOM or NIfTI. Name a NIfTI file by what it holds, such as \
+Images: PET, T2, ADC and others, as DICOM or NIfTI. Name a NIfTI file by its contents, such as \
 pet or adc.
 
 Many cases: a table with a row for each, or a table of spectra.

@@ -382,7 +382,7 @@ def uncertainty_item(result: Result) -> Item:
 
 
 def _part(result: Result, role: ItemRole, array: Array) -> Item:
-    name = f"{role} of {result.name}" + " (model trained on simulated data)" * result.simulated
+    name = f"{role} of {result.name}" + " (simulated data)" * result.simulated
     return Item(name, role, result, array)
 
 

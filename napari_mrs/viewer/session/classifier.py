@@ -70,7 +70,7 @@ class Classifier:
         self._has_strokes = False
 
         session.changed.connect(self._on_session)
-        session.taught.connect(self.follow_strokes)
+        session.training_changed.connect(self.follow_strokes)
         inputs.chosen.connect(self.changed)
         inputs.chosen.connect(self.follow_strokes)
         self.worker.busy_changed.connect(self._on_busy)
@@ -79,7 +79,7 @@ class Classifier:
 
     def close(self) -> None:
         self.session.changed.disconnect(self._on_session)
-        self.session.taught.disconnect(self.follow_strokes)
+        self.session.training_changed.disconnect(self.follow_strokes)
         for worker in (self.worker, self.trainer.worker, self._importer, self._recolourer):
             worker.cancel()
 
@@ -146,7 +146,7 @@ class Classifier:
         """Map the case as the last was, by a model or a method alone, and else by the usual one."""
         self.session.images_to_outline()
         alone = (m for m in self.methods.values() if m.takes == "volumes" and m.labels == "unused")
-        last = self._last_unaided("volumes")
+        last = self._last_automatic("volumes")
         if not self.methods:
             self._finds_when_ready = True
         elif last == "model":
@@ -156,9 +156,9 @@ class Classifier:
         elif choice := last or next((MethodChoice(m.name) for m in alone), None):
             self._fit(choice, replace(self.case(), truth={}))
         else:
-            raise InputError("no method is installed that finds lesions unaided")
+            raise InputError("no method is installed that finds lesions automatically")
 
-    def _last_unaided(self, *takes: str) -> MethodChoice | Literal["model"] | None:
+    def _last_automatic(self, *takes: str) -> MethodChoice | Literal["model"] | None:
         """What made the last map that owes nothing to strokes, if it can map this case too."""
         if (last := self._automatic) is None:
             return None
@@ -176,8 +176,8 @@ class Classifier:
         trained = f"model = {choice.code('train', 'case', order=order)}"
         case_code = self.inputs.case_code(method is None or method.takes == "volumes")
         self.session.record(case_code, trained, *options.code())
-        is_taught = case.truth and (method is None or method.labels != "unused")
-        by: _MappedBy = "strokes" if is_taught else choice
+        from_strokes = case.truth and (method is None or method.labels != "unused")
+        by: _MappedBy = "strokes" if from_strokes else choice
         work = partial(fit_and_map, self._features, choice, case, options)
         self.run(work, partial(self._on_step, case.name, by), failed)
         self._is_extracting = True
@@ -337,7 +337,7 @@ class Classifier:
         if scans != before or case.result:
             self.problem = None
         last, strokes = case.history.last, case.latest("strokes")
-        was_accepted = last and strokes and last.item == strokes.id and not last.teaches
+        was_accepted = last and strokes and last.item == strokes.id and not last.refits
         if scans != before or (self._has_strokes and not had_strokes and not was_accepted):
             self._suggest_method(self._has_strokes)
         self._recolour()
@@ -358,7 +358,7 @@ class Classifier:
 
         try:
             if not self.session.case.made_by:
-                raise InputError("the map was of the scan before this change; classify it again")
+                raise InputError("the scan has changed, so its map was removed; classify it again")
             (self.apply_model if self._mapped_by == "model" else self.classify)(remove_map)
         except InputError as error:
             remove_map(error)
@@ -367,7 +367,7 @@ class Classifier:
         """In a cohort, a case gets the map of its strokes, or else as the last had it, unaided."""
         case = self.session.case
         is_painted = any(item.array.any() for item in case.items("strokes"))
-        last = self._last_unaided("spectra", "volumes")
+        last = self._last_automatic("spectra", "volumes")
         if not (is_other_case and case.cohort_folder and last) or is_painted:
             self.follow_strokes()
         elif not self.session.outline:  # A finished case needs none.

@@ -1,10 +1,8 @@
 """Two open cases as visits of one patient, and the change between them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from psygnal import Signal
@@ -63,10 +61,10 @@ class FollowUp:
         self._session.reopen(self.visits[side])
         self.editing.emit()
 
-    def save_work(self, folder: Path, overwrite: bool) -> Callable[[], Path]:
+    def current_change(self) -> Change:
         if self.change is None or self.is_stale:
             raise InputError("there is no comparison to export yet")
-        return partial(mrs.save, self.change, folder, overwrite=overwrite)
+        return self.change
 
     def _follow(self) -> None:
         pair = _visits_among(self._session.earlier_case, self._session.case)

@@ -34,7 +34,7 @@ class Step:
     item: int  # by id
     before: PackedLabels
     after: PackedLabels
-    teaches: bool  # whether the classifier's map follows it
+    refits: bool  # whether the classifier's map follows it
     note: Any = None  # for the tool that made it, to go on from here
 
 

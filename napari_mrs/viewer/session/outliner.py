@@ -41,7 +41,7 @@ from .workers import Worker
 if TYPE_CHECKING:
     from .session import Session
 
-_REFINING = "finer voxels"
+_REFINING = "change to finer voxels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Measured:
 
 
 @dataclass(frozen=True, eq=False)
-class _InHand:
+class _ActiveLesion:
     """The lesion that the last step began or corrected. A click near it adds to its prompts."""
 
     prompts: Prompts
@@ -70,8 +70,10 @@ class _InHand:
     extent: Box | None
 
 
-# From the outline, the case and the lesion in hand, to the next outline and lesion in hand.
-_Change = Callable[[Volume, Case, _InHand | None], tuple[Result | Volume, _InHand | None]]
+# From the outline, the case and the active lesion, to the next outline and active lesion.
+_Change = Callable[
+    [Volume, Case, _ActiveLesion | None], tuple[Result | Volume, _ActiveLesion | None]
+]
 
 
 class Outliner:
@@ -128,11 +130,11 @@ class Outliner:
 
     def is_near_last(self, point: Array) -> bool:
         """Whether a click here would correct the lesion that the last step began or corrected."""
-        in_hand = self._in_hand
-        return bool(in_hand and in_hand.extent and in_hand.extent.reaches(point))
+        active = self._active
+        return bool(active and active.extent and active.extent.reaches(point))
 
     @property
-    def _in_hand(self) -> _InHand | None:
+    def _active(self) -> _ActiveLesion | None:
         last = self.session.case.history.last
         return last.note if last and self.session.outline else None
 
@@ -204,16 +206,16 @@ class Outliner:
             return
         session, (_, change) = self.session, self._waiting[0]
         shown = session.lesions_shown
-        work = partial(_changed, change, shown, session.images_to_outline(), self._in_hand)
-        self.worker.run(work, partial(self._land, shown), self._fail)
+        work = partial(_changed, change, shown, session.images_to_outline(), self._active)
+        self.worker.run(work, partial(self._keep, shown), self._fail)
 
-    def _land(self, shown: object, outcome: tuple[Volume, _InHand | None] | None) -> None:
+    def _keep(self, shown: object, outcome: tuple[Volume, _ActiveLesion | None] | None) -> None:
         if shown is self.session.lesions_shown:  # Otherwise a brush or a new map came between.
             name, _ = self._waiting.popleft()
             if outcome:
                 self.session.edit(self.session.start_outline(), outcome[0], name, note=outcome[1])
             elif name != _REFINING:
-                self.session.notified.emit("info", "That changed nothing in the outline.")
+                self.session.notified.emit("info", "The outline did not change.")
         self._start_next()
 
     def _fail(self, error: BaseException) -> None:
@@ -285,11 +287,11 @@ def _try_on_a_ball(engine: str) -> None:
 
 
 def _changed(
-    change: _Change, shown: Result | Volume | None, case: Case, in_hand: _InHand | None
-) -> tuple[Volume, _InHand | None] | None:
-    """The outline's next annotation and the lesion in hand, or None if it stays as it is."""
+    change: _Change, shown: Result | Volume | None, case: Case, active: _ActiveLesion | None
+) -> tuple[Volume, _ActiveLesion | None] | None:
+    """The outline's next annotation and the active lesion, or None if it stays as it is."""
     before = blank_outline(case) if shown is None else as_outline(shown)
-    labels, in_hand = change(before, case, in_hand)
+    labels, active = change(before, case, active)
     if labels is before:
         return None
     after = as_annotation(labels)
@@ -297,8 +299,8 @@ def _changed(
         after.array[labels.labels == 0] = 0
     if isinstance(shown, Volume) and after.grid.matches(shown.grid):
         is_same = after.classes == shown.classes and np.array_equal(after.array, shown.array)
-        return None if is_same else (after, in_hand)
-    return after, in_hand
+        return None if is_same else (after, active)
+    return after, active
 
 
 def _fine(outline: Volume, case: Case) -> Volume:
@@ -310,11 +312,11 @@ def _fine(outline: Volume, case: Case) -> Volume:
 
 def _by_box(
     corners: Array, prompts: Prompts, outline: Volume, case: Case, _: object
-) -> tuple[Volume, _InHand]:
+) -> tuple[Volume, _ActiveLesion]:
     start = _fine(without_boxed(outline, case, corners, prompts.name), case)
     prompts = replace(prompts, box=tuple(map(tuple, corners.tolist())))
     outline, extent = prompted(start, case, prompts)
-    return outline, _InHand(prompts, PackedLabels(start), extent)
+    return outline, _ActiveLesion(prompts, PackedLabels(start), extent)
 
 
 def _by_clicks(
@@ -323,8 +325,8 @@ def _by_clicks(
     settings: Prompts,
     outline: Volume,
     case: Case,
-    in_hand: _InHand | None,
-) -> tuple[Volume, _InHand | None]:
+    active: _ActiveLesion | None,
+) -> tuple[Volume, _ActiveLesion | None]:
     for point in points:
         prompts = settings
         if not is_inside:  # It is taken out of whichever class it is in.
@@ -332,21 +334,23 @@ def _by_clicks(
                 continue
             prompts = replace(settings, name=lesion_classes(outline)[value - 1])
         prompts = replace(prompts, name=class_name(prompts.name or lesion_classes(outline)[0]))
-        if in_hand and _goes_on(in_hand, prompts, point, outline):
-            prompts, packed, start = in_hand.prompts, in_hand.start, in_hand.start.unpacked()
+        if active and _corrects_active(active, prompts, point, outline):
+            prompts, packed, start = active.prompts, active.start, active.start.unpacked()
         else:
             packed = PackedLabels(start := _fine(outline, case))
         prompts = prompts.with_click(tuple(point.tolist()), is_inside)
         outline, extent = prompted(start, case, prompts)
-        in_hand = _InHand(prompts, packed, extent)
-    return outline, in_hand
+        active = _ActiveLesion(prompts, packed, extent)
+    return outline, active
 
 
-def _goes_on(in_hand: _InHand, settings: Prompts, point: Array, outline: Volume) -> bool:
-    held = in_hand.prompts
-    name = class_name(held.name or lesion_classes(outline)[0])
-    is_alike = Prompts(name, held.engine, held.channels) == settings
-    return is_alike and in_hand.extent is not None and in_hand.extent.reaches(point)
+def _corrects_active(
+    active: _ActiveLesion, settings: Prompts, point: Array, outline: Volume
+) -> bool:
+    before = active.prompts
+    name = class_name(before.name or lesion_classes(outline)[0])
+    is_alike = Prompts(name, before.engine, before.channels) == settings
+    return is_alike and active.extent is not None and active.extent.reaches(point)
 
 
 def _by_threshold(
@@ -370,7 +374,7 @@ def _by_function(
         if not places:
             return change(labels)
         found = find_lesions(labels)
-        numbers = [found.number_at(_voxel_at(labels, place)) for place in places]
+        numbers = [found.number_at(x) if (x := labels.grid.voxel_at(p)) else 0 for p in places]
         if not all(numbers):
             raise InputError("the lesion has changed since it was chosen; choose it again")
         return change(labels, lesions=numbers)
@@ -379,11 +383,5 @@ def _by_function(
     return with_room(on_its_lesions, start, grids_of(case)), None
 
 
-def _voxel_at(labels: Volume, point: Array) -> tuple[int, ...]:
-    return tuple(np.floor(labels.grid.to_indices(point) + 0.5).astype(int).tolist())
-
-
 def _value_at(labels: Volume, point: Array) -> int:
-    voxel = _voxel_at(labels, point)
-    is_on_grid = all(0 <= at < size for at, size in zip(voxel, labels.grid.shape, strict=True))
-    return int(labels.array[voxel]) if is_on_grid else 0
+    return int(labels.array[voxel]) if (voxel := labels.grid.voxel_at(point)) else 0

@@ -69,7 +69,7 @@ class Session:
 
     changed = Signal()  # once, at the end of each `changing` block
     painted = Signal(Item)  # the outline, the strokes or the mask were edited, in any way
-    taught = Signal()  # and that edit is one which the classifier's map follows
+    training_changed = Signal()  # and that edit is one which the classifier's map follows
     method_chosen = Signal()
     notified = Signal(str, str)  # "info", "warning" or "error", and a message for the user
     reported = Signal(object)  # an error or a warning from work in the background
@@ -90,7 +90,7 @@ class Session:
         self.layer_names: dict[int, str] = {}  # by item's id
         self.plane: tuple[Array, Array] | None = None  # a point on the slice, and its normal
         self._is_changing, self._thread = False, get_ident()
-        self._settled: dict[int, Volume] = {}  # each drawn item as of its last finished edit
+        self._committed: dict[int, Volume] = {}  # each drawn item as of its last finished edit
         self._is_drawn: WeakKeyDictionary[Volume, bool] = WeakKeyDictionary()  # of those
 
     @contextmanager
@@ -104,7 +104,7 @@ class Session:
             yield
             self._load_corrections()
         finally:
-            self._settle()
+            self._commit_new_drawings()
             self._is_changing = False
             self.changed.emit()
 
@@ -227,7 +227,7 @@ class Session:
                 return earlier  # The files of two visits may come in any order.
             why = f"{item.name} {objection.reason}"
             self.notified.emit(
-                "info", f"{why}, so it starts a new case. The earlier one is hidden."
+                "info", f"{why}, so it starts a new case. The earlier case is hidden."
             )
             return OpenCase(doubt="" if objection.is_certain else why)
         return self.case if self.case.by_id else OpenCase()
@@ -332,8 +332,8 @@ class Session:
         """One step, which the classifier does not follow: it would learn its own map."""
         with self.changing():
             item = self.case.latest("strokes") or self.start_strokes(labels.classes)
-            self._settle()
-            self.edit(item, labels, "acceptance", teaches=False)
+            self._commit_new_drawings()
+            self.edit(item, labels, "acceptance", refits=False)
 
     def start_mask(self) -> Item:
         """The case's mask. It is blank if there was none."""
@@ -353,7 +353,7 @@ class Session:
         item = self.start_outline()
         if name is None or class_name(name) in item.classes:
             return item
-        labels = self._settled[item.id]
+        labels = self._committed[item.id]
         classes = lesion_classes(with_class(as_outline(labels), name)[0])
         return self._put(item, replace(labels, classes=(labels.classes[0], *classes)))
 
@@ -386,20 +386,20 @@ class Session:
             self._replace_labels(item)
 
     def edit(
-        self, item: Item, labels: Volume, name: str, teaches: bool = True, note: object = None
+        self, item: Item, labels: Volume, name: str, refits: bool = True, note: object = None
     ) -> Item:
         """Make a drawn item hold `labels`, as one step. They must not be written to afterwards."""
-        before, last = self._settled[item.id], self.case.history.last
+        before, last = self._committed[item.id], self.case.history.last
         packed = last.after if last and last.item == item.id else PackedLabels(before)
-        teaches = teaches and item.role != "outline"
-        self.case.history.add(Step(name, item.id, packed, PackedLabels(labels), teaches, note))
-        return self._save(item, labels, teaches)
+        refits = refits and item.role != "outline"
+        self.case.history.add(Step(name, item.id, packed, PackedLabels(labels), refits, note))
+        return self._save(item, labels, refits)
 
     def is_edited(self, item: Item) -> bool:
         """Whether a brush or a script has written into its array since its last step."""
-        settled = self._settled.get(item.id)
-        is_same_shape = settled is not None and settled.array.shape == item.array.shape
-        return bool(settled and is_same_shape and not np.array_equal(item.array, settled.array))
+        committed = self._committed.get(item.id)
+        is_same_shape = committed is not None and committed.array.shape == item.array.shape
+        return bool(committed and is_same_shape and not np.array_equal(item.array, committed.array))
 
     def edited(self, item: Item) -> None:
         """Make a step of what was written into an item's array. A closed ring is filled."""
@@ -407,7 +407,7 @@ class Session:
         if is_outline:  # The eraser leaves normal tissue, and so does a first stroke all round it.
             np.maximum(after.array, 1, out=after.array)
         if item.role != "strokes" and after.affine is not None:
-            before = np.maximum(self._settled[item.id].array, is_outline)
+            before = np.maximum(self._committed[item.id].array, is_outline)
             axis = axis_along(after.grid, self.plane[1]) if self.plane else 2
             fill_closed_by_stroke(before, after.array, axis, int(is_outline))
         self.edit(item, after, "stroke")
@@ -415,23 +415,23 @@ class Session:
     def undo(self) -> None:
         """Take back the last step on the outline, the strokes or the mask, if there is one."""
         if step := self.case.history.undo():
-            self._save(self.case.by_id[step.item], step.before.unpacked(), step.teaches)
+            self._save(self.case.by_id[step.item], step.before.unpacked(), step.refits)
 
     def redo(self) -> None:
         if step := self.case.history.redo():
-            self._save(self.case.by_id[step.item], step.after.unpacked(), step.teaches)
+            self._save(self.case.by_id[step.item], step.after.unpacked(), step.refits)
 
-    def _save(self, item: Item, labels: Volume, teaches: bool) -> Item:
+    def _save(self, item: Item, labels: Volume, refits: bool) -> Item:
         if folder := self.case.folder:
-            self.autosave.save_labels(item, folder, self._settled[item.id], labels)
+            self.autosave.save_labels(item, folder, self._committed[item.id], labels)
         self.painted.emit(item := self._put(item, labels))
-        if teaches:
-            self.taught.emit()
+        if refits:
+            self.training_changed.emit()
         return item
 
     def _put(self, item: Item, labels: Volume) -> Item:
         """In place if that can be, which spares the layer and the docks an update."""
-        self._settled[item.id] = labels
+        self._committed[item.id] = labels
         is_alike = labels.classes == item.classes and labels.array.dtype == item.array.dtype
         if is_alike and labels.grid.matches(item.value.grid):
             np.copyto(item.array, labels.array)
@@ -440,14 +440,16 @@ class Session:
             self.update(item := replace(item, value=replace(labels, array=array), array=array))
         return item
 
-    def _settle(self) -> None:
+    def _commit_new_drawings(self) -> None:
         drawn = {item.id: item for item in self.case.items(*DRAWN_ROLES)}
-        self._settled = {key: self._settled.get(key) or item.volume for key, item in drawn.items()}
+        self._committed = {
+            key: self._committed.get(key) or item.volume for key, item in drawn.items()
+        }
         self.case.history.keep_only(drawn)
         self.autosave.keep_only(self.items)
 
     def _unless_blank(self, role: ItemRole) -> Volume | None:
-        labels = self._settled.get(item.id) if (item := self.case.latest(role)) else None
+        labels = self._committed.get(item.id) if (item := self.case.latest(role)) else None
         if labels and labels not in self._is_drawn:
             self._is_drawn[labels] = bool(labels.array.max())
         return labels if labels and self._is_drawn[labels] else None

@@ -1,19 +1,17 @@
 """The small pieces that the docks are built from."""
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QAbstractButton,
     QCheckBox,
     QComboBox,
-    QFileDialog,
     QFrame,
     QHBoxLayout,
     QLabel,
+    QLineEdit,
     QMenu,
-    QMessageBox,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -24,7 +22,6 @@ from superqt.utils import signals_blocked
 
 from napari_mrs.viewer.messages import reported
 
-TABLES = "Tables (*.csv *.tsv *.xlsx);;All files (*)"
 _NEXT_STEP = (
     "QPushButton { background: #13795b; color: white } QPushButton:hover { background: #189a73 }"
 )
@@ -96,6 +93,14 @@ def text_label(text: str = "") -> QLabel:
     policy.setHeightForWidth(True)
     label.setSizePolicy(policy)
     return label
+
+
+def changing_label(style: str) -> QLineEdit:
+    """For text that follows the cursor. A label would lay the window out again each time."""
+    line = QLineEdit(readOnly=True)
+    line.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    line.setStyleSheet(f"background: transparent; border: none; {style}")
+    return line
 
 
 def hint_label() -> QLabel:
@@ -183,24 +188,3 @@ def scrolling(*parts: QWidget, growing: QWidget | None = None) -> QScrollArea:
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setMinimumWidth(330)
     return area
-
-
-def file_to_open(parent: QWidget, title: str, kinds: str) -> Path | None:
-    return _chosen(QFileDialog.getOpenFileName(parent, title, "", kinds)[0])
-
-
-def file_to_save(parent: QWidget, title: str, name: str, kinds: str) -> Path | None:
-    return _chosen(QFileDialog.getSaveFileName(parent, title, name, kinds)[0])
-
-
-def folder_to_use(parent: QWidget, title: str) -> Path | None:
-    return _chosen(QFileDialog.getExistingDirectory(parent, title))
-
-
-def may_replace(parent: QWidget, folder: Path) -> bool:
-    answer = QMessageBox.question(parent, "Replace?", f"{folder} holds a result. Replace it?")
-    return answer == QMessageBox.StandardButton.Yes
-
-
-def _chosen(path: str) -> Path | None:
-    return Path(path) if path else None

@@ -10,7 +10,7 @@ from psygnal import SignalInstance
 from qtpy.QtCore import QCoreApplication, QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import (
     QApplication,
-    QHBoxLayout,
+    QDockWidget,
     QMainWindow,
     QMessageBox,
     QProgressBar,
@@ -23,7 +23,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.session import Session, Worker
 
-from .controls import button, text_label
+from .controls import button, row, stack, text_label
 
 _ANSWERED = "napari-mrs may close"
 
@@ -34,6 +34,11 @@ class Dock(QWidget):
     napari takes a closed dock out of its window but leaves it alive, so it must stop listening
     and working. Whatever it starts is therefore undone by a callback in `on_close`.
     """
+
+    # Under X11 such a dock becomes a native window, so that its repaints leave the canvas alone.
+    # Without a graphics card, the canvas takes three times as long as a plot.
+    repaints_often = False
+    in_front = Signal(bool)  # Qt calls a dock "visible" even while it is behind another tab.
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -59,12 +64,27 @@ class Dock(QWidget):
         self.on_close.callback(worker.cancel)
         return worker
 
+    def bind_key(self, key: str, action: Callable[[], object]) -> None:
+        self.viewer.bind_key(key, lambda _: action(), overwrite=True)
+        self.on_close.callback(self.viewer.bind_key, key, None, overwrite=True)
+
+    def lay_out(self, *parts: QWidget, progress: "Progress") -> None:
+        """As a column at the side of the window, between the parts that all such docks have."""
+        foot = row(progress, self.copy_python)
+        stack(self, self.unsaved, *parts, foot).setContentsMargins(6, 2, 6, 4)
+
     def changeEvent(self, event: Any) -> None:
-        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
-            self.on_close.close()
+        if event.type() == QEvent.Type.ParentChange:
+            if isinstance(frame := self.parent(), QDockWidget):
+                frame.visibilityChanged.connect(self.in_front)
+            elif frame is None:
+                self.on_close.close()
         super().changeEvent(event)
 
     def showEvent(self, event: Any) -> None:
+        if self.repaints_often and QApplication.platformName() == "xcb":
+            self.setAttribute(Qt.WidgetAttribute.WA_DontCreateNativeAncestors)
+            self.setAttribute(Qt.WidgetAttribute.WA_NativeWindow)
         if self.window() is not self:
             self.window().installEventFilter(self)
         super().showEvent(event)
@@ -73,7 +93,7 @@ class Dock(QWidget):
         """Ask before the window closes on work that is not saved. One dock asks for all."""
         is_closing = event.type() == QEvent.Type.Close and isinstance(window, QMainWindow)
         if is_closing and not window.property(_ANSWERED):
-            if not self.may_leave("Close all the same, and lose it?"):
+            if not self.may_leave("Close anyway, and lose the unsaved changes?"):
                 event.ignore()
                 return True
             window.setProperty(_ANSWERED, True)
@@ -97,12 +117,12 @@ class Dock(QWidget):
 
     def _show_unsaved(self) -> None:
         problem = self.session.autosave.problem
-        self.unsaved.setText(f"Not saved, and still trying: {problem}")
+        self.unsaved.setText(f"Saving failed, and will be tried again: {problem}")
         self.unsaved.setVisible(bool(problem) and self.unsaved.parent() is not None)
 
     def _copy(self) -> None:
         if not self.session.script:
-            raise InputError("nothing has been done yet that Python could repeat")
+            raise InputError("there is no step to copy as Python yet")
         QApplication.clipboard().setText(self.session.script)
 
 
@@ -137,10 +157,7 @@ class Progress(QWidget):
         super().__init__()
         self._workers: list[Worker] = []
         self.bar, self.cancel = QProgressBar(), QPushButton("Cancel")
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self.bar, 1)
-        row.addWidget(self.cancel)
+        stack(self, row(self.bar, self.cancel))
         policy = self.sizePolicy()
         policy.setRetainSizeWhenHidden(True)
         self.setSizePolicy(policy)

@@ -86,7 +86,7 @@ class Questions(QDialog):
 
     def __init__(self, error: UnstatedError) -> None:
         super().__init__(QApplication.activeWindow())
-        self.setWindowTitle("The file leaves something open")
+        self.setWindowTitle("More information is needed")
         form = QFormLayout(self)
         reason = QLabel(error.problem, wordWrap=True)  # The form itself is the remedy.
         reason.setTextFormat(Qt.TextFormat.PlainText)

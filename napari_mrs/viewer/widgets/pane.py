@@ -119,12 +119,18 @@ class Pane(QWidget):
             _ALIGN.AlignVCenter | _ALIGN.AlignRight: right,
             _ALIGN.AlignTop | _ALIGN.AlignLeft: title,
         }
-        painter.setPen(Qt.GlobalColor.white)
         for where, text in sides.items():
             if text:
-                box = painter.boundingRect(QRectF(self.rect().adjusted(4, 2, -4, -2)), where, text)
-                painter.fillRect(box.adjusted(-3, 0, 3, 0), QColor(0, 0, 0, 160))
-                painter.drawText(box, where, text)
+                self.draw_text(painter, text, where, QColor("white"))
+
+    def draw_text(
+        self, painter: QPainter, text: str, where: Any, colour: QColor, raised: int = 0
+    ) -> None:
+        """At an edge or corner, on a dark ground."""
+        box = painter.boundingRect(QRectF(self.rect().adjusted(4, 2, -4, -2 - raised)), where, text)
+        painter.fillRect(box.adjusted(-3, 0, 3, 0), QColor(0, 0, 0, 160))
+        painter.setPen(colour)
+        painter.drawText(box, where, text)
 
     # The mouse
 

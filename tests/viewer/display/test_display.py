@@ -217,3 +217,22 @@ def test_a_layer_that_is_put_back_returns_to_its_own_patient(model_viewer):
     model_viewer.layers.append(adc)
     assert list(Display.of(model_viewer).session.to_case().channels) == ["t2"]
     assert not adc.visible
+
+
+def test_side_by_side_a_new_result_replaces_the_old_and_takes_no_empty_panel(model_viewer):
+    case, display = mrs.phantoms.prostate(), Display.of(model_viewer)
+    mrs.show(model_viewer, case)
+    result = mrs.apply("sfcm", case)
+    _, old = mrs.show(model_viewer, result)
+    mrs.viewer.show_side_by_side(model_viewer)
+    _, new = mrs.show(model_viewer, mrs.thresholded(result, 0.9))
+    assert (new.visible, display.is_in_view(new), display.is_in_view(old)) == (False, True, False)
+    mrs.viewer.show_side_by_side(model_viewer, False)
+    assert (new.visible, old.visible) == (True, False)
+
+
+def test_a_series_cannot_take_the_layer_of_a_single_image(model_viewer):
+    image = mrs.Volume(np.random.default_rng(0).random((4, 4, 4)), np.eye(4), name="t2")
+    (layer,) = mrs.show(model_viewer, image)
+    with pytest.raises(mrs.InputError, match="a series and a single image"):
+        mrs.viewer.replace_image(model_viewer, layer, mrs.Volume(np.ones((4, 4, 4, 2)), np.eye(4)))

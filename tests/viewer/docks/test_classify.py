@@ -200,9 +200,7 @@ def test_reviewing_a_result(make_dock, prostate, tmp_path, monkeypatch):
     dock.views.boxes["side by side"].setChecked(False)
     assert [layer for layer in display.viewer.layers if layer.visible] == visible
 
-    monkeypatch.setattr(
-        "napari_mrs.viewer.docks.classify_result.folder_to_use", lambda *_: tmp_path
-    )
+    monkeypatch.setattr("napari_mrs.viewer.widgets.file_dialogs.folder_to_use", lambda *_: tmp_path)
     click(outcome.save)
     settle(dock)
     np.testing.assert_array_equal(mrs.load_result(tmp_path / "prostate").labels, result.labels)
@@ -215,7 +213,7 @@ def test_reviewing_a_result(make_dock, prostate, tmp_path, monkeypatch):
     )
 
     mrs.viewer.edit_outline(display.viewer, mrs.only_lesions, 1)
-    monkeypatch.setattr("napari_mrs.viewer.docks.classify_result.may_replace", lambda *_: True)
+    monkeypatch.setattr("napari_mrs.viewer.widgets.file_dialogs.may_replace", lambda *_: True)
     click(outcome.save)
     settle(dock)
     assert len(mrs.load_result(tmp_path / "prostate").lesions) == 1 < len(result.lesions)
@@ -272,7 +270,7 @@ def test_a_table_of_several_classes_keeps_them(make_dock, tmp_path, monkeypatch)
 
     monkeypatch.setattr("napari_mrs.viewer.docks.classify.file_to_open", lambda *_: table)
     monkeypatch.setattr(QInputDialog, "getText", answer)
-    dock.models.train.menu().actions()[0].trigger()
+    choose(dock.models.train, "A cohort table")
     settle(dock)
     assert proposed == ["2=label 2, 4=label 4"]
     assert set(dock.session.result.classes) == {"normal", "rim", "core"}

@@ -1,0 +1,55 @@
+"""Asking the user for a file or a folder."""
+
+import re
+from pathlib import Path
+
+from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from napari_mrs.errors import InputError
+from napari_mrs.io import result_files, safe_name
+
+TABLES = "Tables (*.csv *.tsv *.xlsx);;All files (*)"
+_SUFFIX = re.compile(r"\*(\.[\w.]+)")  # in a dialog's filter, such as "Tables (*.csv)"
+
+
+def file_to_open(parent: QWidget, title: str, kinds: str) -> Path | None:
+    return _chosen(QFileDialog.getOpenFileName(parent, title, "", kinds)[0])
+
+
+def file_to_save(parent: QWidget, title: str, name: str, kinds: str) -> Path | None:
+    """Its name ends as one of the `kinds` does, and the user has agreed to replace any old file."""
+    return file_and_kind_to_save(parent, title, name, kinds)[0]
+
+
+def file_and_kind_to_save(
+    parent: QWidget, title: str, name: str, kinds: str
+) -> tuple[Path | None, str]:
+    typed, kind = QFileDialog.getSaveFileName(parent, title, name, kinds)
+    kind = kind or kinds.partition(";;")[0]
+    if not typed or typed.lower().endswith(tuple(_SUFFIX.findall(kinds))):
+        return _chosen(typed), kind
+    path = Path(typed + _SUFFIX.findall(kind)[0])
+    if path.exists():  # The dialog asked only about the name that was typed.
+        raise InputError(f"{path.name} exists; to replace it, choose it by its full name")
+    return path, kind
+
+
+def folder_for_result(parent: QWidget, name: str) -> Path | None:
+    """A folder of this name, where the user says. They have agreed to replace any old result."""
+    if (place := folder_to_use(parent, f"Where to put the folder for {name}")) is None:
+        return None
+    folder = place / safe_name(name)
+    return folder if not result_files(folder) or may_replace(parent, folder) else None
+
+
+def folder_to_use(parent: QWidget, title: str) -> Path | None:
+    return _chosen(QFileDialog.getExistingDirectory(parent, title))
+
+
+def may_replace(parent: QWidget, folder: Path) -> bool:
+    answer = QMessageBox.question(parent, "Replace?", f"{folder} holds a result. Replace it?")
+    return answer == QMessageBox.StandardButton.Yes
+
+
+def _chosen(path: str) -> Path | None:
+    return Path(path) if path else None
