@@ -192,7 +192,7 @@ def test_the_transform_tool_cannot_move_a_scan(model_viewer, notices):
     (layer,) = mrs.show(model_viewer, anatomy_marked_at([0, 0, 0]))
     layer.affine = [[1, 0, 0, 5], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
     np.testing.assert_allclose(brightest(layer), 0, atol=0.01)
-    assert "position" in notices[-1].message
+    assert "only the picture" in notices[-1].message
 
 
 def test_the_session_follows_what_is_done_to_the_layers(model_viewer):

@@ -164,7 +164,7 @@ def test_the_copied_python_repeats_the_map(make_dock, prostate):
 def test_each_button_says_what_it_lacks(make_dock, notices):
     dock = make_dock()
     for pressed, lack in (
-        (dock.copy_python, "Nothing has been done"),
+        (dock.copy_python, "no step to copy"),
         (dock.classify_button, "Open spectra or images"),
         (dock.brushes.buttons["tumour"], "nothing to paint on"),
         (dock.inputs.fill, "no mask"),
@@ -476,7 +476,7 @@ def test_naparis_own_new_labels_layer_takes_the_strokes(make_dock, prostate, not
 
     viewer.add_labels(blank, scale=t2.scale, translate=t2.translate)
     assert dock.display.latest("strokes") is layer, "a second one displaces no strokes"
-    assert "not learnt from" in notices[-1].message
+    assert "not used for training" in notices[-1].message
 
 
 def test_the_dock_shows_what_a_script_sets(make_dock, prostate):

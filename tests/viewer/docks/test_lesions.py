@@ -334,7 +334,7 @@ def test_each_button_says_what_it_lacks(lesions, notices):
         assert lack in notices[-1].message
     lesions.outliner.click(CENTRES[0], is_inside=False)
     settle(lesions)
-    assert ("changed nothing" in notices[-1].message, lesions.session.outline) == (True, None)
+    assert ("did not change" in notices[-1].message, lesions.session.outline) == (True, None)
     lesions.viewer.layers.clear()
     do(lesions, lesions.tools.buttons["Outline"])
     assert "nothing to outline" in notices[-1].message
