@@ -4,7 +4,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from napari_mrs.data import Case, Result, Volume
+from napari_mrs.data import Case, Result, Volume, simulation_note
 from napari_mrs.errors import InputError
 from napari_mrs.io import check_free, write_table
 from napari_mrs.pipeline import measure, save
@@ -41,8 +41,8 @@ def save_lesions(
     if path.suffix.lower() == ".csv":
         check_free(path, overwrite)
         mark = (
-            {"model": "trained on simulated data"}
-            if labels.simulated and isinstance(labels, Result)
+            simulation_note(labels.simulated, labels.provenance)
+            if isinstance(labels, Result)
             else {}
         )
         rows = [{"case": case.name, **row, **mark} for row in measure(labels, case)]

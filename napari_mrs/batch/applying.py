@@ -106,8 +106,9 @@ def apply_cohort(
     fitted = model_state(model) if isinstance(model, Model) else (order, seed)
     kind = fingerprint(recipe_of(method), names, fitted)
     recipe = kind if isinstance(model, Model) else fingerprint(kind, inputs)
+    shared = recipe if method.learns else kind  # what a result depends on, beside its own case
     stamps = [
-        {"fingerprint": fingerprint(recipe, own), "model_fingerprint": kind} for own in inputs
+        {"fingerprint": fingerprint(shared, own), "model_fingerprint": kind} for own in inputs
     ]
     folders = [output / safe_name(source.name) for source in sources]
 

@@ -9,7 +9,7 @@ from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from napari_mrs.data import Entry, Source, Table, shareable
+from napari_mrs.data import Entry, Source, Table, shareable, simulation_remark
 from napari_mrs.errors import OVERWRITE, InputError
 from napari_mrs.io import read_rows, read_summary, safe_name, stem
 from napari_mrs.parallel import Failure
@@ -26,7 +26,7 @@ def case_row(
     source: Source, folder: Path, failure: Failure | None, numbers: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     summary = {} if failure else read_summary(folder) or {}
-    simulated = ["model trained on simulated data"] if summary.get("simulated") else []
+    simulated = [simulation_remark(True, summary)] if summary.get("simulated") else []
     row = {
         "case": source.name,
         "verdict": summary.get("verdict"),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from napari_mrs.data import Source, Table
+from napari_mrs.data import Source, Table, simulation_note
 from napari_mrs.io import (
     REPORT,
     SUMMARY,
@@ -54,8 +54,7 @@ def write_summaries(
     if any("lesions" in own for own in previews.values()):
         tables.append(LESIONS_TABLE)
         lesions = [
-            {"case": row["case"], **lesion}
-            | ({"model": "trained on simulated data"} if own["simulated"] else {})
+            {"case": row["case"], **lesion} | simulation_note(own["simulated"], own)
             for row in rows
             for own in [previews[row["case"]]]
             for lesion in own.get("lesions", ())

@@ -20,6 +20,7 @@ from napari_mrs.data import (
     is_reserved_column,
     kind_label,
     kinds_named,
+    simulation_note,
 )
 from napari_mrs.errors import InputError
 from napari_mrs.pipeline import as_channel, holds_labels, load_case, opened, own_name
@@ -154,6 +155,6 @@ def _result(result: Result) -> Facts:
         "verdict": f"{result.verdict}. {result.grounds}",
         "left out": _listed(result.left_out_counts),
         **{f"  {name}": text for name, text in result.provenance.get("read_as", {}).items()},
-        "model": "trained on simulated data" if result.simulated else None,
+        **simulation_note(result.simulated, result.provenance),
         "mismatches": "; ".join(result.mismatches),
     }

@@ -48,7 +48,19 @@ from .findings import Evaluation, Findings, Plot, Series, Table
 from .model import Model, Prediction, Samples, Signature, Voxels
 from .palette import class_colours, heatmap, left_out_colour, lesion_colours, unfamiliar_colour
 from .preparation import Preparation
-from .result import CANDIDATE, RESULT_OF, ROLES, UNDETERMINED, AmongTraining, LeftOut, Result, Scans
+from .result import (
+    CANDIDATE,
+    RESULT_OF,
+    ROLES,
+    SIMULATED_SCAN,
+    UNDETERMINED,
+    AmongTraining,
+    LeftOut,
+    Result,
+    Scans,
+    simulation_note,
+    simulation_remark,
+)
 from .spectra import WATER_PPM, Basis, Corrections, Metabolites, Spectra
 from .volume import LESION_A_VALUE, Array, Grid, Identity, Volume
 from .wording import Finding, caveats_in, caveats_of, finding_of, pattern_of
@@ -70,6 +82,7 @@ __all__ = [
     "REGROUPED",
     "RESULT_OF",
     "ROLES",
+    "SIMULATED_SCAN",
     "SPLIT",
     "UNDETERMINED",
     "VANISHED",
@@ -134,6 +147,8 @@ __all__ = [
     "pattern_of",
     "plain_name",
     "shareable",
+    "simulation_note",
+    "simulation_remark",
     "standard_unit",
     "unfamiliar_colour",
 ]

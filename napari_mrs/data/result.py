@@ -15,7 +15,20 @@ from .volume import Array, Grid, Volume
 UNDETERMINED = "undetermined"
 CANDIDATE = "candidate"  # the map of their ranks, and their class in the table of lesions
 RESULT_OF = "result_of"  # in an image's header: the classes of the result that it is part of
+SIMULATED_SCAN = "only_scan_simulated"  # in a result's provenance: its training data are not
 ROLES = "roles"  # in its header too: the role of each class whose name does not imply it
+
+
+def simulation_note(simulated: bool, provenance: Mapping[str, Any]) -> dict[str, str]:
+    """What of a result was simulated, as a table's heading and cell."""
+    if provenance.get(SIMULATED_SCAN):
+        return {"scan": "simulated"}
+    return {"model": "trained on simulated data"} if simulated else {}
+
+
+def simulation_remark(simulated: bool, provenance: Mapping[str, Any]) -> str:
+    """The same in running text. It is empty if nothing was simulated."""
+    return "".join(map(" ".join, simulation_note(simulated, provenance).items()))
 
 
 class LeftOut(IntEnum):
@@ -83,7 +96,7 @@ class Result:
     maps: Mapping[str, Array] = field(default_factory=dict)
     voxels: Table | None = None  #: for spectra, a row for each spectrum
     lesions: Table | None = None  #: the table of `measure`
-    simulated: bool = False  #: whether the model was trained on simulated data
+    simulated: bool = False  #: whether the scan is, or the data that the model learnt from
     mismatches: tuple[str, ...] = ()  #: how the scan differs from the model, if that was allowed
     unchecked: tuple[str, ...] = ()  #: what could not be compared, because a file did not state it
     provenance: Mapping[str, Any] = field(default_factory=dict)  #: method, parameters, versions
@@ -119,5 +132,5 @@ class Result:
 
     def __repr__(self) -> str:
         classified = f"{np.count_nonzero(self.labels)} of {self.labels.size} voxels classified"
-        simulated = "; model trained on simulated data" * self.simulated
+        simulated = f"; {simulation_remark(self.simulated, self.provenance)}" * self.simulated
         return f"<Result {self.name}: {self.verdict}; {classified}{simulated}>"

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Array, Result, Volume, class_roles
+from napari_mrs.data import Array, Result, Volume, class_roles, simulation_note
 from napari_mrs.errors import InputError, about
 
 from . import nifti
@@ -102,7 +102,7 @@ def _write_files(result: Result, folder: Path) -> None:
     write_image("left_out.nii.gz", result.left_out)
     for name, array in result.maps.items():
         write_image(_map_file(name), array)
-    mark = {"model": "trained on simulated data"} if result.simulated else {}
+    mark = simulation_note(result.simulated, result.provenance)
     if result.voxels is not None:
         write_table([row | mark for row in result.voxels], folder / "voxels.csv")
     if result.lesions is not None:
@@ -167,7 +167,9 @@ def _stored_table(path: Path, blank: float | None) -> list[dict[str, Any]] | Non
         return int(cell) if re.fullmatch(r"-?\d+", cell) else float(cell) if cell else blank
 
     def typed(row: Mapping[str, str]) -> dict[str, Any]:
-        return {name: value(name, cell) for name, cell in row.items() if name != "model"}
+        return {
+            name: value(name, cell) for name, cell in row.items() if name not in ("model", "scan")
+        }
 
     if not path.exists():
         return None

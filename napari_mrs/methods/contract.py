@@ -27,6 +27,8 @@ class Method(ABC):
     labels: ClassVar[Literal["required", "naming", "unused"]] = "required"
     #: With ``labels = "unused"``, their names from least to most severe.
     classes: ClassVar[tuple[str, ...]] = ()
+    #: Whether `fit` bears on a case's map. If not, no result speaks of training data.
+    learns: ClassVar[bool] = True
     uses_unlabelled: ClassVar[bool] = False  #: whether "required" `fit` also gets rows labelled -1
     #: A case with more usable voxels is classified on a coarser grid, unless a spacing is set.
     most_voxels: ClassVar[int | None] = None

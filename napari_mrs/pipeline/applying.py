@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_mrs.data import (
     CANDIDATE,
+    SIMULATED_SCAN,
     UNDETERMINED,
     AmongTraining,
     Array,
@@ -127,8 +128,13 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     checksums = (image.identity.frame_of_reference for image in prepared.images.values())
     if frames := set(filter(None, checksums)):
         facts["frame_of_reference_checksums"] = sorted(frames)
-    if why := not allow_mismatch and unverified_acquisition(model.trained_on, prepared.signature):
+    learns = model.method.learns
+    why = unverified_acquisition(model.trained_on, prepared.signature)
+    if why and learns and not allow_mismatch:
         decision, grounds, facts["no_verdict"] = UNDETERMINED, why, why
+    learnt_from_simulation = learns and model.trained_on.simulated
+    if prepared.signature.simulated and not learnt_from_simulation:
+        facts[SIMULATED_SCAN] = True
     checkpoint("Mapping")
     probabilities = prepared.image(probabilities, np.nan)
     maps |= {name: prepared.image(rows, np.nan) for name, rows in prediction.maps.items()}
@@ -142,9 +148,9 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
         verdict=decision,
         grounds=grounds,
         maps=maps,
-        simulated=model.trained_on.simulated,
+        simulated=learnt_from_simulation or prepared.signature.simulated,
         mismatches=tuple(mismatches),
-        unchecked=tuple(unchecked),
+        unchecked=tuple(unchecked) if learns else (),
         provenance=facts,
         roles=model.roles,
         scans=prepared.scans._replace(among_training=_among_training(model, extracted)),

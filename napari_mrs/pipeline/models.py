@@ -62,7 +62,8 @@ def _code_of(cls: type) -> list[Any]:
 
 
 def provenance(model: Model) -> dict[str, Any]:
-    facts = {"channels": model.channels, "seed": model.seed, "training_cases": model.cases}
+    cases = model.cases if model.method.learns else 0
+    facts = {"channels": model.channels, "seed": model.seed, "training_cases": cases}
     if meaning := model.method.index_meaning:
         facts["index_meaning"] = meaning
     return describe_method(model.method) | facts

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import numpy as np
 from markupsafe import Markup
 
-from napari_mrs.data import UNDETERMINED, LeftOut, left_out_colour, pattern_of
+from napari_mrs.data import SIMULATED_SCAN, UNDETERMINED, LeftOut, left_out_colour, pattern_of
 
 from .charts import Line, spectrum_chart, spectrum_thumbnail
 from .lesion_pictures import Key
@@ -158,9 +158,11 @@ def _worded(group: str) -> str:
 
 def _warnings(cases: Sequence[Listed]) -> list[str]:
     warnings = []
-    if any(case.preview.get("simulated") for case in cases):
-        by_model = "The model was trained on simulated data. Do not rely on it for patients."
-        warnings.append("These data are simulated." if cases[0].by == "reader" else by_model)
+    simulated = [case.preview for case in cases if case.preview.get("simulated")]
+    if not all(preview.get(SIMULATED_SCAN) for preview in simulated):
+        warnings.append("The model was trained on simulated data. Do not rely on it for patients.")
+    elif simulated:
+        warnings.append("These data are simulated.")
     remarked = [
         [
             remark

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import Array, LeftOut, Result
+from napari_mrs.data import SIMULATED_SCAN, Array, LeftOut, Result
 from napari_mrs.spectra import RATIOS
 
 from .case_pages import finding, thumbnail
@@ -46,7 +46,9 @@ def preview_of(subject: Subject, with_picture: bool = True) -> Preview:
     if result and result.voxels is not None:
         preview["numbers"] = _of_spectra(result) | preview["numbers"]
         preview |= _spectra(result)
-    return preview | {"simulated": result.simulated if result else subject.simulated}
+    if result and SIMULATED_SCAN not in result.provenance:
+        return preview | {"simulated": result.simulated}
+    return preview | dict.fromkeys(("simulated", SIMULATED_SCAN), bool(result) or subject.simulated)
 
 
 def _of_spectra(result: Result) -> dict[str, Any]:

@@ -52,6 +52,7 @@ class CholineToNaaIndex(Method):
     name = "cni"
     takes = "spectra"
     labels = "unused"
+    learns = False
     classes = ("normal", "tumour")
     index_meaning = (
         "CNI, the choline-to-NAA index, is how far a voxel's choline exceeds what its NAA predicts "

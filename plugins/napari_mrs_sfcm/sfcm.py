@@ -83,6 +83,7 @@ class Sfcm(Method):
     name = "sfcm"
     takes = "volumes"
     labels = "unused"
+    learns = False
 
     scope: Literal["lesions", "organ"] = "lesions"
     tissue: TissueName = "auto"

@@ -36,6 +36,7 @@ class SfcmSvm(Sfcm):
     """
 
     name = "sfcm-svm"
+    learns = True
 
     cost: Annotated[float | None, {"min": 0.001, "max": 1e9}] = 10.0
 

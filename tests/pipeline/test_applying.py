@@ -1,5 +1,6 @@
 """From cases to results: geometry, labels, safe defaults and the verdict."""
 
+import re
 from dataclasses import replace
 
 import nibabel as nib
@@ -398,3 +399,32 @@ def test_a_spectrum_is_not_normal_when_the_grades_together_are_likelier():
     (row,) = result.voxels
     ratio = mrs.metabolite_maps(cohort[0].spectra)["tcho_tnaa"].array.item()
     assert (row["tcho_tnaa"], row["tcho_tnaa_bound"]) == (pytest.approx(ratio, abs=1e-5), 0)
+
+
+@pytest.mark.parametrize("method", ["cni", "sfcm"])
+def test_a_method_that_learns_nothing_speaks_of_no_training(method, brain, tmp_path):
+    """Each case is on its own, so one that is simulated, or states more, changes no other."""
+    if method == "cni":
+        unstated = replace(brain.spectra, simulated=False, echo_time=None)
+        cases = [mrs.Case("real", unstated), mrs.Case("made", brain.spectra)]
+    else:
+        pet = replace(hot_case().channels["pet"], simulated=True)
+        cases = [hot_case("real"), mrs.Case("made", channels={"pet": pet})]
+    mrs.apply_cohort(method, cases[:1], tmp_path)
+    rows = mrs.apply_cohort(method, cases, tmp_path)
+    assert [row["remarks"] for row in rows] == ["", "scan simulated"]
+    assert [row["verdict"] for row in rows] == ["tumour", "tumour"]
+    real, made = (mrs.load_result(tmp_path / name) for name in ("real", "made"))
+    assert not real.simulated and made.volume("labels").simulated
+    assert repr(made).endswith("; scan simulated>")
+    for file in (*tmp_path.rglob("*.csv"), *tmp_path.rglob("*.html")):
+        text = re.sub(r'base64,[^"]*', "", file.read_text("utf-8"))
+        assert not re.search(r"trained|training|fitted to \d", text), file
+        is_marked = re.search("are simulated|[, ]simulated$|scan simulated", text, re.M)
+        assert bool(is_marked) == (file.parent.name != "real"), file
+
+
+def test_a_model_of_real_scans_says_that_a_scan_is_simulated():
+    pet = replace(hot_case().channels["pet"], simulated=True)
+    result = mrs.apply(mrs.train(Threshold, [hot_case()]), mrs.Case(channels={"pet": pet}))
+    assert repr(result).endswith("; scan simulated>")
