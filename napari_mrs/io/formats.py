@@ -274,10 +274,29 @@ def read_water(path: Path, scan: Spectra) -> Spectra:
             raise InputError("a water reference must be a FID; found an image or processed spectra")
         water = sorted_transients(water)
         water = water.water or water  # A scan that holds a reference stands for it.
-        if water.shape[:3] != scan.shape[:3]:
-            raise InputError(f"the water reference has {water.grid}, but the scan {scan.grid}")
+        _check_same_voxels(water, scan)
     # One peak cannot show whether bare columns need conjugating, so follow the scan.
     if scan.header.get("Conjugated") and water.header.get("Conjugated") is False:
         assert water.fid is not None
         water = replace(water, fid=water.fid.conj())
     return replace(water, name=stem(path))
+
+
+def _check_same_voxels(water: Spectra, scan: Spectra) -> None:
+    """The water of another scanner, voxel or patient would give plausible, wrong mM."""
+    if water.mhz and scan.mhz and abs(water.mhz / scan.mhz - 1) > 0.01:
+        raise InputError(
+            f"the water reference is at {water.mhz:.1f} MHz, but the scan at {scan.mhz:.1f} MHz"
+        )
+    grid, own = water.grid, scan.grid
+    are_placed = grid.affine is not None and own.affine is not None
+    if grid.shape != own.shape or (are_placed and abs(grid.voxel_ml / own.voxel_ml - 1) > 0.05):
+        raise InputError(f"the water reference has {grid}, but the scan {own}")
+    if are_placed:
+        # Of each end, since a grid may be stored in another order.
+        ends = np.outer([0, 1], np.subtract(own.shape, 1))
+        apart = np.linalg.norm(grid.to_ras(ends) - own.to_ras(ends), axis=1).max()
+        if apart > own.spacing.min() / 2:
+            raise InputError(
+                f"the water reference lies {apart:.0f} mm from the scan; give that of its voxel"
+            )

@@ -1,5 +1,7 @@
 """What every reader ends in: positions, stated values, water files and checks of the signal."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -131,6 +133,24 @@ def test_a_water_file_that_cannot_serve_is_named(tmp_path):
     ]:
         with pytest.raises(mrs.InputError, match=reason):
             mrs.read(scan, water=water)
+
+
+@pytest.mark.parametrize(
+    ("factor", "size", "shift", "reason"),
+    [
+        (1.037, 1, 0, r"is at \S+ MHz, but the scan at"),
+        (1, 0.9, 0, "has 1 × 1 × 1 voxels of .* but the scan"),
+        (1, 1, 40, "lies 40 mm from the scan"),
+    ],
+)
+def test_the_water_of_another_voxel_is_refused(factor, size, shift, reason, tmp_path):
+    scan = mrs.read(path := files.rda(tmp_path))
+    affine = scan.affine @ np.diag([size, size, size, 1])
+    affine[0, 3] += shift
+    other = mrs.save(replace(scan, mhz=factor * MHZ, affine=affine), tmp_path / "other.nii")
+    with pytest.raises(mrs.InputError, match=reason):
+        mrs.read(path, water=other)
+    assert mrs.read(path, water=mrs.save(scan, tmp_path / "same.nii")).water
 
 
 def test_a_whole_scan_given_as_water_lends_its_reference(tmp_path):
