@@ -25,6 +25,7 @@ Inputs = Annotated[
 File = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The NIfTI file to write.")]
 Mask = Annotated[Path | None, Option(metavar="FILE", help="The region to analyse.")]
 
+_PLOT = "fit.png"
 _ASSUMED = {
     "relaxivity": "a relaxivity of {:g} /(mM s)",
     "haematocrit": "a haematocrit of {:g}",
@@ -181,7 +182,7 @@ def metabolites(
     A grid gives a table and maps. A single voxel gives a table and a plot of its fit.
     """
     from napari_mrs.inspection import VoxelFit, fit_in_words, metabolite_table
-    from napari_mrs.io import write_table
+    from napari_mrs.io import publish, staging, write_table
 
     inputs, table = [spectra, basis, mask, stated.get("water")], output / "metabolites.csv"
     _check([], inputs, overwrite, table)
@@ -196,20 +197,32 @@ def metabolites(
     scan = _spectra(spectra, stated)
     clean = _prepared(scan, mask, settings | {"basis": basis, "sequence": sequence})
     maps, others = mrs.metabolite_maps(clean, **assumed), ""
-    if scan.grid.shape != (1, 1, 1):
-        # A user's basis names some of the maps, but only their letters and digits are kept.
-        paths = {output / f"{key}.nii.gz": volume for key, volume in maps.items()}
-        _check(paths, inputs, overwrite)
-        for path, volume in paths.items():
-            mrs.save(volume, path, overwrite=True)
-        others = ", and a map of each column"
-    elif clean.spectrum.any():
-        _check([], inputs, overwrite, picture := output / "fit.png")
-        fit = VoxelFit.of(scan, clean, (0, 0, 0), scan.name + " (simulated)" * scan.simulated)
-        others = f" and {mrs.save_plot(fit.plot(), picture, overwrite=True)}"
-    write_table(metabolite_table(maps, clean), table)
+    with staging(output) as aside:
+        write_table(metabolite_table(maps, clean), (draft := aside / "fit") / table.name)
+        if scan.grid.shape != (1, 1, 1):
+            # A user's basis names some of the maps, but only their letters and digits are kept.
+            for key, volume in maps.items():
+                mrs.save(volume, draft / f"{key}.nii.gz")
+            others = ", and a map of each column"
+        elif clean.spectrum.any():
+            fit = VoxelFit.of(scan, clean, (0, 0, 0), scan.name + " (simulated)" * scan.simulated)
+            others = f" and {output / mrs.save_plot(fit.plot(), draft / _PLOT).name}"
+        old = _files_of_fit(table)
+        _check([], inputs, overwrite, *old, *(output / file.name for file in draft.iterdir()))
+        publish(draft, output, old, last=table.name)
     print(*fit_in_words(maps, clean), sep="\n")
     print(f"Wrote {table}{others}")
+
+
+def _files_of_fit(table: Path) -> list[Path]:
+    """What an earlier fit wrote. Left beside a new table, it would pass for the new scan's."""
+    from napari_mrs.io import read_rows
+
+    if not table.exists():
+        return []
+    keys = [column.removesuffix("_sd") for column in read_rows(table)[0] if column.endswith("_sd")]
+    names = {f"{key}{end}.nii.gz" for key in keys for end in ("", "_sd", "_bound")}
+    return [file for file in table.parent.iterdir() if file.name in {*names, _PLOT, table.name}]
 
 
 @app.command()

@@ -3,6 +3,7 @@ from .atomic import PARTIAL_PREFIX as PARTIAL_PREFIX
 from .atomic import check_free as check_free
 from .atomic import publish as publish
 from .atomic import replacing as replacing
+from .atomic import staging as staging
 from .basis import read_basis as read_basis
 from .change_folder import CHANGE_SUMMARY as CHANGE_SUMMARY
 from .change_folder import change_files as change_files

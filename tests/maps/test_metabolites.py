@@ -189,6 +189,14 @@ def test_the_commands_print_a_single_voxel(voxel, tmp_path):
     assert written.array == pytest.approx(expected.array) and written.unit == "mM"
     assert written.header["water_scaling"]["water_t2"] == 0.08
 
+    # Nothing of the scan that is replaced stays, and the user's own files do.
+    (tmp_path / "grid/t2.nii.gz").touch()
+    run("map", "metabolites", path, "-o", tmp_path / "grid", "--overwrite")
+    left = {path.name for path in (tmp_path / "grid").iterdir()}
+    assert left == {"metabolites.csv", "fit.png", "t2.nii.gz"}
+    run("map", "metabolites", pair, "-o", tmp_path / "grid", "--overwrite")
+    assert not (tmp_path / "grid/fit.png").exists()
+
     model = mrs.train("smm", phantoms.single_voxels(counts=(6, 6, 6)))
     assert ratio in run(
         "apply", mrs.save(model, tmp_path / "m.mrsmodel"), path, "-o", tmp_path / "a"
