@@ -13,7 +13,7 @@ import napari_mrs as mrs
 import spectra_files
 from dicom_images import classic, noise, pet, saved
 from napari_mrs.cli.options import command_line
-from napari_mrs.data import Entry
+from napari_mrs.data import Entry, shareable
 from spectra_files import DWELL, IDENTITY, MHZ, WRITERS
 from toys import Threshold, hot_case, oblique
 
@@ -64,7 +64,7 @@ def test_no_output_holds_identity(write, tmp_path, caplog, capfd):
         assert not [word for word in IDENTITY if re.search(rf"(?<![\d.]){word}", text)]
 
 
-@pytest.mark.parametrize("heading", ["MRN", "Patient ID"])
+@pytest.mark.parametrize("heading", ["MRN", "Patient ID", "Patienten-Nr.", "ID del paciente"])
 def test_outputs_hold_no_path_and_no_identifying_column(heading, tmp_path, caplog):
     rows = [f"case,{heading},Surname,Date of birth,site,pet,truth"]
     for number, mrn in enumerate(("7700123", "7700123", "7700456", "7700789")):
@@ -89,6 +89,18 @@ def test_outputs_hold_no_path_and_no_identifying_column(heading, tmp_path, caplo
             assert not re.search(f"secret|7700|1907-|{re.escape(tmp_path.name.lower())}", text), (
                 file
             )
+
+
+def test_notes_that_identify_are_known_by_their_usual_headings():
+    identifying = (
+        "Patient surname; Patient's last name; Pt name; Patient initials; Patient DOB; Telephone; "
+        "E-mail address; Name, Vorname; Nachname; Geburtsdatum; Geb.-Dat.; Fallnummer; Achternaam; "
+        "Prénom; Nom du patient; Date de naissance; Téléphone; Apellidos; Fecha de nacimiento; "
+        "Data de nascimento; Cognome; Data di nascita"
+    )
+    harmless = "age; sex; site; pT; Gleason; scanner name; Diagnose; birth weight; nominal dose"
+    notes = dict.fromkeys(f"{identifying}; {harmless}".split("; "), "x")
+    assert list(shareable(mrs.Case(notes=notes))[1]) == harmless.split("; ")
 
 
 @pytest.mark.parametrize("sequence", ["/usr/g/research/jsmith/probe-p", r"%Seq%\jsmith\probe-p"])

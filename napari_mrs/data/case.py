@@ -17,10 +17,24 @@ from .volume import Volume
 
 _OF_SPECTRA = ("mhz", "dwell", "echo_time", "water", "excited")
 
-_RECORD_NUMBER = "mrn|(medicalrecord|mrn|hospital|nhs|chart)(id|no|nr|number)"
-_IDENTIFYING = (
-    "id|(patients?|first|last|sur|full|family|given|fore)?name|initials|dob|.*birth(date|day)?"
-    "|accession(id|no|nr|number)?|ssn|address|(post|zip)code|phone(number)?|email"
+# Headings without their spaces and accents, in English, German, Dutch, French, Spanish, Portuguese
+# and Italian: a clinic's list keeps the headings of its own records.
+_PERSON = "(patient|subject|participant|pat|subj)s?|patienten|paciente|paziente|proband(en)?"
+_NUMBER = "id|no|nr|num|number|nummer|numero|code"
+_PATIENT = re.compile(
+    f"({_PERSON})({_NUMBER}|name)?|({_NUMBER})(du|del|do)?({_PERSON})|pt({_NUMBER}|name)"
+    f"|pid|mrn|ipp|nhc|(medicalrecord|mrn|hospital|nhs|chart)({_NUMBER})"
+)
+_NAME = (
+    "(first|middle|last|sur|full|family|given|fore|maiden|vor|nach|familien)?names?"
+    "|(voor|achter)?naam|(pre|cog|sobre)?nom(e|bre)?|apellidos?"
+)
+_IDENTIFYING = re.compile(
+    f"({_PERSON}|pt)?(id|({_NAME})+|initial(s|en|es)|dob|address?e?|(tele)?(ph|f)one?({_NUMBER})?"
+    f"|mobile|email(address)?)((du|del|do)?({_PERSON}))?"
+    "|.*(birth(date|day)?|geburt(sdatum|stag)?|gebdat(um)?|geboortedatum|naissance|nacimiento"
+    f"|nascimento|nascita)|(accession|fall|insurance|socialsecurity)({_NUMBER})|accession"
+    "|ssn|bsn|(post(al)?|zip)code"
 )
 
 
@@ -148,17 +162,18 @@ def patient_key(patient: str) -> str:
 
 def means_patient(heading: str) -> bool:
     """Taken for a note, a patient column under another name would let patients cross folds."""
-    name = re.sub(r"[\W_]", "", plain_name(heading))
-    person = "(patient|subject|participant|pat|subj)s?(id|no|nr|number|name|code)?"
-    return bool(re.fullmatch(f"{person}|pid|{_RECORD_NUMBER}", name))
+    return bool(_PATIENT.fullmatch(_letters(heading)))
+
+
+def _letters(heading: str) -> str:
+    return re.sub(r"[\W_]", "", normalize("NFKD", heading).lower())
 
 
 def shareable(source: Source) -> tuple[str, dict[str, str]]:
     """The patient and the notes of a case as outputs show them, with no one's identity."""
 
     def identifies(heading: str) -> bool:
-        name = re.sub(r"[\W_]", "", plain_name(heading))
-        return means_patient(heading) or bool(re.fullmatch(_IDENTIFYING, name))
+        return means_patient(heading) or bool(_IDENTIFYING.fullmatch(_letters(heading)))
 
     notes = {heading: note for heading, note in source.notes.items() if not identifies(heading)}
     return source.patient_code or source.patient, notes
