@@ -194,13 +194,25 @@ def _stored(kind: str, given: Folders, sources: Sequence[Source]) -> dict[str, d
         folder = Path(name).expanduser().absolute()
         paths = {source.name: folder / safe_name(source.name) for source in sources}
         if kind == "result":
-            paths = {case: path for case, path in paths.items() if read_summary(path)}
+            summaries = {case: own for case, p in paths.items() if (own := read_summary(p))}
+            _check_one_model(folder, summaries)
+            paths = {case: paths[case] for case in summaries}
         else:
             paths = {c: file for c, p in paths.items() if (file := p / "truth.nii.gz").exists()}
         if not paths:
             raise InputError(f"{folder} holds no {kind} of any case of the cohort")
         readers[kind if number == 1 else f"{kind}_{number}"] = paths
     return readers
+
+
+def _check_one_model(folder: Path, summaries: Mapping[str, Mapping[str, Any]]) -> None:
+    """A run with `overwrite` leaves the folders of cases that were not in its cohort."""
+    cases = {own.get("model_fingerprint"): case for case, own in summaries.items()}
+    if len(examples := [case for model, case in cases.items() if model]) > 1:
+        raise InputError(
+            f"{folder} holds results of different models, as those of {examples[0]} and "
+            f"{examples[1]} are; map the whole cohort with one"
+        )
 
 
 def _chosen(channels: Names, sources: Sequence[Source]) -> list[str]:

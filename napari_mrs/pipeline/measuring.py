@@ -47,6 +47,7 @@ from .cases import Scan, as_source, check_one_examination, load_case
 from .channels import as_channel
 from .labels import VALUE_NAMES, check_placed, overlap, whole_numbers
 
+_SAMPLED = 40_000  # voxels, to judge a unit by
 _STATE_ROLES = Remedy("order", "list them with {}, the normal one first")
 
 
@@ -282,10 +283,15 @@ def _check_same_place(outline: Grid, grids: Sequence[Grid]) -> None:
 
 
 def _is_suv(name: str, image: Volume) -> bool:
-    """Whether it is PET in some SUV. One that states no unit is taken to be."""
+    """Whether it is PET in some SUV. One that states no unit is, unless it is far too high."""
     channel = Channel.named(name, image.unit)
     is_pet = channel.kind == "pet" and image.header.get("modality") not in ("CT", "MR")
-    return re.match("su[vl]", channel.unit, re.I) is not None if channel.unit else is_pet
+    if channel.unit:
+        return re.match("su[vl]", channel.unit, re.I) is not None
+    # In Bq/mL or counts most of the body is over 100; in SUV, at most the urine is.
+    step = max(round((image.array.size / _SAMPLED) ** (1 / 3)), 1)
+    some = image.array[::step, ::step, ::step]
+    return is_pet and bool((some > 100).sum() <= (some > 0).sum() / 20)
 
 
 def is_ratio(name: str) -> bool:

@@ -111,3 +111,21 @@ def test_the_public_sarcomas_give_their_published_figures_in_any_order(data, tmp
         rows = mrs.measure_cohort(cohort, tmp_path, channels=channels, overwrite=True)
         found = [row[name] for row in rows for name in ("volume_ml", "pet_max", "pet_mean")]
         assert found == pytest.approx([366.1, 7.91, 2.56, 54.3, 21.68, 7.37], rel=2e-3)
+
+
+def test_the_results_of_two_models_are_not_one_reader(cohort, tmp_path):
+    mrs.apply_cohort(Threshold, cohort, maps := tmp_path / "maps")
+    mrs.apply_cohort("sfcm", mrs.read_cohort(cohort)[:2], maps, overwrite=True)
+    with pytest.raises(mrs.InputError, match="different models, as those of p1 and p2"):
+        mrs.measure_cohort(cohort, tmp_path / "out", results=maps)
+
+
+@pytest.mark.parametrize(("factor", "is_suv"), [(1, True), (15, True), (3100, False)])
+def test_pet_in_an_unstated_bq_per_ml_is_not_called_suv(factor, is_suv, tmp_path):
+    case = hot_case()
+    pet = case.channels["pet"]
+    padded = replace(pet, array=np.pad(pet.array * factor, (0, 40)), unit=None)
+    (row,) = mrs.measure_cohort([replace(case, channels={"pet": padded})], tmp_path)
+    assert row["pet_max"] == pytest.approx(factor * pet.array.max())
+    assert ("pet_tlg" in row) == is_suv
+    assert ("SUVmax" in (tmp_path / "reports/hot/truth.html").read_text("utf-8")) == is_suv
