@@ -35,6 +35,7 @@ def grid_case():
     spectra = replace(case.spectra, fid=fid, maps={}, excited=None, water=None)
     truth = case.truth["truth"].array
     voxels = {"normal": np.argwhere(truth == 1)[::9], "high": np.argwhere(truth == 3)}
+    voxels = {name: np.add(at, (len(truth), 0, 0)) for name, at in voxels.items()}  # not at a face
     return mrs.Case("grid", spectra=spectra, anatomy=case.anatomy), spectra.grid, voxels
 
 
@@ -130,7 +131,7 @@ def saving(viewer, grid, voxel):
 
 
 def next_case(viewer, table):
-    """Median seconds to the next case, nearly all of it napari's updating of seven layers."""
+    """Median seconds to the next case, most of it napari's updating of seven layers."""
     viewer.layers.clear()
     cohort, times = dock(viewer, "Cohort"), []
     cohort.open(table)

@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import napari.viewer
 from qtpy.QtCore import Qt
@@ -21,6 +22,7 @@ from napari_mrs.viewer.session import (
     Item,
     MethodChoice,
     annotations_code,
+    call_code,
     entry_items,
     load_labels,
     stated_order,
@@ -246,14 +248,15 @@ class Scoring(QWidget):
         cohort, cohort_code = self._cohort()
         kind, name = self.task.currentText().split(maxsplit=1)
         output = str(folder)
+        choice, order = self.session.method_choice, self.session.classes
+        if self.session.annotations and not self.against.currentIndex():
+            order = stated_order(order, self.session.annotations.cohort)
         if kind == "study":
-            code = f"mrs.run_study({name!r}, cohort, {output!r})"
-            work = partial(_study, name, cohort, folder)
+            options = {"order": order} if order else {}
+            code = call_code("mrs.run_study", repr(name), "cohort", repr(output), **options)
+            work = partial(_study, name, cohort, folder, **options)
         else:
-            choice, order = self.session.method_choice, self.session.classes
             choice = choice if choice and choice.name == name else MethodChoice(name)
-            if self.session.annotations and not self.against.currentIndex():
-                order = stated_order(order, self.session.annotations.cohort)
             code = choice.code("evaluate", "cohort", order=order, output=output)
             work = partial(_evaluate, choice, cohort, order, folder)
         self.session.record(f"cohort = {cohort_code}", code)
@@ -296,8 +299,8 @@ def _evaluate(
     return folder
 
 
-def _study(name: str, cohort: Callable[[], Cohort], folder: Path) -> Path:
+def _study(name: str, cohort: Callable[[], Cohort], folder: Path, **options: Any) -> Path:
     from napari_mrs.evaluation import run_study
 
-    run_study(name, cohort(), folder)
+    run_study(name, cohort(), folder, **options)
     return folder

@@ -106,7 +106,7 @@ class SpectrumDock(Dock):
         self.listen(self.session.method_chosen, self.spectra.follow)
         self.listen(self.session.changed, self._on_session)
         self.listen(self.session.painted, self._on_painted)
-        self.on_close.callback(self.display.grid_overlay.draw, GridDrawing())
+        self.removed.connect(lambda: self.display.grid_overlay.draw(GridDrawing()))
         self._on_session()
 
     def paintEvent(self, event: Any) -> None:

@@ -39,6 +39,7 @@ class Dock(QWidget):
     # Without a graphics card, the canvas takes three times as long as a plot.
     repaints_often = False
     in_front = Signal(bool)  # Qt calls a dock "visible" even while it is behind another tab.
+    removed = Signal()  # from a window that stays open. `on_close` may find the canvas gone.
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -78,6 +79,7 @@ class Dock(QWidget):
             if isinstance(frame := self.parent(), QDockWidget):
                 frame.visibilityChanged.connect(self.in_front)
             elif frame is None:
+                self.removed.emit()
                 self.on_close.close()
         super().changeEvent(event)
 

@@ -155,3 +155,16 @@ def test_unsaved_strokes_show_and_are_not_left_unasked(docks, model_viewer, qtbo
     assert (cohort.session.case.name, len(asked)) == ("b", 2)
     assert load_annotation(blocker / "a", "truth").array.any()
     qtbot.waitUntil(cohort.unsaved.isHidden)
+
+
+def test_a_study_gets_the_order_of_the_named_classes(qtbot, model_viewer, tmp_path, monkeypatch):
+    qtbot.addWidget(dock := CohortDock(model_viewer))
+    dock.open(mrs.save(mrs.phantoms.single_voxels(counts=(1, 1, 1)), tmp_path / "voxels.csv"))
+    settle(dock)
+    given, dock.session.classes = {}, ("normal", "low", "high")
+    monkeypatch.setattr("napari_mrs.evaluation.run_study", lambda *_, **more: given.update(more))
+    monkeypatch.setattr(dock.scoring, "open_report", lambda: None)
+    dock.scoring.task.setCurrentText("study features")
+    dock.scoring.run_into(tmp_path / "study")
+    settle(dock)
+    assert given == {"order": dock.session.classes} and "order=('normal'" in dock.session.script

@@ -15,6 +15,7 @@ import napari_mrs as mrs
 import napari_mrs.viewer
 from napari_mrs import phantoms
 from napari_mrs.viewer.docks.classify import ClassifyDock
+from napari_mrs.viewer.window import dock as open_dock
 from viewer_driving import (
     LEFT,
     NONE,
@@ -392,3 +393,14 @@ def test_a_basis_file_is_used_by_the_dock_and_the_methods(viewer, dock, data, mo
     assert cells(dock) != before and cells(dock)["tNAA"][0].startswith(f"{expected:.2f}")
     (row,) = mrs.apply("cni", mrs.viewer.case_of(viewer)).voxels
     assert row["tnaa_tcr"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_grid_is_cleared_for_a_removed_dock_but_not_on_a_canvas_that_is_gone(viewer, brain):
+    mrs.show(viewer, brain)
+    settle(viewer)
+    dock = open_dock(viewer, "Spectrum")
+    overlay = dock.display.grid_overlay
+    dock.on_close.close()  # as when the whole window is destroyed
+    assert overlay.lines
+    viewer.window.remove_dock_widget(dock)
+    assert not overlay.lines
