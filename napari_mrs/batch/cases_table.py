@@ -11,7 +11,7 @@ from typing import Any
 
 from napari_mrs.data import Entry, Source, Table, shareable, simulation_remark
 from napari_mrs.errors import OVERWRITE, InputError
-from napari_mrs.io import read_rows, read_summary, safe_name, stem
+from napari_mrs.io import as_number, read_rows, read_summary, safe_name, stem
 from napari_mrs.parallel import Failure
 
 log = logging.getLogger("napari_mrs")
@@ -63,7 +63,7 @@ def earlier_rows(output: Path, sources: Sequence[Source], model: str, overwrite:
     if not {"case", "verdict", "status"} <= set(header):
         raise InputError(f"{path} is not a table of results; choose another output folder")
     ours, rows = {safe_name(source.name) for source in sources}, []
-    for row in stored:
+    for row in _with_names_restored(stored, output, sources):
         folder = row.get("folder") or safe_name(row.get("case", ""))
         if folder in ours:
             rows += [] if overwrite else [row]
@@ -73,6 +73,19 @@ def earlier_rows(output: Path, sources: Sequence[Source], model: str, overwrite:
             elif not overwrite:
                 raise InputError(f"{path} lists results of another model", OVERWRITE)
     return rows
+
+
+def _with_names_restored(rows: Table, output: Path, sources: Sequence[Source]) -> Table:
+    """A spreadsheet saves the case 007 as 7, which would part a row from its folder."""
+    names = {source.name for source in sources} | {folder.name for folder in output.iterdir()}
+    lost = {as_number(name): name for name in names - {row.get("case") for row in rows}}
+    lost.pop(None, None)
+    return [
+        row | {"case": name, "folder": name}
+        if row.get("case") not in names and (name := lost.get(as_number(row.get("case", ""))))
+        else row
+        for row in rows
+    ]
 
 
 def merged(earlier: Table, table: Table) -> Table:

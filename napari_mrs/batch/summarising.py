@@ -47,7 +47,8 @@ def write_summaries(
         own = previews[source.name]
         numbers = {"finding": own.get("in_full"), **blank, **own.get("numbers", {})}
         table.append(case_row(source, output / safe_name(source.name), failure, numbers))
-    rows = merged(earlier, table)
+    # A spreadsheet may have rounded the earlier numbers, or given them decimal commas.
+    rows = merged([row | previews[row["case"]].get("numbers", {}) for row in earlier], table)
     write_table(rows, output / CASES_TABLE)
 
     tables = [CASES_TABLE]

@@ -55,5 +55,6 @@ from .result_folder import write_result as write_result
 from .stated import parse_pair as parse_pair
 from .stated import parse_pairs as parse_pairs
 from .stated import parse_select as parse_select
+from .table import as_number as as_number
 from .table import read_rows as read_rows
 from .table import write_table as write_table

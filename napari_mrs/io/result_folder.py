@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from hashlib import sha256
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from napari_mrs.errors import InputError, about
 from . import nifti
 from .atomic import publish, replacing, staging
 from .formats import read
-from .table import read_rows, write_table
+from .table import as_number, read_rows, write_table
 
 FORMAT_VERSION = 1
 SUMMARY = "result.json"
@@ -161,10 +162,13 @@ def read_result(folder: Path) -> Result:
 
 
 def _stored_table(path: Path, blank: float | None) -> list[dict[str, Any]] | None:
+    """It may have been saved again by a spreadsheet, with a column of the user's own."""
+
     def value(name: str, cell: str) -> Any:
         if name in ("class", "left_out"):
             return cell
-        return int(cell) if re.fullmatch(r"-?\d+", cell) else float(cell) if cell else blank
+        number = as_number(cell) if cell else blank
+        return cell if cell and number is None else number
 
     def typed(row: Mapping[str, str]) -> dict[str, Any]:
         return {
@@ -173,5 +177,5 @@ def _stored_table(path: Path, blank: float | None) -> list[dict[str, Any]] | Non
 
     if not path.exists():
         return None
-    header, *rows = read_rows(path)
-    return [typed(dict(zip(header, row, strict=True))) for row in rows]
+    header, *rows = filter(any, read_rows(path))
+    return [typed(dict(zip(header, chain(row, repeat("")), strict=False))) for row in rows]

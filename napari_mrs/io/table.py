@@ -51,6 +51,14 @@ def read_rows(path: Path) -> list[list[str]]:
     return list(map(_unescaped, rows))
 
 
+def as_number(cell: str) -> float | None:
+    """A number that we wrote, which a spreadsheet may have given a decimal comma. None for text."""
+    try:
+        return int(cell) if cell.removeprefix("-").isdecimal() else float(cell.replace(",", "."))
+    except ValueError:
+        return None
+
+
 def _read_csv(path: Path) -> list[list[str]]:
     _check_table_size(path.stat().st_size)
     text = read_text(path)

@@ -1,10 +1,14 @@
+import csv
 from pathlib import Path
 
 import pytest
 
+import napari_mrs as mrs
 from napari_mrs.batch import without_paths
 from napari_mrs.data import Entry
+from napari_mrs.io import read_rows
 from napari_mrs.parallel import Failure
+from toys import Threshold, hot_case
 
 FILES = {"spectra": Path("/data/Doe, J/doe j.SDAT"), "t2": Path("/data/Doe, J/t2")}
 
@@ -25,3 +29,37 @@ FILES = {"spectra": Path("/data/Doe, J/doe j.SDAT"), "t2": Path("/data/Doe, J/t2
 )
 def test_a_failure_names_no_file(message, shared):
     assert without_paths(Failure(message), Entry("c1", "c1", FILES)) == (shared or message)
+
+
+def saved_by_a_spreadsheet(path):
+    """With a comment on each row, and numbers as Excel writes them in Germany."""
+
+    def shown(cell):
+        try:
+            return f"{float(cell):.6g}".replace(".", ",")
+        except ValueError:
+            return cell
+
+    header, *rows = read_rows(path)
+    rows = [[*map(shown, row), f"note {at}"] for at, row in enumerate(rows)]
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file, delimiter=";").writerows([[*header, "comment"], *rows, [""] * 3])
+
+
+def test_output_that_a_spreadsheet_saved_again_loses_nothing(tmp_path):
+    cases = [hot_case(name, seed) for seed, name in enumerate(["007", "1.10", "8", "009"])]
+    model = mrs.train(Threshold, cases)
+    first = mrs.apply_cohort(model, cases[:3], tmp_path)
+    saved_by_a_spreadsheet(tmp_path / "cases.csv")
+    saved_by_a_spreadsheet(tmp_path / "007/lesions.csv")
+
+    (lesion,) = mrs.load_result(tmp_path / "007").lesions
+    assert (lesion["lesion"], lesion["comment"]) == (1, "note 0")
+    assert lesion["pet_max"] == pytest.approx(first[0]["pet_max"], rel=1e-5)
+
+    mrs.apply_cohort(model, cases[1:], tmp_path)
+    header, *cells = read_rows(tmp_path / "cases.csv")
+    rows = [dict(zip(header, row, strict=True)) for row in cells]
+    comments = {row["case"]: row["comment"] for row in rows}
+    assert comments == {"007": "note 0", "1.10": "note 1", "8": "note 2", "009": ""}
+    assert float(rows[0]["pet_max"]) == first[0]["pet_max"]
