@@ -15,7 +15,8 @@ from scipy import ndimage
 
 import napari_mrs as mrs
 from napari_mrs.volumes import block_means
-from napari_mrs_sfcm.morphology import blurred, box_about
+from napari_mrs_sfcm.filters import blurred
+from napari_mrs_sfcm.morphology import box_about
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests/support"))
 from sfcm_cases import changed, dice, marked, on_pet_grid, outline, painted, strokes

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from itertools import permutations, product
+from itertools import permutations
 
 import numpy as np
 
@@ -11,17 +11,15 @@ from napari_mrs.data import RESULT_OF, Array, Channel, Grid, Volume, standard_un
 from napari_mrs.errors import InputError
 from napari_mrs.methods import Crop, read_only
 from napari_mrs.pipeline import as_channel
-from napari_mrs.volumes import resample, resample_labels
+from napari_mrs.volumes import is_padding, resample, resample_labels
 
-Slices = tuple[slice, ...]
+from .blocks import Slices, voxels_about
 
 # In radii of the lesion.
 _MARGIN = 1.0  # about a box
 _DEPTH = 3.5  # on either side of a rectangle: a tumour in a limb can be three times its width
 _VOXELS_A_RADIUS = 16
 _MOST_VOXELS = 500_000
-
-_LEAST_PADDING = 0.001  # of a crop's voxels, which no measured value would share
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,32 +86,6 @@ def box_between(corners: Array, grids: list[Grid]) -> Box:
             return Box(axes, centre, edges / 2)
     axes = axes_of(grids[0])
     return Box(axes, centre, np.abs(diagonal @ axes) / 2)
-
-
-def voxels_about(grid: Grid, points: Array, clip: bool = True) -> Slices:
-    """The voxels that hold some points and those beside them, which interpolation needs."""
-    indices = grid.to_indices(points)
-    low, high = np.floor(indices.min(axis=0)), np.ceil(indices.max(axis=0)) + 1
-    if clip:
-        low, high = np.clip(low, 0, grid.shape), np.clip(high, 0, grid.shape)
-    return tuple(slice(int(a), int(b)) for a, b in zip(low, high, strict=True))
-
-
-def block_of(grid: Grid, voxels: Slices) -> Grid:
-    """Like `Grid.cropped`, for voxels that may lie beyond the grid."""
-    affine = grid.voxel_to_ras.copy()
-    affine[:3, 3] = grid.to_ras([part.start for part in voxels])
-    return Grid(tuple(int(part.stop - part.start) for part in voxels), affine)
-
-
-def covers(grid: Grid, point: Array) -> bool:
-    return bool(
-        (np.abs(2 * grid.to_indices(point) + 1 - grid.shape) <= np.add(grid.shape, 1e-3)).all()
-    )
-
-
-def cube_about(point: Array, reach_mm: float) -> Array:
-    return point + reach_mm * np.array(list(product((-1, 1), repeat=3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +165,5 @@ def _image_on(volume: Volume, channel: Channel, grid: Grid) -> Array:
     image = part.array * np.float32(standard_unit(volume.unit)[1])
     # An exact 0 is padding, except where it can be measured: no uptake, or water on CT.
     if not (channel.kind in ("pet", "ct", "ktrans", "kep") or RESULT_OF in part.header):
-        # In an image that was standardised, the padding has become its lowest, negative value.
-        is_lowest = (image < 0) & (image == np.fmin.reduce(image, axis=None))
-        image[(image == 0) | is_lowest & (is_lowest.mean() > _LEAST_PADDING)] = np.nan
+        image[is_padding(image)] = np.nan
     return resample(image, part.grid, grid)

@@ -18,7 +18,7 @@ from napari_mrs.pipeline import find_lesions
 from napari_mrs.progress import checkpoint
 from napari_mrs.volumes import Lesions, bounding_box, fill_contours, resample_labels
 
-from .cropping import Slices, voxels_about
+from .blocks import Slices, voxels_about
 from .editing import blended, filled_between, with_rings_filled
 from .finished import as_outline, lesion_classes, outline_on, with_class
 from .learning import axis_along

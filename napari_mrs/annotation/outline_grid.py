@@ -9,7 +9,8 @@ import numpy as np
 from napari_mrs.data import Array, Case, Channel, Grid, Volume
 from napari_mrs.pipeline import grids_of
 
-from .cropping import axes_of, block_of, covers
+from .blocks import block_of, covers
+from .cropping import axes_of
 from .finished import TUMOUR, outline_on
 
 _MOST_VOXELS = 24_000_000  # Past this, voxels are not divided: each edit would be felt.

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from napari_mrs.data import Array, Case, Grid, Result, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.pipeline import find_lesions
-from napari_mrs.volumes import bounding_box, resample_labels
+from napari_mrs.volumes import bounding_box, resample_labels, seeded_components
 
-from .cropping import Box, Slices, axes_of, box_between, covers, cube_about, voxels_about
+from .blocks import Slices, covers, cube_about, voxels_about
+from .cropping import Box, axes_of, box_between
 from .finished import TUMOUR, as_outline, outline_on
 from .lesions import Labels, Numbers, only_lesions, with_lesion, without_lesions
 from .outline_grid import pets_of
@@ -54,8 +54,7 @@ def pet_outline(
         raise InputError(f"there is no uptake in the region, or it lies outside {pet.name}")
     while True:  # The hottest voxel may lie on another slice, and then the threshold rises.
         threshold = share * peak if suv is None else suv
-        pieces, _ = ndimage.label(values >= threshold, np.ones((3, 3, 3)))
-        lesion = np.isin(pieces, np.unique(pieces[seeds & (pieces > 0)]))
+        lesion = seeded_components(values >= threshold, seeds, diagonal=True)
         if not lesion.any():
             why = "it adjoins hotter uptake" if suv is None else f"its highest is {peak:.3g}"
             raise InputError(f"no voxel there reaches SUV {threshold:.3g}, as {why}")

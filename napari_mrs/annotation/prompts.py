@@ -7,7 +7,8 @@ import numpy as np
 from napari_mrs.data import Array, Case, Volume
 from napari_mrs.pipeline import find_lesions, grids_of
 
-from .cropping import Box, box_between, covers
+from .blocks import covers
+from .cropping import Box, box_between
 from .finished import lesion_classes, with_class
 from .outline_grid import extended, with_room
 from .outlining import DEFAULT_ENGINE, outline_patch

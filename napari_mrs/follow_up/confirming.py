@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_mrs.data import NEW, NOT_ASSESSED, VANISHED, Array, Volume
-from napari_mrs.volumes import resample, resample_labels
+from napari_mrs.volumes import resample, resample_labels, widened
 
 from .matching import Match
 
@@ -35,10 +35,7 @@ def confirmed(
             continue
         extent = [own.stop - own.start for own in box[1:]]
         rim = np.ceil(_RIM * np.array(extent)).astype(int)
-        part = tuple(
-            slice(max(own.start - 2 * r, 0), own.stop + 2 * r)
-            for own, r in zip(box[1:], rim, strict=True)
-        )
+        part = widened(box[1:], 2 * rim)
         grid, labels = earlier.grid.cropped(part), numbered[:, *part]
         pairs = [np.stack([resample(x.array, x.grid, grid) for x in pair]) for pair in images]
         yield _judged(match, labels == number, labels.max(axis=0) > 0, pairs, rim)

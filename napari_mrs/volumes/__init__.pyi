@@ -2,7 +2,9 @@ from .components import Lesions as Lesions
 from .components import bounding_box as bounding_box
 from .components import connected as connected
 from .components import lesions as lesions
+from .components import seeded_components as seeded_components
 from .components import voxels_above as voxels_above
+from .components import widened as widened
 from .contours import fill_contours as fill_contours
 from .contours import grid_for as grid_for
 from .contours import plane_spacing as plane_spacing
@@ -22,6 +24,7 @@ from .measures import geometry as geometry
 from .measures import statistics as statistics
 from .measures import volumes_by_class as volumes_by_class
 from .overlap import agreement as agreement
+from .padding import is_padding as is_padding
 from .projection import Projection as Projection
 from .resampling import LPS_TO_RAS as LPS_TO_RAS
 from .resampling import block_means as block_means

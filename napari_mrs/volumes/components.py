@@ -140,10 +140,34 @@ def lesions(mask: Array) -> tuple[Array, int]:
     return numbered, count
 
 
+def seeded_components(
+    mask: Array, seeds: Array | tuple[Array, ...], *, diagonal: bool = False, largest: bool = False
+) -> Array:
+    """The connected components of `mask` that hold a seed, and if asked for, the largest too.
+
+    `seeds` is an index into `mask`. Voxels connect by a face, or if `diagonal` also by a corner.
+    """
+    from scipy import ndimage
+
+    numbered, count = ndimage.label(mask, np.ones((3, 3, 3)) if diagonal else None)
+    if largest and count < 2:
+        return mask
+    kept = np.zeros(count + 1, dtype=bool)
+    kept[numbered[seeds]] = True
+    if largest:
+        kept[np.bincount(numbered[mask]).argmax()] = True
+    kept[0] = False
+    return kept[numbered]
+
+
 def bounding_box(mask: Array, margin: Array | int = 0) -> tuple[slice, ...]:
     """The slices that hold all of a mask that is not empty, and `margin` voxels about it."""
-    axes, box = set(range(mask.ndim)), []
-    for axis, extra in enumerate(np.broadcast_to(margin, mask.ndim)):
-        used = np.flatnonzero(mask.any(axis=tuple(axes - {axis})))
-        box.append(slice(max(used[0] - extra, 0), used[-1] + 1 + extra))
-    return tuple(box)
+    axes = set(range(mask.ndim))
+    used = (np.flatnonzero(mask.any(axis=tuple(axes - {axis}))) for axis in range(mask.ndim))
+    return widened(tuple(slice(own[0], own[-1] + 1) for own in used), margin)
+
+
+def widened(box: tuple[slice, ...], margin: Array | int) -> tuple[slice, ...]:
+    """The slices with `margin` more voxels on each side, as far as an array has them."""
+    margins = zip(box, np.broadcast_to(margin, len(box)), strict=True)
+    return tuple(slice(max(own.start - extra, 0), own.stop + extra) for own, extra in margins)

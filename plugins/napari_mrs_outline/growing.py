@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
-from scipy import ndimage
 
 from napari_mrs import Array
-from napari_mrs.volumes import bounding_box
+from napari_mrs.volumes import bounding_box, seeded_components
 
 from .appearance import evidence, standardised
 from .filters import EdgeAwareBlur, blurred, doubled, halved, nearest_voxel, valleys_filled
@@ -143,8 +142,5 @@ def _held_to_box(score: Array, mask: Array, extent: Extent) -> Array:
 
 def _piece(lesion: Array, seed: Array | None) -> Array:
     """The connected piece that holds the seed, or else the largest."""
-    numbered, count = ndimage.label(lesion)
-    if count < 2:
-        return lesion
-    number = 0 if seed is None else numbered[*nearest_voxel(seed, lesion.shape)]
-    return numbered == (number or np.bincount(numbered[lesion]).argmax())
+    seeds = np.empty((0, 3), int) if seed is None else nearest_voxel(seed[None], lesion.shape)
+    return seeded_components(lesion, (*seeds.T,), largest=not lesion[*seeds.T].any())

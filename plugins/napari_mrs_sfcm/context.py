@@ -7,9 +7,11 @@ import numpy as np
 from scipy import ndimage
 
 from napari_mrs import Array, Prediction, Voxels
+from napari_mrs.volumes import widened
 
 from . import evidence
-from .morphology import averaged, dilated
+from .filters import averaged
+from .morphology import dilated
 from .sfcm import Sfcm
 from .tissues import GENERIC, TissueName
 
@@ -76,10 +78,7 @@ def _regions(marked: Array, ranks: Array, voxels: Voxels) -> tuple[Array, Array]
     region, depth = np.zeros((2, *marked.shape), dtype=np.float32)
     boxes, margins = ndimage.find_objects(numbered), np.ceil(_REACH_MM / voxels.spacing).astype(int)
     for place, number in enumerate(order, 1):
-        box = tuple(
-            slice(max(s.start - margin, 0), s.stop + margin)
-            for s, margin in zip(boxes[number - 1], margins, strict=True)
-        )
+        box = widened(boxes[number - 1], margins)
         own = numbered[box] == number
         region[box][own | dilated(own, voxels.spacing, _REACH_MM) & (region[box] == 0)] = place
         depth[box][own] = averaged(own, voxels.mask[box], voxels.spacing, _DEPTH_MM)[own]

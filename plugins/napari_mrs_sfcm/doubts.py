@@ -14,8 +14,9 @@ from napari_mrs.volumes import bounding_box
 
 from . import evidence
 from .candidates import Candidate
+from .filters import smoothed
 from .lesions import cores
-from .morphology import smoothed, volume_ml
+from .morphology import volume_ml
 from .tissues import (
     BRAIN_ML,
     BRAIN_SHARE,

@@ -11,8 +11,10 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from napari_mrs import Array, Channel, InputError, Voxels, checkpoint
+from napari_mrs.volumes import is_padding
 
-from .morphology import averaged, box_about
+from .filters import averaged
+from .morphology import box_about
 from .tissues import Tissue
 
 _COARSE_MM = 3.0
@@ -94,8 +96,7 @@ def field_of_view(voxels: Voxels) -> tuple[Array, Array]:
     optional = optional_channels(voxels.channels)
     ranks = [(c.name in optional, c.kind != "pet", c.quantitative) for c in voxels.channels]
     signal = voxels.values[:, ranks.index(min(ranks))]
-    lowest = np.quantile(_some(signal), 0.001, method="lower")
-    filled = (signal == 0) | (signal <= lowest) & (lowest < 0)
+    filled = is_padding(signal)
     if filled.all():
         return everything, everything
     scanned = np.zeros_like(voxels.mask)

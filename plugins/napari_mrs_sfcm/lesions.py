@@ -7,8 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from napari_mrs import Array, checkpoint
+from napari_mrs.volumes import seeded_components, widened
 
-from .morphology import averaged, box_about, dilated, enclosed, seeded_components, width_mm
+from .filters import averaged
+from .morphology import box_about, dilated, enclosed, width_mm
 
 MAX_CONTRAST = 2.0  # where a lesion's edge has 1
 
@@ -91,11 +93,7 @@ def cores(image: Array, spacing: Array, least_sd: float, least_ml: float) -> Ite
     boxes = ndimage.find_objects(numbered)
     for index in np.flatnonzero(totals >= least_ml):
         checkpoint("Finding lesions")
-        margins = np.ceil(_MARGIN_MM / spacing).astype(int)
-        box = tuple(
-            slice(max(s.start - margin, 0), s.stop + margin)
-            for s, margin in zip(boxes[index], margins, strict=True)
-        )
+        box = widened(boxes[index], np.ceil(_MARGIN_MM / spacing).astype(int))
         values, region = image[box], numbered[box] == index + 1
         for territory in _territories(values, region, spacing, least_sd):
             own = region & territory

@@ -8,22 +8,15 @@ from typing import Annotated, Literal, NamedTuple, Self
 import numpy as np
 
 from napari_mrs import Array, Channel, Method, Plot, Prediction, Samples, Series, Voxels, checkpoint
+from napari_mrs.volumes import seeded_components
 
 from . import evidence
 from .candidates import enclosure
 from .detection import Detection, detect
 from .doubts import doubts_in_words
+from .filters import box_kernels, filtered, smoothed
 from .lesions import MAX_CONTRAST
-from .morphology import (
-    box_about,
-    box_kernels,
-    filled,
-    filtered,
-    seeded_components,
-    small_components,
-    smoothed,
-    width_mm,
-)
+from .morphology import box_about, filled, small_components, width_mm
 from .tissues import TissueName
 
 MOST_VOXELS = 2**24  # A whole-body PET of more is finer than its resolution.

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 
 from napari_mrs import Array, Channel, Method, Prediction, Samples, Voxels
+from napari_mrs.volumes import seeded_components
 
 from . import evidence, strokes
 from .context import Context, Found, context
-from .morphology import seeded_components
 from .sfcm import MOST_VOXELS, reassigned, with_doubts
 from .tissues import TissueName
 

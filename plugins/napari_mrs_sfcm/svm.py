@@ -12,7 +12,7 @@ from napari_mrs import Array, Channel, Plot, Prediction, Samples, Voxels
 from . import evidence, linear_svm
 from .context import Context
 from .detection import Detection
-from .morphology import smoothed
+from .filters import smoothed
 from .sfcm import MOST_VOXELS, Sfcm, standardised, with_values
 from .supervised import Supervised, separable
 from .tissues import TissueName

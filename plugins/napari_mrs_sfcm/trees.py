@@ -7,10 +7,12 @@ from typing import Annotated, Any
 import numpy as np
 
 from napari_mrs import Array, Plot, Samples, Series, checkpoint
+from napari_mrs.volumes import seeded_components
 
 from . import evidence, forest
 from .context import Context
-from .morphology import averaged, box_about, seeded_components, smoothed, surrounded, width_mm
+from .filters import averaged, smoothed
+from .morphology import box_about, surrounded, width_mm
 from .supervised import Supervised
 from .tissues import TissueName
 
