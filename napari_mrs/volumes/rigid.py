@@ -13,7 +13,6 @@ import numpy as np
 from numba import njit
 from scipy import ndimage
 from scipy.optimize import minimize
-from scipy.spatial.transform import Rotation
 
 from napari_mrs.data import Array, Grid
 from napari_mrs.errors import InputError
@@ -31,6 +30,8 @@ _MOST_ERROR_MM = 2  # Twice this standard error is a PET voxel.
 _SECOND_PEAK = 0.9  # of the best agreement, at another peak
 _SHARP, _RIDGE = 0.85, 0.98  # of it, beside the best peak
 _BLOCKS_ACROSS, _HALVINGS = 4, 5
+
+Vector = tuple[float, float, float]
 
 
 def rigid_motion(
@@ -66,7 +67,7 @@ def rigid_motion(
     limit_mm *= 1.5 if kept < _SHARP else 1
     if (error_mm := fine.split_half_error_mm(pose, rows)) > limit_mm:
         raise _undetermined(
-            f"their parts disagree on it by {error_mm:.1f} mm, and the limit is {limit_mm:.2g}"
+            f"the alignment is uncertain by {error_mm:.1f} mm, and the limit is {limit_mm:.2g}"
         )
     return fine.motion(pose), error_mm
 
@@ -134,10 +135,11 @@ class Level:
 
     def _edges(self, field: Array, known: Array, count: int) -> tuple[Array, Array]:
         """Points and their normals. They are jittered, or voxel centres would attract a match."""
-        squares = (field[known].astype(float) ** 2).sum(axis=1)
-        shares = np.cumsum(squares / (1 + squares))
+        squares = np.einsum("...a,...a", field, field)[known]
+        shares = np.cumsum(squares / (1 + squares), dtype=float)
         chosen = np.searchsorted(shares, (np.arange(count) + 0.5) / count * shares[-1])
-        points = np.argwhere(known)[chosen] + self.rng.uniform(-0.5, 0.5, (count, 3))
+        voxels = np.unravel_index(np.flatnonzero(known)[chosen], known.shape)
+        points = np.transpose(voxels) + self.rng.uniform(-0.5, 0.5, (count, 3))
         points = np.clip(points, 0, np.subtract(known.shape, 1.001))
         normals = np.column_stack(
             [ndimage.map_coordinates(field[..., a], points.T, float, 1) for a in range(3)]
@@ -146,7 +148,7 @@ class Level:
         return points - np.subtract(known.shape, 1) / 2, normals
 
     def _rotation_and_centre(self, pose: Array) -> tuple[Array, Array]:
-        turn = Rotation.from_rotvec(pose[3:] / self.radius_mm).as_matrix()
+        turn = _rotation(pose[3:] / self.radius_mm)
         return turn, np.subtract(self.known.shape, 1) / 2 + pose[:3] / self.mm
 
     def _loss(self, voxels: Array, points: Array, normals: Array) -> tuple[float, Array]:
@@ -227,9 +229,23 @@ def gradient_of(image: Array) -> tuple[Array, Array]:
     # Smoothing carries values a little past the data's border, which is then no edge.
     total, weight = (ndimage.gaussian_filter(a, _SMOOTHING, output="f4") for a in (values, known))
     smooth = total / np.where(weight > 0, weight, np.nan)
-    field = np.nan_to_num(np.stack(np.gradient(smooth), axis=-1), copy=False)
-    field /= _FAINT * np.linalg.norm(field[known], axis=1).mean() + 1e-12
+    field = np.stack(np.gradient(smooth), axis=-1)
+    field[np.isnan(field)] = 0
+    field /= _FAINT * np.sqrt(np.einsum("...a,...a", field, field))[known].mean() + 1e-12
     return np.ascontiguousarray(field), known
+
+
+@njit(cache=True, nogil=True)
+def _rotation(vector: Array) -> Array:
+    """The matrix of a rotation vector, by Rodrigues' formula. scipy's takes as long as a step."""
+    angle = np.sqrt((vector**2).sum())
+    x, y, z = axis = vector / max(angle, 1e-300)
+    across = np.array(((0.0, -z, y), (z, 0.0, -x), (-y, x, 0.0)))
+    return (
+        np.cos(angle) * np.eye(3)
+        + np.sin(angle) * across
+        + (1 - np.cos(angle)) * np.outer(axis, axis)
+    )
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -242,44 +258,65 @@ def _agreement(
     Gives seven numbers: the sum, its gradient by the shift, and its gradient by the rotation.
     """
     sums = np.zeros(7)
-    at, normal, g, pull = np.empty(3), np.empty(3), np.empty(3), np.empty(3)
-    slopes = np.empty((3, 3))
     nx, ny, nz, _ = field.shape
     for n in range(len(points)):
-        for a in range(3):
-            at[a] = normal[a] = 0.0
-            for b in range(3):
-                at[a] += turn[a, b] * points[n, b]
-                normal[a] += turn[a, b] * normals[n, b]
+        at, normal = _turned(turn, points, n), _turned(turn, normals, n)
         x, y, z = at[0] + centre[0], at[1] + centre[1], at[2] + centre[2]
         if not (0 <= x < nx - 1 and 0 <= y < ny - 1 and 0 <= z < nz - 1):
             continue
-        i, j, k = int(x), int(y), int(z)
-        u, v, w = x - i, y - j, z - k
-        along = size = strength = 0.0
-        for a in range(3):
-            g[a] = slopes[a, 0] = slopes[a, 1] = slopes[a, 2] = 0.0
-            for di, dj in ((0, 0), (0, 1), (1, 0), (1, 1)):
-                low = field[i + di, j + dj, k, a]
-                rise = field[i + di, j + dj, k + 1, a] - low
-                p, q, value = u if di else 1 - u, v if dj else 1 - v, low + w * rise
-                g[a] += p * q * value
-                slopes[a, 0] += (2 * di - 1) * q * value
-                slopes[a, 1] += (2 * dj - 1) * p * value
-                slopes[a, 2] += p * q * rise
-            along += normal[a] * g[a]
-            size += g[a] ** 2
-            strength += normal[a] ** 2
+        gx, gy, gz = _read(field, x, y, z, 0), _read(field, x, y, z, 1), _read(field, x, y, z, 2)
+        g = gx[3], gy[3], gz[3]
+        along, size, by_chance = _dot(normal, g), _dot(g, g), chance * _dot(normal, normal)
         damping = 1 / (1 + size)
-        score = (along**2 - chance * strength * size) * damping
-        pull[:] = 0.0
-        for a in range(3):
-            by_gradient = 2 * (along * normal[a] - (chance * strength + score) * g[a]) * damping
-            for b in range(3):
-                pull[b] += by_gradient * slopes[a, b]
+        score = (along**2 - by_chance * size) * damping
+        p, q = 2 * along * damping, 2 * (by_chance + score) * damping
+        by_g = p * normal[0] - q * g[0], p * normal[1] - q * g[1], p * normal[2] - q * g[2]
+        pull = (
+            _dot(by_g, (gx[0], gy[0], gz[0])),
+            _dot(by_g, (gx[1], gy[1], gz[1])),
+            _dot(by_g, (gx[2], gy[2], gz[2])),
+        )
+        lever, twist = _cross(at, pull), _cross(normal, g)
         sums[0] += score
-        for a, b, c in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
-            twist = 2 * along * damping * (normal[b] * g[c] - normal[c] * g[b])
+        for a in range(3):
             sums[1 + a] += pull[a]
-            sums[4 + a] += at[b] * pull[c] - at[c] * pull[b] + twist
+            sums[4 + a] += lever[a] + p * twist[a]
     return sums
+
+
+# These work on tuples, which stay in the processor's registers.
+
+
+@njit(inline="always")
+def _read(field: Array, x: float, y: float, z: float, part: int) -> tuple[float, ...]:
+    """The slopes along x, y and z of one part of the field between its voxels, and its value."""
+    i, j, k, one = np.uintp(x), np.uintp(y), np.uintp(z), np.uintp(1)
+    u, v, w = x - int(x), y - int(y), z - int(z)
+    a, b = field[i, j, k, part], field[i, j + one, k, part]
+    c, d = field[i + one, j, k, part], field[i + one, j + one, k, part]
+    da, db = field[i, j, k + one, part] - a, field[i, j + one, k + one, part] - b
+    dc, dd = field[i + one, j, k + one, part] - c, field[i + one, j + one, k + one, part] - d
+    a, b, c, d = a + w * da, b + w * db, c + w * dc, d + w * dd
+    near, far = a + v * (b - a), c + v * (d - c)
+    by_z = (1 - u) * (da + v * (db - da)) + u * (dc + v * (dd - dc))
+    return far - near, (1 - u) * (b - a) + u * (d - c), by_z, near + u * (far - near)
+
+
+@njit(inline="always")
+def _turned(turn: Array, vectors: Array, n: int) -> Vector:
+    x, y, z = vectors[n, 0], vectors[n, 1], vectors[n, 2]
+    return (
+        turn[0, 0] * x + turn[0, 1] * y + turn[0, 2] * z,
+        turn[1, 0] * x + turn[1, 1] * y + turn[1, 2] * z,
+        turn[2, 0] * x + turn[2, 1] * y + turn[2, 2] * z,
+    )
+
+
+@njit(inline="always")
+def _dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@njit(inline="always")
+def _cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
