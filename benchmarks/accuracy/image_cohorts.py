@@ -14,7 +14,7 @@ import numpy as np
 from scipy import ndimage
 
 import napari_mrs as mrs
-from napari_mrs.volumes import block_means
+from napari_mrs.volumes import block_means, widened
 from napari_mrs_sfcm.filters import blurred
 from napari_mrs_sfcm.morphology import box_about
 
@@ -172,3 +172,18 @@ def tumour_free(case):
             crop = cut(case, sides)
             kept = {n: v for n, v in crop.channels.items() if np.nanmax(v.array, initial=0) > 0}
             yield replace(crop, channels=kept)
+
+
+def organ_views(body):
+    """Each organ of `phantoms.whole_body` in one bed position of 160 mm, and in a cube of that."""
+    centres = {
+        "Bladder": (0, 35, -290),
+        "Kidney": (68, -48, -50),
+        "Heart": (-28, 28, 165),
+        "Brain": (0, 0, 560),
+    }
+    for organ, centre in centres.items():
+        middle = np.rint(body.channels["pet"].grid.to_indices(centre)).astype(int)
+        cube = widened(tuple(map(slice, middle, middle)), np.rint(80 / spacing(body)).astype(int))
+        yield f"{organ}, in one bed position", cut(body, np.s_[:, :, cube[2]])
+        yield f"{organ}, in a cube", cut(body, cube)

@@ -82,6 +82,9 @@ def harder():
 
 def no_cancer():
     yield "Whole bodies", verdicts(mrs.apply("sfcm-svm", phantoms.whole_body(n)) for n in range(3))
+    views = [view for seed in range(20, 25) for view in real.organ_views(phantoms.whole_body(seed))]
+    for title in dict.fromkeys(title for title, _ in views):
+        yield title, verdicts(mrs.apply("sfcm", view) for own, view in views if own == title)
     for entry in mrs.read_cohort(IMAGING / "prostate/cohort.csv"):
         case = mrs.load_case(entry)
         masked, unmasked = (

@@ -1,6 +1,7 @@
 """The figures of the outlining page: a seeded script draws and clicks as a user would.
 
-Give further cohort tables of gliomas as arguments. Times are CPU time, so use one thread.
+Name cohorts to print only those, and add `set_aside` to score the patients set aside too.
+`NAPARI_MRS_GLIOMAS` may name a further table of gliomas. Times are CPU time.
 """
 
 import os
@@ -8,11 +9,11 @@ import sys
 import warnings
 import zlib
 from collections import defaultdict
-from pathlib import Path
 from time import process_time
 
 import numpy as np
 import SimpleITK as sitk
+from image_cohorts import IMAGING, SET_ASIDE
 from scipy import ndimage
 from skimage.segmentation import random_walker
 from threadpoolctl import threadpool_limits
@@ -23,11 +24,6 @@ from napari_mrs_outline.appearance import standardised
 from napari_mrs_outline.filters import doubled, halved, nearest_voxel
 from napari_mrs_outline.growing import Extent
 
-IMAGING = Path(os.environ["NAPARI_MRS_DATA"], "imaging")
-SET_ASIDE = {
-    *(f"STS_0{number}" for number in (25, 31, 33, 35, 39, 47)),
-    *(f"Brats18_CBICA_{code}_1" for code in ("AMH", "AQO", "ARW", "ASE", "ASG", "ASW", "ATB")),
-}
 CLICKS = 5
 
 
@@ -160,12 +156,14 @@ def summary(runs):
 
 def cohort(title, tables):
     runs = defaultdict(list)
-    for entry in (entry for table in tables for entry in mrs.read_cohort(table)):
+    for entry in (entry for table in tables if table for entry in mrs.read_cohort(table)):
+        group = "set aside" if entry.name in SET_ASIDE else "tuned on"
+        if group == "set aside" and "set_aside" not in sys.argv:
+            continue
         case = mrs.load_case(entry)
-        group = "set aside" if case.name in SET_ASIDE else "tuned on"
         for trial, steps in trials(case):
             runs[trial, group].append(steps)
-        if title == "sarcomas" and case.name in SET_ASIDE:
+        if case.name in ("STS_001", "STS_002", "STS_003"):
             runs["in a whole-body PET", group].append(in_whole_body(case))
         if case.channels[next(iter(case.channels))].grid.shape == (240, 240, 155):
             runs["240 × 240 × 155", "all"].append(runs["axial rectangle", group][-1])
@@ -194,7 +192,13 @@ def prostates():
 if __name__ == "__main__":
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
     warnings.filterwarnings("ignore", "The probability range")  # the random walker's
+    tables = {
+        "sarcomas": [IMAGING / "sarcoma/cohort.csv", IMAGING / "sarcoma/more.csv"],
+        "gliomas": [IMAGING / "glioma/cohort.csv", os.environ.get("NAPARI_MRS_GLIOMAS")],
+    }
     with threadpool_limits(1):
-        cohort("sarcomas", [IMAGING / "sarcoma/cohort.csv", IMAGING / "sarcoma/more.csv"])
-        cohort("gliomas", [IMAGING / "glioma/cohort.csv", *sys.argv[1:]])
-        prostates()
+        for name in [name for name in sys.argv[1:] if name != "set_aside"] or [
+            *tables,
+            "prostates",
+        ]:
+            prostates() if name == "prostates" else cohort(name, tables[name])

@@ -56,7 +56,9 @@ def filled_between(mask: Volume, axis: int = 2) -> Volume:
     slices, spacing = np.moveaxis(array, axis, 0), np.delete(mask.grid.spacing, axis)
     drawn = np.flatnonzero(slices.any(axis=(1, 2)))
     if not (np.diff(drawn) > 1).any():
-        raise InputError("there is no gap to fill; draw the mask on two or more slices, well apart")
+        raise InputError(
+            "there is no gap to fill; draw the mask on two or more slices that are not adjacent"
+        )
     for first, last in pairwise(drawn.tolist()):
         if last - first > 1:
             slices[first], slices[last] = map(with_rings_filled, slices[[first, last]])

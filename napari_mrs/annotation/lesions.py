@@ -255,7 +255,9 @@ def filled_between_slices(labels: Labels, axis: int = 2, lesions: Numbers | None
     while more := {n for pair in gaps if chosen.intersection(pair) for n in pair} - chosen:
         chosen |= more
     if not (gaps := [pair for pair in gaps if pair[0] in chosen]):
-        raise InputError("there is no gap to fill; draw the lesion on two or more slices, apart")
+        raise InputError(
+            "there is no gap to fill; draw the lesion on two or more slices that are not adjacent"
+        )
     slices, spacing = np.moveaxis(outline.array, axis, 0), np.delete(outline.grid.spacing, axis)
     for pair in gaps:
         lower, upper = (np.transpose(found.voxels(number)) for number in pair)

@@ -113,7 +113,9 @@ def outline_patch(
     drawn = None if box is None else _drawn_box(box, scans)
     firsts = [*([drawn.centre] if drawn else []), *inside]
     if start is None and not firsts:
-        raise InputError("there is nothing to outline; give a box, a click inside or a start")
+        raise InputError(
+            "there is nothing to outline; give a box, a click inside or a start outline"
+        )
     _check_clicks(inside, outside, [start.grid] if start else scans.grids)
     if start is None:
         grid = next(grid for grid in scans.grids if covers(grid, firsts[0]))

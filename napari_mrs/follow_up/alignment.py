@@ -76,7 +76,9 @@ def align(before: Visit, after: Visit, pairs: Sequence[Pair]) -> Alignment:
     has_images = bool(before.images and after.images)
     why = "There are no images to align on. To be sure, give each visit's scans or anatomy."
     if has_images:
-        name, failure = failures[0] if failures else ("", InputError("they share too little"))
+        name, failure = (
+            failures[0] if failures else ("", InputError("they have too little anatomy in common"))
+        )
         why = f"The {name} images could not be aligned: {failure.problem}.".replace("  ", " ")
     are_unlike = (
         has_images
@@ -146,7 +148,7 @@ def _on_images(name: str, moving: Volume, motion: Array, error_mm: float) -> Ali
         f"Aligned rigidly on {name}, by {mm:.0f} mm and {degrees:.0f}°, with a standard error of "
         f"{max(error_mm, 0.1):.1f} mm."
     )
-    remark = "The images align loosely. Check that they are one patient's, and the pictures agree."
+    remark = "The alignment is imprecise. Check it by eye, and that both scans are one patient's."
     return Alignment(motion, account, error_mm, remark * (error_mm > _LOOSE_MM), fits_voxels=True)
 
 

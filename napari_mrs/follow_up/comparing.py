@@ -56,7 +56,7 @@ def compare(
     """
     sides = time_points(before, after, scans)
     if (most := max(map(len, sides))) > 1:
-        raise InputError(f"expected one case a visit; got {most}. compare_cohorts takes many")
+        raise InputError(f"each visit must be one case; got {most}. For many, use compare_cohorts")
     return compared(sides[0][0], sides[1][0], aligned, order, by_value)
 
 

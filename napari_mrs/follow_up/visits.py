@@ -245,7 +245,9 @@ def _labels_and_case(given: Listed) -> tuple[Result | Volume | None, Case, list[
             is_result = read_summary(labels)
             labels = read_result(labels) if is_result else read_outline(labels, contour_grids(case))
         if not isinstance(labels, Result | Volume):
-            raise InputError("scans go with a result or an outline, and this is a scan itself")
+            raise InputError(
+                "this visit is a scan already; add scans only to a result or an outline"
+            )
         if isinstance(labels, Volume):
             entry = given.scan if isinstance(given.scan, Entry) else None
             check_one_examination(replace(case, truth={"the outline": labels}), entry)

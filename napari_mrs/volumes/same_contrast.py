@@ -72,7 +72,7 @@ def motion_between_visits(
     pose = fine.maximise(pose, rows)[1]
     motion = fine.motion(pose) @ rough
     error_mm = fine.split_half_error_mm(pose, rows)
-    doubt = f"their parts disagree on the motion by {error_mm:.0f} mm" * (error_mm > _MOST_ERROR_MM)
+    doubt = f"the alignment is uncertain by {error_mm:.0f} mm" * (error_mm > _MOST_ERROR_MM)
     if fine.share_beside_peak(pose, rows, _PROBE_MM) > _RIDGE:
         doubt = f"they match about as well {_PROBE_MM} mm away"
     if doubt or error_mm > _SURE_MM:

@@ -12,13 +12,13 @@ from .lesions import Core, Outline, Scene, cores, outline, plateau
 from .morphology import exposed_shares, volume_ml
 from .tissues import Tissue
 
-_ENCLOSURE, _ENCLOSURE_ON_PET = 0.7, 0.55
-_AGREEING_SD = 1.5
+_ENCLOSURE, _ENCLOSURE_ON_PET = 0.7, 0.55  # see `enclosure`
+_AGREEING_SD = 1.5  # A channel agrees on a candidate if most of its core lies beyond this.
 # How many times `core_ml` it takes on one channel alone to be a candidate, and to be a lesion.
 _CANDIDATE_FACTOR, _LESION_FACTOR = 40, 400
 _FAINT_SHARE, _FAINT_FACTOR = 0.6, 150  # of `core_sd` and `core_ml`, for a large, faint candidate
 _MINOR_SHARE = 0.1  # of the strongest lesion, under which a weak candidate is not shown
-_MOST_WEAK = 20
+_MOST_WEAK = 20  # candidates; nobody reads a longer list
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,8 +16,8 @@ from .sfcm import Sfcm
 from .tissues import GENERIC, TissueName
 
 _REACH_MM = 20.0  # about a lesion or candidate, within which labels are about it
-_DEPTH_MM = 4.0
-_MOST_REGIONS = 200
+_DEPTH_MM = 4.0  # the blur that tells the middle of a lesion from its rim
+_MOST_REGIONS = 200  # Each costs a blur, and those beyond are specks.
 
 
 class Found(NamedTuple):

@@ -34,7 +34,7 @@ from .tissues import (
 # and any other the second. Beyond the third, on one side, its centre is out of view.
 _IN_VIEW, _WHOLLY_IN_VIEW, _CENTRE_IN_VIEW = 0.12, 0.04, 0.35
 _ON_SURFACE = 0.4  # the share at which the tissue or the mask ends
-_MANY_ORGANS = 3
+_MANY_ORGANS = 3  # So many large, separate bodies are more likely organs than tumours.
 _BLURRED_RIM_MM = 10.0  # how far within an edge PET reaches its true level
 
 _ABNORMAL_SD = 1.5  # beyond the tissue's reference values
@@ -54,15 +54,15 @@ class Doubt(IntEnum):
 
 
 _REASONS = {
-    Doubt.FAINT: "stand out on one channel alone, and too slightly to call (a second channel that "
+    Doubt.FAINT: "stand out only faintly, and on one channel alone (a second channel that "
     "agrees, or an outline, would settle it)",
     Doubt.SURFACE: "stand out on one channel alone at the surface of the tissue, as vessels and "
     "artefacts do (a second channel that agrees, or an outline, would settle it)",
     Doubt.TRUNCATED: "stand out at the edge of the field of view, which may be physiological (draw "
     "a mask to include them)",
-    Doubt.ORGAN: "stand out as healthy organs also do (a mask of the region to search would "
+    Doubt.ORGAN: "stand out, but could be a healthy organ (a mask of the region to search would "
     "settle it)",
-    Doubt.ABNORMAL: "have, or lie among, values outside the reference range of healthy tissue",
+    Doubt.ABNORMAL: "lie in tissue whose values are outside the reference range of healthy tissue",
     Doubt.SMALL_REGION: "are in a region so small that it could be mostly tumour, and these "
     "channels would not show it (take in more normal tissue)",
     Doubt.VARIED_ADC: "vary too much in ADC for a lesion to stand out (draw a mask of the organ, "

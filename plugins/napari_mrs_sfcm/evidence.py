@@ -17,22 +17,25 @@ from .filters import averaged
 from .morphology import box_about
 from .tissues import Tissue
 
-_COARSE_MM = 3.0
-_MOST_SHIFT_SD = 0.3  # from the median to the mean of skewed noise
+_COARSE_MM = 3.0  # the blur that lifts a large, faint lesion out of the noise
+_MOST_SHIFT_SD = 0.3  # how far that blur can raise normal tissue, whose noise is skewed
 
 _MR_SIGNALS = ("t1", "t2", "flair", "contrast-t1", "high-b")  # these have the coil's bias field
 _ZERO_IS_MISSING = (*_MR_SIGNALS, "adc")  # padding, or what scanners write for a failed fit
 _MOST_VALUES = 200_000  # are enough for a quantile
 _Z_75, _Z_90 = 0.6745, 1.2816  # quantiles of the normal distribution
-_OUTLIER_SD = 2.5
+_OUTLIER_SD = 2.5  # What lies beyond is left out of the normal range.
 _NOISELESS_SD = 14  # the score of the highest value in an image that has no noise
 _MOST_PET_SPREAD = 0.55  # of its level. Beyond that, what passed for normal tissue holds tumour.
 
-_BIAS_STEP_MM = 4.0
+_BIAS_STEP_MM = 4.0  # between the voxels that the field is fitted to
 _BIAS_SPAN_MM = 60.0  # of tissue, for each degree of the polynomial along an axis
-_BIAS_DEGREES = (1, 2, 2, 2, 2, 2)  # one a round
-_BIAS_LIMIT_SD, _BIAS_MARGIN_MM, _BIAS_RAISED_SHARE = 2.0, 5.0, 0.2
+_BIAS_DEGREES = (1, 2, 2, 2, 2, 2)  # one a round. A plane comes first, as it cannot fit a tumour.
+_BIAS_LIMIT_SD = 2.0  # The fit leaves out what lies further from it,
+_BIAS_MARGIN_MM, _BIAS_RAISED_SHARE = 5.0, 0.2  # and the margin of a lesion, where much is raised.
 
+# Contrast T1 adds what it has beyond the first, up to the second times the other channels'
+# evidence, and never more than the third.
 _ENHANCING_SD, _ENHANCING_GAIN, _MOST_ENHANCEMENT_SD = 2.0, 2.0, 2.0
 _ENHANCEMENT_ALONE_SD = (1.0, 5.0)  # between which it counts, where nothing else finds a lesion
 
@@ -105,6 +108,7 @@ def field_of_view(voxels: Voxels) -> tuple[Array, Array]:
     zero = min(np.quantile(_some(signal[scanned[voxels.mask]]), 0.001), 0)
     signal = averaged(voxels.image(signal - zero), scanned, voxels.spacing, _COARSE_MM)[voxels.mask]
     rising = np.sort(np.maximum(_some(signal[~filled]), 0))
+    # Air is what has under a quarter of the tissue's median, and each is found from the other.
     floor = np.sqrt(rising).mean() ** 2 / 8  # the roots keep a hot lesion from raising it
     for _ in range(6):
         floor = rising[(np.searchsorted(rising, floor, "right") + len(rising) - 1) // 2] / 4

@@ -18,22 +18,23 @@ _MARGIN_MM = 30.0  # about a core, in which its outline is sought
 _VALLEY = 2.0  # how many times higher two peaks must be than the pass between them, to be two
 # Beside a peak that is this many times higher, as the bladder is, a part need only be this large.
 _HOT_PEAK, _PEAK_ML = 8, 10
-_LEVEL_STEP = 1.3
+_LEVEL_STEP = 1.3  # the factor between the levels at which a valley is looked for
 _SEED_SHARE = 0.23  # of a core's peak: what is lower is as likely a raised neighbour
 
-_ROUNDS = 3
+_ROUNDS = 3  # of setting the edge from the outline, and the outline from the edge
 _EDGE_SD, _EDGE_SHARE = 0.8, 0.38  # the edge lies at the first, plus that share of the median
 # Blur lowers the median of a small lesion, so its edge takes more: a share, a length to divide
 # by the lesion's width, and the most.
 _SMALL_EDGE = (0.3, 5.5, 0.62)
-_GRAIN, _NECK = 0.03, 0.14  # blurs, as shares of a lesion's width
+_GRAIN, _NECK = 0.03, 0.14  # blurs that remove noise and thin necks, as shares of a lesion's width
 _BULK = 0.6  # of the voxels within the second blur that are raised, in the body of a lesion
-_UNLIKE_WEIGHT = 0.6
+_UNLIKE_WEIGHT = 0.6  # the share of its evidence that a voxel loses if T1 or T2 shows other tissue
 
-_SPILL_MM = 6.0
-_PLATEAU_LEVEL = 0.25  # of the hot part's edge
-_PLATEAU_SHARE = 0.25  # of the hot part's volume
-_PLATEAU_FALL = 0.2  # of its level, which the tissue beyond it must be under
+_SPILL_MM = 6.0  # how far a hot part raises its surroundings, by the scanner's blur alone
+# A plateau beside a hot part:
+_PLATEAU_LEVEL = 0.25  # lies above this share of the hot part's edge,
+_PLATEAU_SHARE = 0.25  # has at least this share of its volume,
+_PLATEAU_FALL = 0.2  # and ends in tissue with under this share of its own level.
 
 Box = tuple[slice, ...]
 

@@ -11,7 +11,7 @@ from napari_mrs.volumes import bounding_box, lesions, widened
 from .filters import blurred
 
 _SPILL_MM = 3.0  # how far a hot lesion raises the tissue beyond its edge
-_SMALL_SHARE = 0.001  # of the volume of the lesion beside it
+_SMALL_SHARE = 0.001  # of the volume of the lesion beside it, under which a part is a speck
 
 
 def box_about(mask: Array, spacing: Array, margin_mm: float = 0) -> tuple[slice, ...]:

@@ -20,7 +20,7 @@ from .morphology import box_about, filled, small_components, width_mm
 from .tissues import TissueName
 
 MOST_VOXELS = 2**24  # A whole-body PET of more is finer than its resolution.
-_SOFTENING = 0.1  # of the lesions' width
+_SOFTENING = 0.1  # the blur of probabilities across an edge, as a share of the lesions' width
 _MAX_ITERATIONS = 100
 _TOLERANCE = 2e-3  # of a centre's movement, in the scaled channels' units
 _TINY = np.float32(1e-6)

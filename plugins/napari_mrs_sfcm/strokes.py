@@ -16,7 +16,7 @@ from .doubts import Doubt
 
 _STROKE = 0.04  # of the lesions, that paint must contradict to have more say than a stroke
 _LEEWAY = 0.15  # of the lesions, that a stroke may change
-_SWAMPING = 0.3  # of the lesions
+_LARGE_CANDIDATE = 0.3  # of the lesions; a stray stroke must not accept so much
 _MIDDLE = 0.75  # the quantile of depth at which a region's middle starts
 _TOUCHING = 0.05  # the probability of tumour just beyond a lesion
 
@@ -74,7 +74,7 @@ def _decided(
     """The rows in lesions once paint has rejected or accepted whole regions, and those rejected.
 
     Paint at a lesion's edge only corrects that edge. Paint in its middle, with none for it, rejects
-    it. A candidate that is painted becomes a lesion, unless it would swamp the others: then it must
+    it. A candidate that is painted becomes a lesion, unless it is large beside the others: then it must
     be painted in its middle, stand apart, and be in doubt only as a possible organ.
     """
     lesion, rejected, accepted = found.tumour > 0.5, np.zeros_like(against), []
@@ -89,7 +89,7 @@ def _decided(
         elif against[middle].any() and not for_lesion[about].any():
             rejected |= own
     lesion &= ~rejected
-    most = _SWAMPING * weights[lesion].sum() or np.inf
+    most = _LARGE_CANDIDATE * weights[lesion].sum() or np.inf
     for own, is_plain in accepted:
         lesion |= own & (is_plain or weights[own].sum() < most)
     return lesion, rejected

@@ -17,10 +17,10 @@ from .sfcm import MOST_VOXELS, Sfcm, standardised, with_values
 from .supervised import Supervised, separable
 from .tissues import TissueName
 
-_CONTEXT_MM = 3.0
+_CONTEXT_MM = 3.0  # the blur in which `sfcm-svm` sees a voxel's surroundings
 _FEWEST_ROWS = 20  # of a class, to learn it from
-_WIDER_MM = 4.0
-_MOST_SD = 14
+_WIDER_MM = 4.0  # the same for `svm`
+_MOST_SD = 14  # Scores are cut off here, so that one very hot lesion cannot decide the fit.
 _IN_LESION = "in a lesion"
 
 

@@ -15,7 +15,7 @@ from .morphology import volume_ml
 
 TissueName = Literal["auto", "generic", "prostate"]
 
-_PROSTATE_ML = (10, 250)
+_PROSTATE_ML = (10, 250)  # from the smallest gland to the largest
 _CHANNELS_WITHOUT_MASK = 3  # the fewest with reference values that can stand in for a mask
 
 
@@ -102,7 +102,7 @@ URINE_UPTAKE = 8  # times that of the tissue in view, at least
 # The 10th centile of uptake over the 90th. Three real bladders have 0.77 to 0.82, and no sarcoma
 # of 27 has over 0.67.
 URINE_EVENNESS = 0.72
-LEAST_ORGAN_ML = 50
+LEAST_ORGAN_ML = 50  # a nearly empty bladder
 BRAIN_ML, BRAIN_SHARE = (900, 1800), 0.25  # and the least share of a scanned head that it fills
 LARGEST_TUMOUR_ML = 250  # as in a brain
 

@@ -16,14 +16,14 @@ from .morphology import box_about, surrounded, width_mm
 from .supervised import Supervised
 from .tissues import TissueName
 
-_A_CHANNEL = 8  # inputs
-_SCALES_MM = (2.0, 5.0)
-_OUTLINE_SCALES_MM = (3.0, 8.0)
-_WIDE = 0.25  # of the lesions' width
+_A_CHANNEL = 8  # inputs for each
+_SCALES_MM = (2.0, 5.0)  # blurs of each channel, which show a voxel's surroundings
+_OUTLINE_SCALES_MM = (3.0, 8.0)  # blurs of the lesions, which show how deep in one a voxel lies
+_WIDE = 0.25  # a further blur, as a share of the lesions' width
 _FAINT_RIM, _BRIGHT_RIM = 0.3, 0.7  # of the lesions' median evidence
 _TOP, _RING = 0.97, 0.4  # the quantile of enhancement in the lesions, and the share that is a ring
-_LEAST_SD = 2.0
-_FILL_MM = 8.0
+_LEAST_SD = 2.0  # the lowest level to scale by, or a faint lesion would magnify the noise
+_FILL_MM = 8.0  # the reach of the average that stands in where a channel has no data
 
 
 @dataclass
