@@ -173,6 +173,8 @@ def _remarks(
             yield f"The totals leave out lesion{'s' * (len(numbers) > 1)} {listing}, {why}."
     if before.lists_candidates or after.lists_candidates:
         yield "Candidates may not be lesions, so they have no totals. Outline the true ones."
+    elif found and (_is_automatic(before) or _is_automatic(after)):
+        yield "Automatic maps tend to understate a change in size. Check both outlines."
     for number, match in enumerate(found, 1):
         if match.is_cut:
             yield (

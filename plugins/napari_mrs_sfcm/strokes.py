@@ -74,8 +74,8 @@ def _decided(
     """The rows in lesions once paint has rejected or accepted whole regions, and those rejected.
 
     Paint at a lesion's edge only corrects that edge. Paint in its middle, with none for it, rejects
-    it. A candidate that is painted becomes a lesion, unless it is large beside the others: then it must
-    be painted in its middle, stand apart, and be in doubt only as a possible organ.
+    it. A candidate that is painted becomes a lesion, but one that is large beside the others
+    must be painted in its middle, stand apart, and be in doubt only as a possible organ.
     """
     lesion, rejected, accepted = found.tumour > 0.5, np.zeros_like(against), []
     for number in np.unique(found.region[(for_lesion | against) & (found.depth > 0)]):
