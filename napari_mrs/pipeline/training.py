@@ -14,6 +14,7 @@ import numpy as np
 from napari_mrs.data import (
     Array,
     Case,
+    LeftOut,
     Model,
     Names,
     Preparation,
@@ -60,6 +61,7 @@ class Draw:
     weights: Array  # sum to 1
     signature: Signature
     landmarks: Mapping[Landmark, Array]  # which rows plainly show each tissue
+    why_empty: str = ""  # the commonest reason for leaving a voxel out, if none is usable
 
     def only(self, rows: Array) -> "Draw":
         return replace(
@@ -237,7 +239,12 @@ def sample_rows(
         np.concatenate(weights)[order],
         extracted.prepared.signature,
         {mark: shown[chosen] for mark, shown in landmark_rows(method, extracted.prepared).items()},
+        "" if len(features) else _commonest_reason(extracted.prepared.left_out),
     )
+
+
+def _commonest_reason(left_out: Array) -> str:
+    return LeftOut(int(LeftOut.counts(left_out).argmax())).words
 
 
 def _row_labels(case: Case, prepared: Prepared) -> tuple[Array, tuple[str, ...]]:
@@ -270,6 +277,7 @@ def fit(
     with_scatter: bool = True,
 ) -> Model:
     """Fit a copy of `method` to the draws of some cases. Only a dock shows the scatter."""
+    reasons = ", ".join(dict.fromkeys(d.why_empty for d in draws if d.why_empty))
     draws = [d for d in draws if len(d.labels)]
     classes, graded = ordered_classes(found_classes(draws), order)
     if method.labels == "required" and len(classes) < 2:
@@ -279,7 +287,9 @@ def fit(
             "and grids or images a truth column"
         )
     if not draws:
-        raise InputError("no voxel is usable, so there is nothing to fit")
+        raise InputError(
+            "no voxel is usable" + f"; most were left out as: {reasons}" * bool(reasons)
+        )
     signature = common_signature([d.signature for d in draws])
     for d in () if allow_mismatch else draws:
         if mismatches := compare_signatures(signature, d.signature, "the other cases")[0]:

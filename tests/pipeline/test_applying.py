@@ -428,3 +428,9 @@ def test_a_model_of_real_scans_says_that_a_scan_is_simulated():
     pet = replace(hot_case().channels["pet"], simulated=True)
     result = mrs.apply(mrs.train(Threshold, [hot_case()]), mrs.Case(channels={"pet": pet}))
     assert repr(result).endswith("; scan simulated>")
+
+
+def test_a_scan_with_no_usable_voxel_is_told_why():
+    noise = np.random.default_rng(0).normal(size=(1024, 2)) @ (1, 1j)
+    with pytest.raises(mrs.InputError, match="most were left out as: low SNR"):
+        mrs.apply("cni", mrs.Spectra(noise, dwell=0.0005, mhz=127.7))
