@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from napari_mrs.data import (
+    UNDETERMINED,
     Array,
     Case,
     Entry,
@@ -41,6 +42,7 @@ from napari_mrs.pipeline import (
     Cases,
     as_sources,
     check_distinct,
+    check_not_in_doubt,
     check_one_examination,
     classes_of,
     contour_grids,
@@ -252,6 +254,7 @@ def _measure_case(
     def reading(reader: str, path: Path | None) -> _Reading:
         labels = _labels(source, case, reader, path)
         with about(reader):
+            check_not_in_doubt(labels)
             subject = outline_subject(labels, drawn, reader, order=order, by_value=by_value)
         lesions = subject.lesions
         assert lesions is not None
@@ -302,6 +305,8 @@ def _remarks(labels: Result | Volume, order: Names) -> str:
     volume = labels.volume("labels") if isinstance(labels, Result) else labels
     classes, roles = classes_of(volume, order)
     remarks = ["rests on simulated data"] * labels.simulated
+    if isinstance(labels, Result) and labels.verdict == UNDETERMINED:
+        remarks.append("the result is indeterminate")
     if volume.classes and None in roles and "normal" not in roles:
         remarks.append(f"none of {', '.join(classes)} is named as normal, so all count as lesion")
     return "; ".join(remarks)

@@ -34,6 +34,7 @@ from .features import Extracted, Prepare, extract, preparation_key, prepare_case
 from .files import Opened, check_nifti_name, load_result, opened, save
 from .labels import VALUE_NAMES, holds_labels, labels_on, mask_zones, whole_numbers
 from .measuring import (
+    check_not_in_doubt,
     classes_of,
     contour_grids,
     find_lesions,
@@ -78,6 +79,7 @@ __all__ = [
     "check_distinct",
     "check_nifti_name",
     "check_no_settings",
+    "check_not_in_doubt",
     "check_one_examination",
     "checked_voxel",
     "class_probabilities",

@@ -32,7 +32,7 @@ from napari_mrs.errors import InputError, Remedy
 
 from .channels import as_channel
 from .labels import VALUE_NAMES, overlap
-from .measuring import are_clusters, classes_of, find_lesions
+from .measuring import are_clusters, check_not_in_doubt, classes_of, find_lesions
 
 if TYPE_CHECKING:  # They need pydicom, which is slow to load.
     from napari_mrs.io import Segment, Segments, SourceSeries
@@ -192,6 +192,7 @@ def _map_of(image: Volume | Result, name: str | None) -> Volume:
 
 def _segments(labels: Result | Volume, grid: Grid, normal: bool, order: Names) -> "Segments":
     """The labels on `grid`: a segment for each class of each lesion, and then the other tissues."""
+    check_not_in_doubt(labels)
     volume = _checked(labels.volume("labels") if isinstance(labels, Result) else labels)
     _check_covered(volume, grid)
     classes, roles = classes_of(volume, order)

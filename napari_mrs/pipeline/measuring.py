@@ -15,6 +15,7 @@ from napari_mrs.data import (
     OUTLINE_CLASSES,
     RESULT_OF,
     ROLES,
+    UNDETERMINED,
     Array,
     Case,
     Channel,
@@ -186,6 +187,17 @@ def find_lesions(
     names = tuple(name for name, counts in zip(classes, is_lesion[1:], strict=True) if counts)
     class_of = (is_lesion.cumsum() - 1)[numbers[rows]]
     return Lesions(volume.grid, indices.T.take(rows, axis=1).T, bounds, names, class_of)
+
+
+def check_not_in_doubt(labels: Result | Volume) -> None:
+    """Without its verdict, an indeterminate map that marks nothing would read as a normal scan."""
+    if isinstance(labels, Result) and labels.verdict == UNDETERMINED and "normal" in labels.roles:
+        marked = [value for value, role in enumerate(labels.roles, 1) if role != "normal"]
+        if not np.isin(labels.labels, marked).any():
+            raise InputError(
+                "the result is indeterminate and marks no lesion, which would pass for a normal "
+                "scan; outline the lesion, or map it again with a mask"
+            )
 
 
 def can_have_lesions(result: Result) -> bool:

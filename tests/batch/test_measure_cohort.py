@@ -129,3 +129,16 @@ def test_pet_in_an_unstated_bq_per_ml_is_not_called_suv(factor, is_suv, tmp_path
     assert row["pet_max"] == pytest.approx(factor * pet.array.max())
     assert ("pet_tlg" in row) == is_suv
     assert ("SUVmax" in (tmp_path / "reports/hot/truth.html").read_text("utf-8")) == is_suv
+
+
+def test_an_indeterminate_result_does_not_pass_for_no_lesion(cohort, tmp_path):
+    for n, (verdict, most) in enumerate([("undetermined", 1), ("undetermined", 2), ("normal", 1)]):
+        result = mrs.apply(Threshold, two_readers(n))
+        result = replace(result, labels=np.minimum(result.labels, most), verdict=verdict)
+        mrs.save(result, tmp_path / f"maps/p{n}")
+    rows = mrs.measure_cohort(cohort, tmp_path / "out", results=tmp_path / "maps")
+    empty, marked, normal = (row for row in rows if row["reader"] == "result")
+    assert (empty["status"], empty["volume_ml"]) == ("failed", None)
+    assert "indeterminate and marks no lesion" in empty["message"]
+    assert (marked["lesions"], marked["remarks"]) == (1, "the result is indeterminate")
+    assert (normal["status"], normal["volume_ml"]) == ("ok", 0)

@@ -25,6 +25,7 @@ from dicom_images import (
 )
 from napari_mrs import export_map, export_rtstruct, export_seg
 from napari_mrs.io import read_outline
+from toys import Threshold, hot_case
 
 
 @pytest.fixture
@@ -363,3 +364,14 @@ def test_nothing_read_from_one_patients_files_joins_anothers_study(source, tmp_p
     for export, value in ((export_map, other), (export_seg, result), (export_rtstruct, result)):
         with pytest.raises(mrs.InputError, match="another patient ID"):
             export(value, source, tmp_path / "out.dcm")
+
+
+@pytest.mark.parametrize("export", [export_seg, export_rtstruct])
+def test_an_indeterminate_result_is_not_exported_as_a_normal_scan(export, tmp_path):
+    result = mrs.apply(Threshold, hot_case())
+    source = saved(tmp_path / "t2", classic(noise(result.labels.shape)))
+    doubted = replace(result, affine=OBLIQUE, verdict="undetermined")
+    export(doubted, source, tmp_path / "marked.dcm")
+    with pytest.raises(mrs.InputError, match="indeterminate and marks no lesion"):
+        export(replace(doubted, labels=result.labels % 2), source, tmp_path / "empty.dcm")
+    assert not (tmp_path / "empty.dcm").exists()
