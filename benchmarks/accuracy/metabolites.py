@@ -183,16 +183,30 @@ def whole_heads():
         yield f"whole heads, box {box}, fat {fat}", dict(sorted(verdicts.items()))
 
 
-if __name__ == "__main__":
-    parts = (
-        phase_and_shift,
-        deviations,
-        single_voxels,
-        each_check,
-        under_fat,
-        real_grids,
-        whole_heads,
+def tumours_at_the_edge():
+    """Small grids cut at random about a tumour, so that it often lies along a side."""
+    random, lost, sizes = np.random.default_rng(500), [], []
+    for seed in range(500, 520):
+        case = phantoms.brain(grade=("low", "high")[seed % 2], seed=seed)
+        for _ in range(20):
+            spans = random.integers(4, 11, 2)
+            starts = random.integers(0, np.subtract(case.spectra.shape[:2], spans) + 1)
+            box = tuple(map(slice, starts, starts + spans))
+            if (is_tumour := case.truth["truth"].array[box] > 1).sum() >= 3:
+                scan = replace(case.spectra, fid=case.spectra.fid[box], excited=None, maps={})
+                reasons = mrs.preprocess(scan).maps["left_out"][is_tumour]
+                lost.append(np.sum(reasons == mrs.LeftOut.EDGE_OF_EXCITED_BOX))
+                sizes.append(reasons.size)
+    whole = np.sum(np.subtract(sizes, lost) < 2)
+    yield (
+        "tumour taken for displacement",
+        f"{sum(lost)} of {sum(sizes)} voxels; all in {whole} of {len(lost)} grids",
     )
+
+
+if __name__ == "__main__":
+    parts = [phase_and_shift, deviations, single_voxels, each_check, under_fat]
+    parts += [real_grids, whole_heads, tumours_at_the_edge]
     for part in parts:
         for what, figures in part() if part.__name__ in (sys.argv[1:] or [part.__name__]) else ():
             print(f"{what}: {figures}", flush=True)

@@ -1,5 +1,7 @@
 """A grid over the whole head, with no mask and no excited box."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -74,6 +76,21 @@ def test_an_unstated_box_is_found_and_its_displaced_edge_left_out(model, grade):
 def test_the_displaced_edge_of_a_small_box_is_no_tumour(seed):
     head = phantoms.whole_head(7, seed=seed, box_mm=(80, 80), fat=5)
     assert mrs.apply("cni", head).verdict == "normal"
+
+
+@pytest.mark.parametrize("grade", ["low", "high"])
+def test_a_tumour_at_the_edge_of_a_grid_is_not_taken_for_displacement(grade):
+    """Each side of a small grid in turn cuts through the tumour."""
+    case = phantoms.brain(grade=grade, seed=41)
+    is_tumour = case.truth["truth"].array > 1
+    x, y, _ = np.argwhere(is_tumour).mean(0).astype(int)
+    lost = found = 0
+    for i, j in ((x, y - 3), (x - 6, y - 3), (x - 3, y), (x - 3, y - 6)):
+        box = np.s_[max(i, 0) : i + 7, max(j, 0) : j + 7]
+        scan = replace(case.spectra, fid=case.spectra.fid[box], excited=None, maps={})
+        reasons = mrs.preprocess(scan).maps["left_out"][is_tumour[box]]
+        lost, found = lost + np.sum(reasons == LeftOut.EDGE_OF_EXCITED_BOX), found + reasons.size
+    assert found > 20 and not lost
 
 
 def test_fat_that_rings_into_a_low_grade_does_not_raise_it(model):

@@ -17,11 +17,12 @@ _OVER_ANY_NECROSIS = 8  # lipid, in times the typical sum of the singlets
 _FLAT = 0.6  # a side at least so long, as a share of the widest row, was cut by the box
 
 _DISPLACED_SHARE = 0.25  # of the box: the most by which NAA's lies apart from choline's
-_FADED, _WHOLE, _RISEN = 0.8, 0.9, 1.2  # against the row inside
-_RISEN_IN_ONE = 1.5  # One voxel varies more than a row does.
+# These are shares of the same singlet in a row further in.
+_FADED, _WHOLE, _GONE = 0.8, 0.9, 0.25
 _FADED_CHOLINE = 0.6  # Faded choline cannot look like tumour, so more is allowed.
-_WITH_CHOLINE = 0.7
-_MOST_OF_ROW = 0.7
+_RISEN, _RISEN_IN_ONE = 1.2, 1.5  # for a row, and for one voxel, which varies more
+_MOST_OF_ROW = 0.8
+_WELL_EXCITED = 0.6  # of its row's median
 
 
 def heights(found: Measures, *names: str) -> list[Array]:
@@ -71,7 +72,7 @@ def outside_brain(found: Measures, *, is_box_stated: bool) -> dict[LeftOut, Arra
         if (rows := np.flatnonzero(lengths)).size < 3:
             continue
         beyond[: rows[0]] |= lengths[rows[:2]].max() >= _FLAT * lengths.max() and not is_box_stated
-        displaced |= _displaced_rows(brain, singlets)
+        displaced |= _displaced_rows(brain, np.array(singlets))
     return {
         LeftOut.OUTSIDE_EXCITED_BOX: is_faint & beyond_box,
         LeftOut.OUTSIDE_BRAIN: is_outside,
@@ -79,35 +80,40 @@ def outside_brain(found: Measures, *, is_box_stated: bool) -> dict[LeftOut, Arra
     }
 
 
-def _displaced_rows(is_brain: Array, singlets: list[Array]) -> Array:
+def _displaced_rows(is_brain: Array, singlets: Array) -> Array:
     """The first rows, if they show displacement all along, but for where choline has risen."""
     rows, displaced = np.flatnonzero(is_brain.any((1, 2))), np.zeros_like(is_brain)
     depth = int(np.ceil(_DISPLACED_SHARE * len(rows)))
     inner = rows[depth]
     for row in rows[:depth][::-1]:
-        is_pair = is_brain[row] & is_brain[inner]
-        naa, cr, cho = (peak[row] / peak[inner].clip(1e-300) for peak in singlets)
-        if is_pair.sum() < 2:
+        if (is_pair := is_brain[row] & is_brain[inner]).sum() < 2:
             continue
-        if _is_displaced(naa[is_pair], cr[is_pair], cho[is_pair]):
-            displaced[: row + 1] = ~is_pair | (cho < _RISEN_IN_ONE)
+        outer, within = singlets[:, row, is_pair], singlets[:, inner, is_pair]
+        naa, cr, cho = outer / within
+        # In the corners of the box, the other side's displacement hides this one's.
+        has_naa, _, has_cho = within > _WELL_EXCITED * np.median(within, -1, keepdims=True)
+        if _is_displaced(naa, cr, cho, has_naa & has_cho):
+            is_dropped = np.ones_like(is_pair)
+            is_dropped[is_pair] = cho < _RISEN_IN_ONE
+            displaced[: row + 1] = is_dropped
             break
         # Tissues differ too, so the nearest row that has all its signal is the one to go by.
-        if np.median(np.minimum(naa, cho)[is_pair]) > _WHOLE:
+        if np.median(np.minimum(naa, cho)) > _WHOLE:
             inner = row
     return displaced
 
 
-def _is_displaced(naa: Array, cr: Array, cho: Array) -> bool:
+def _is_displaced(naa: Array, cr: Array, cho: Array, is_excited: Array) -> bool:
     """Whether a row's singlets, as shares of those further in, show chemical shift displacement.
 
     Each resonance is excited in a slightly different box. So on one side NAA fades before choline
-    does, and healthy brain looks like tumour. But nothing rises, and creatine stays with choline.
+    does, and healthy brain looks like tumour. But unlike a tumour it spans the row, nothing rises,
+    and creatine stays with choline until NAA is all but gone.
     """
-    has_parted = (naa < _FADED * cho) | (cho < _FADED_CHOLINE * naa)
-    naa, cr, cho = np.median([naa, cr, cho], -1)
-    has_risen, keeps_creatine = max(naa, cho) > _RISEN, cr > _WITH_CHOLINE * min(cho, 1)
-    return has_parted.mean() > _MOST_OF_ROW and keeps_creatine and not has_risen
+    has_parted = ((naa < _FADED * cho) | (cho < _FADED_CHOLINE * naa))[is_excited]
+    keeps_creatine = np.median(cr / cho) > _WHOLE or np.median(naa) < _GONE * np.median(cho)
+    has_risen = max(np.median(naa), np.median(cho)) > _RISEN
+    return has_parted.sum() > _MOST_OF_ROW * has_parted.size and keeps_creatine and not has_risen
 
 
 def _sides(*arrays: Array) -> Iterator[list[Array]]:
