@@ -18,9 +18,10 @@ _FLAT = 0.6  # a side at least so long, as a share of the widest row, was cut by
 
 _DISPLACED_SHARE = 0.25  # of the box: the most by which NAA's lies apart from choline's
 # These are shares of the same singlet in a row further in.
-_FADED, _WHOLE, _GONE = 0.8, 0.9, 0.25
+_FADED, _WHOLE = 0.8, 0.9
 _FADED_CHOLINE = 0.6  # Faded choline cannot look like tumour, so more is allowed.
 _RISEN, _RISEN_IN_ONE = 1.2, 1.5  # for a row, and for one voxel, which varies more
+_CREATINE_LAG = 0.3  # of the way from choline to NAA: twice what its chemical shift implies
 _MOST_OF_ROW = 0.8
 _WELL_EXCITED = 0.6  # of its row's median
 
@@ -108,10 +109,10 @@ def _is_displaced(naa: Array, cr: Array, cho: Array, is_excited: Array) -> bool:
 
     Each resonance is excited in a slightly different box. So on one side NAA fades before choline
     does, and healthy brain looks like tumour. But unlike a tumour it spans the row, nothing rises,
-    and creatine stays with choline until NAA is all but gone.
+    and creatine stays close to choline.
     """
     has_parted = ((naa < _FADED * cho) | (cho < _FADED_CHOLINE * naa))[is_excited]
-    keeps_creatine = np.median(cr / cho) > _WHOLE or np.median(naa) < _GONE * np.median(cho)
+    keeps_creatine = np.median((cr + _CREATINE_LAG * np.abs(cho - naa)) / cho) > 1
     has_risen = max(np.median(naa), np.median(cho)) > _RISEN
     return has_parted.sum() > _MOST_OF_ROW * has_parted.size and keeps_creatine and not has_risen
 
