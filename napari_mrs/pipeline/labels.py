@@ -22,6 +22,7 @@ from napari_mrs.volumes import majority_labels, resample_labels
 VALUE_NAMES = "value_names"  # in an outline's header: the classes of its values, from 0
 _MOST_LABEL_VALUES = 16
 _MOST_NUMBERED_LESIONS = 2**16
+_ROUNDING = 0.05  # what a file's scale factor can do to a label
 _OUTLINE = re.compile("mask|seg|label|roi|truth|outline|contour|lesion|gtv")
 
 _LATTICE = (np.indices((8, 8, 8)).reshape(3, -1).T + 0.5) / 8
@@ -38,12 +39,18 @@ def whole_numbers(volume: Volume) -> Array:
     inside = array > 0
     values = array[inside]
     rounded = np.rint(values) if array.dtype.kind == "f" else values
-    if values.size and values.max() < 1.01:  # a probability, or an interpolated mask
+    if values.size and values.max() < 1.5:  # a probability, or a mask that was interpolated
         rounded = values >= 0.5
     elif not np.isfinite(rounded).all() or len(np.unique(rounded)) > most:
         raise InputError(
             f"{volume.name} must be a label image of at most {most} values; "
             f"it has {len(np.unique(values))}"
+        )
+    elif rounded is not values and np.abs(values - rounded).max(initial=0) > _ROUNDING:
+        # Rounding would grow a lesion of 3 to where it fades to 0.5, with rims of 1 and 2.
+        raise InputError(
+            f"{volume.name} holds fractions between its labels, as if it had been interpolated; "
+            "give the original, on any grid, or resample it by nearest neighbour"
         )
     labels = np.zeros_like(array, dtype=np.min_scalar_type(int(rounded.max(initial=0))))
     labels[inside] = rounded

@@ -252,3 +252,17 @@ def test_contours_of_another_patient_are_not_measured(tmp_path):
     table.write_text("t2,truth,registered\nt2,rt,yes\n")
     assert len(mrs.measure(path, mrs.read_cohort(table)[0])) == 1
     assert mrs.measure_cohort(table, tmp_path / "out")[0]["lesions"] == 1
+
+
+def test_an_interpolated_outline_keeps_its_size_or_is_refused():
+    block = np.pad(np.ones((6, 6, 6)), 4)
+
+    def volume_ml(array):
+        return mrs.totals(mrs.measure(mrs.Volume(array, np.eye(4))))["volume_ml"]
+
+    for order in (1, 3):  # A spline overshoots 1.
+        moved = ndimage.shift(block, (0.3, 0, 0), order=order)
+        assert volume_ml(moved) == pytest.approx(0.216)
+        with pytest.raises(mrs.InputError, match="as if it had been interpolated"):
+            volume_ml(3 * moved)
+    assert volume_ml(2.996 * block) == pytest.approx(0.216)
