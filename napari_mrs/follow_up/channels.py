@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from napari_mrs.data import Channel, Measure, kind_label
 from napari_mrs.errors import InputError
-from napari_mrs.pipeline import compare_signatures, is_ratio
+from napari_mrs.pipeline import compare_signatures, is_ratio, is_suv
 from napari_mrs.spectra import metabolite_name
 
 from .visits import Visit
@@ -129,6 +129,9 @@ def _objection(pair: Pair, before: Visit, after: Visit) -> str:
     for fact, (one, other) in facts.items():
         if one and other and one.casefold() != other.casefold():
             return f"its {fact} is {one} before and {other} after"
+    images = before.images.get(pair.before.name), after.images.get(pair.after.name)
+    if pair.is_pet and all(x and not x.unit and not is_suv("pet", x) for x in images):
+        return "it states no unit, and its values are too high for SUV"
     return ""
 
 

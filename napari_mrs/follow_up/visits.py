@@ -52,6 +52,7 @@ from napari_mrs.pipeline import (
     load_case,
     load_outline,
     measure,
+    own_name,
 )
 from napari_mrs.volumes import Lesions
 
@@ -284,7 +285,7 @@ def _as_case(scan: Any) -> Case:
     if isinstance(scan, Spectra):
         return Case(scan.name, spectra=scan)
     if isinstance(scan, Volume):
-        return Case(scan.name, channels={plain_name(scan.name): scan})
+        return Case(scan.name, channels={plain_name(own_name(scan)): scan})
     if not isinstance(scan, Case):
         raise InputError(f"expected a scan or a case; got a {type(scan).__name__}")
     return scan

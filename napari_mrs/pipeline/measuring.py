@@ -260,7 +260,7 @@ def _columns(lesions: Lesions, channels: Mapping[str, Volume]) -> dict[str, Arra
     for name, image in channels.items():
         if name not in found:  # Channels on one grid share the search for their voxels.
             alike = {n: other for n, other in channels.items() if _same_grid(image, other)}
-            arrays = [(other.array, _is_suv(n, other)) for n, other in alike.items()]
+            arrays = [(other.array, is_suv(n, other)) for n, other in alike.items()]
             with about(name):
                 found |= zip(alike, statistics(lesions, image.grid, arrays), strict=True)
         own, (_, factor) = found[name], standard_unit(image.unit)
@@ -294,7 +294,7 @@ def _check_same_place(outline: Grid, grids: Sequence[Grid]) -> None:
             check_placed(outline, grid)
 
 
-def _is_suv(name: str, image: Volume) -> bool:
+def is_suv(name: str, image: Volume) -> bool:
     """Whether it is PET in some SUV. One that states no unit is, unless it is far too high."""
     channel = Channel.named(name, image.unit)
     is_pet = channel.kind == "pet" and image.header.get("modality") not in ("CT", "MR")

@@ -19,7 +19,8 @@ _RELAXATION = {
     298: (1.7, 0.047, 1.6, 0.13),
 }
 _WATER_MM = (43_300 + 35_880) / 2  # grey and white matter (Ernst 1993)
-_LARGEST = {"water_mm": 60_000, "repetition_time": 100}  # Other times are under 10 s.
+_RANGES = {"water_mm": (1000, 60_000), "repetition_time": (0, 100)}  # Other times are under 10 s.
+_MOST_CREATINE = 100 / _WATER_MM  # Brain has under 10 mM, and muscle under 40.
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class WaterScaling:
         for name, value in stated.items():
             if name not in asdict(scaling):
                 raise InputError(f"{name} is no setting; expected {', '.join(asdict(scaling))}")
-            if not (isinstance(value, Real) and 0 < float(value) < _LARGEST.get(name, 10)):
+            least, most = _RANGES.get(name, (0, 10))
+            if not (isinstance(value, Real) and least < float(value) < most):
                 unit = "mM, such as 35880" if name == "water_mm" else "s, such as 0.08 for 80 ms"
                 raise InputError(f"{name} must be in {unit}; got {value!r}")
         return replace(scaling, **stated)
@@ -50,6 +52,11 @@ class WaterScaling:
         """The share of the signal of the "water" or a "metabolite" that relaxation leaves."""
         t1, t2 = getattr(self, f"{tissue}_t1"), getattr(self, f"{tissue}_t2")
         return exp(-echo_time / t2) * (1 - exp(-(repetition_time or inf) / t1))
+
+
+def is_unsuppressed(water: Array, creatine: Array) -> bool:
+    """Whether a reference holds enough water to be one, and at the gain of the scan."""
+    return not np.nanmedian(creatine / water) > _MOST_CREATINE
 
 
 def amounts_in_mm(

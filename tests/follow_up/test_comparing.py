@@ -139,6 +139,22 @@ def test_pet_that_does_not_compare_gives_only_sizes(stated, changes, said):
     assert said in change.remarks[0]
 
 
+def test_pet_too_high_for_suv_at_both_visits_gives_only_sizes():
+    change = mrs.compare(*(with_pet(case, unit=None, times=3000) for case in (BEFORE, AFTER)))
+    assert not any("pet" in column for column in change.lesions[0])
+    assert "too high for SUV" in change.remarks[0]
+
+
+def test_a_dicom_folders_name_reaches_no_comparison(tmp_path):
+    folders = []
+    for when, case in (("earlier", BEFORE), ("later", AFTER)):
+        stored = np.rint(100 * case.channels["pet"].array).astype(np.int16)
+        series = classic(stored, case.channels["pet"].affine)
+        folders.append(saved(tmp_path / when / "Patient_Name", series))
+    change = mrs.compare(*(case.truth["truth"] for case in (BEFORE, AFTER)), scans=folders)
+    assert list(change.differences) == ["mr"]
+
+
 def test_a_change_in_normal_uptake_or_in_uptake_time_is_remarked_on():
     before = with_pet(BEFORE, header={"uptake_min": 60})
     remarks = mrs.compare(before, with_pet(AFTER, times=1.4, header={"uptake_min": 95})).remarks
@@ -175,7 +191,7 @@ def test_dicom_of_two_patients_is_refused_and_of_two_studies_is_not(tmp_path):
     first = series("march", BEFORE)
     again = series("june", AFTER, StudyInstanceUID="1.2.3", FrameOfReferenceUID="1.2.4")
     change = mrs.compare(first, again)
-    assert error_mm(change.motion) < 0.7 and list(change.differences) == ["image"]
+    assert error_mm(change.motion) < 0.7 and list(change.differences) == ["mr"]
     with pytest.raises(mrs.InputError, match="another patient ID"):
         mrs.compare(first, series("other", AFTER, PatientID="someone"))
 

@@ -93,6 +93,15 @@ def test_mm_against_water_with_what_is_assumed(voxel):
         mrs.metabolite_maps(replace(scan, water=None), **stated)
 
 
+def test_a_reference_with_too_little_water_gives_no_mm(voxel, caplog):
+    scan, _ = voxel
+    faint = replace(scan, water=replace(scan.water, fid=scan.water.fid / 100))
+    assert mrs.metabolite_maps(faint)["tcr"].unit == "a.u."
+    assert "far too little water" in caplog.text
+    with pytest.raises(mrs.InputError, match="must be in mM"):
+        mrs.metabolite_maps(scan, water_mm=35.88)
+
+
 def test_raw_prepared_saved_and_real_only_spectra_agree(voxel, tmp_path):
     scan = replace(voxel[0], water=None)
     prepared = mrs.preprocess(scan)

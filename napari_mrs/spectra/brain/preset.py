@@ -1,5 +1,6 @@
 """The preset for brain: it fits every spectrum, and judges each voxel by that fit."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from napari_mrs.data import Array, Basis, LeftOut, Metabolites, Preparation, Spectra
 
+from ..concentrations import is_unsuppressed
 from ..preset import Indices, Landmark, Measures, Preset
 from ..ratios import RATIOS, ratio_of
 from ..signals import Signals, Suppression
@@ -17,11 +19,17 @@ from .protocol import Protocol
 from .quality import CHECKS, grid_measures
 from .region import outside_brain
 
+log = logging.getLogger("napari_mrs")
+
 _CLEAREST, _CLEAR_SNR = 8, 10
 # A correction by hand that is larger than these says that the fit took the wrong peaks.
 _WRONG_SHIFT_PPM, _WRONG_PHASE_DEG = 0.05, 45
 
 _NAMED_PEAKS = {"Ins": 3.56, "Cho": 3.21, "Cr": 3.03, "Glx": 2.35, "NAA": 2.01, "Lac, Lip": 1.31}
+_TOO_LITTLE_WATER = (
+    "%s: the water reference holds far too little water, so amounts are not given in mM. "
+    "Is it suppressed, swapped with the scan, or recorded at another gain?"
+)
 
 
 class Brain(Preset):
@@ -139,6 +147,9 @@ class Brain(Preset):
             ratios |= dict(zip(names, ratio_of(*parts, correlation=correlation), strict=True))
         amounts = {name: values * gain for name, values in amounts.items()}
         water, method = self._water(found)
+        if water is not None and not is_unsuppressed(water, amounts.get("tcr", 0 * water)):
+            log.warning(_TOO_LITTLE_WATER, self.scan.name)
+            water, method = None, {}
         method = protocol.record() | method
         return Metabolites(amounts, ratios, water, method, found["leaked_share"], protocol)
 

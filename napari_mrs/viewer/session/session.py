@@ -39,7 +39,7 @@ from napari_mrs.data import (
 )
 from napari_mrs.errors import InputError
 from napari_mrs.inspection import PreparationCache
-from napari_mrs.pipeline import contour_grids
+from napari_mrs.pipeline import contour_grids, own_name
 
 from .autosave import Autosave, CorrectedScan, load_labels
 from .case import (
@@ -306,8 +306,12 @@ class Session:
     def channel_name(self, item: Item) -> str:
         """The name that it came with, unless only its layer's new name says what kind it is."""
         name, renamed = item.name.removesuffix(NO_POSITION), self.layer_name(item)
-        is_clearer = kind_of(renamed) and not kind_of(name, item.volume.unit)
-        return plain_name(renamed if is_clearer else name)
+        if kind_of(renamed) and not kind_of(name, item.volume.unit):
+            return plain_name(renamed)
+        # A series goes by its modality and not by its folder, unless only that tells two apart.
+        own = own_name(replace(item.volume, name=name))
+        others = (own_name(x.volume) for x in self.case.items("channel") if x.id != item.id)
+        return plain_name(name if own in others else own)
 
     # What the user draws: the outline, the strokes and the mask
 

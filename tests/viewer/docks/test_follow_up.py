@@ -109,3 +109,11 @@ def test_another_patient_is_not_brought_forward(viewer, follow_up, tmp_path):
         stored = (1000 * pet.array.clip(0)).astype(np.uint16)
         drop(viewer, saved(tmp_path / name, classic(stored, pet.affine, PatientID=name)))
     assert not follow_up.isVisible() and follow_up.follow_up.change is None
+
+
+def test_a_dropped_series_is_a_channel_by_its_modality_unless_two_share_it(viewer, tmp_path):
+    values = np.arange(8**3, dtype=np.int16).reshape(8, 8, 8)
+    drop(viewer, saved(tmp_path / "Patient_Name", classic(values)))
+    assert list(mrs.viewer.case_of(viewer).channels) == ["mr"]
+    drop(viewer, saved(tmp_path / "second", classic(2 * values, number=2)))
+    assert len(mrs.viewer.case_of(viewer).channels) == 2
