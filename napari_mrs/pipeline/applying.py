@@ -32,7 +32,12 @@ from .channels import channel_name, scan_columns, training_columns, used_channel
 from .features import Extracted, Prepared, extract
 from .measuring import can_have_lesions, lesion_table
 from .models import provenance
-from .out_of_distribution import compare_signatures, flag_unseen_tissue, unverified_acquisition
+from .out_of_distribution import (
+    compare_signatures,
+    flag_scalp_ringing,
+    flag_unseen_tissue,
+    unverified_acquisition,
+)
 from .reporting import with_scans
 from .training import fit, projected, sample_rows
 from .verdict import only_candidates, verdict_on
@@ -96,6 +101,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
         prediction = refined(model.method, prediction, voxels)
     probabilities = class_probabilities(model, prediction)
     labels = _likeliest(model, probabilities).astype(np.uint8) + np.uint8(1)
+    prediction = flag_scalp_ringing(prediction, labels, model, prepared)
     left_out = prepared.left_out
     if prediction.unfamiliar is not None and prediction.unfamiliar.any():
         labels[prediction.unfamiliar], probabilities[prediction.unfamiliar] = 0, np.nan

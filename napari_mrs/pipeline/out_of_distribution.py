@@ -5,6 +5,8 @@ from dataclasses import replace
 from statistics import median_low
 from typing import Any
 
+import numpy as np
+
 from napari_mrs.data import Array, Channel, Model, Prediction, Signature, kind_label
 from napari_mrs.methods import Method
 from napari_mrs.spectra import PRESETS, Landmark
@@ -147,3 +149,18 @@ def flag_unseen_tissue(prediction: Prediction, model: Model, prepared: Prepared)
             doubt = f"look like {landmark.name}, for which there is no class"
             prediction = replace(prediction, unfamiliar=rows | flagged, doubt=doubt)
     return prediction
+
+
+def flag_scalp_ringing(
+    prediction: Prediction, labels: Array, model: Model, prepared: Prepared
+) -> Prediction:
+    """Leave unclassified what is graded high, if its lipid could be the scalp's."""
+    if not {"low", "high"} <= {*model.roles} or "may_be_ringing" not in prepared.maps:
+        return prediction
+    is_high = np.array([role == "high" for role in model.roles])[labels - 1]
+    rows = is_high & (prepared.maps["may_be_ringing"][prepared.voxels.mask] > 0)
+    if not rows.any():
+        return prediction
+    flagged = False if prediction.unfamiliar is None else prediction.unfamiliar
+    doubt = prediction.doubt or "hold lipid that could be either necrosis or fat from the scalp"
+    return replace(prediction, unfamiliar=rows | flagged, doubt=doubt)

@@ -125,9 +125,9 @@ def _may_hide_in_missing_data(left_out: Array, counts: Array) -> bool:
 
 
 def _may_hide_in_failed_spectra(labels: Array, left_out: Array, counts: Array) -> bool:
-    """Whether spectra failed in a large patch, or in a group that could be a tumour's core.
+    """Whether spectra failed in a large patch, or are too faint in a group that touches tumour.
 
-    A core gives the least signal, so it sinks into noise first, and its lipid can pass for scalp's.
+    Tumour gives less signal than brain, and its core least, so it is the first to sink into noise.
     Air and scalp fail too, but do not lie between classified voxels.
     """
     if counts[_FAILED].sum() < 2:
@@ -138,6 +138,6 @@ def _may_hide_in_failed_spectra(labels: Array, left_out: Array, counts: Array) -
         amid |= (passed > 0) & (passed < passed.take([-1], axis))
     if not (spoiled := in_groups(amid & np.isin(left_out, _FAILED))).any():
         return False
-    cores = in_groups(spoiled & np.isin(left_out, [LeftOut.LOW_SNR, LeftOut.LIPID_FROM_OUTSIDE]))
+    faint = in_groups(spoiled & (left_out == LeftOut.LOW_SNR))
     largest = np.bincount(scipy.ndimage.label(spoiled)[0][spoiled]).max()
-    return largest >= MIN_HOLE_VOXELS or scipy.ndimage.binary_dilation(labels > 1)[cores].any()
+    return largest >= MIN_HOLE_VOXELS or scipy.ndimage.binary_dilation(labels > 1)[faint].any()

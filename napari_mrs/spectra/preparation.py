@@ -30,6 +30,7 @@ _MAPS_IF_FOUND = (
     "outside_lipid",
     "naa_ratio",
     "lipid_ratio",
+    "may_be_ringing",
     "unexplained",
     "baseline_roll",
     "dropped_transients",

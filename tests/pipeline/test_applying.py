@@ -210,8 +210,6 @@ def test_the_order_of_classes():
         ("......" + ".lxx.." + ".l....", ".", "undetermined"),
         ("......" + ".lx..." + ".l.xx.", ".", "low"),
         ("hh...." + ".xxxx." * 2, ".", "high"),
-        ("......" + ".lff.." + ".l....", ".", "undetermined"),
-        ("......" + "..ff..", ".", "normal"),
     ],
 )
 def test_the_verdict_on_a_grid(top_rows, fill, expected):
@@ -219,7 +217,6 @@ def test_the_verdict_on_a_grid(top_rows, fill, expected):
         "u": LeftOut.UNFAMILIAR,
         "?": LeftOut.UNRECOGNISED_SPECTRUM,
         "x": LeftOut.LOW_SNR,
-        "f": LeftOut.LIPID_FROM_OUTSIDE,
         "e": LeftOut.EMPTY,
         "m": LeftOut.OUTSIDE_MASK,
     }

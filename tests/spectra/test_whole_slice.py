@@ -95,10 +95,10 @@ def test_a_tumour_at_the_edge_of_a_grid_is_not_taken_for_displacement(grade):
 
 def test_fat_that_rings_into_a_low_grade_does_not_raise_it(model):
     ringing, clean = (phantoms.whole_head(3, "low", 0.03, 1902, None, fat) for fat in (15, 0.01))
-    result = mrs.apply(model, ringing)
-    assert result.verdict in ("low", "undetermined")
-    assert (result.left_out[ringing.truth["truth"].array == 2] == LeftOut.LIPID_FROM_OUTSIDE).any()
-    assert mrs.apply(model, clean).labels[clean.truth["truth"].array == 2].all()
+    result, is_tumour = mrs.apply(model, ringing), ringing.truth["truth"].array == 2
+    assert result.verdict == "undetermined" and "fat from the scalp" in result.grounds
+    assert np.isfinite(result.maps["tcho_tnaa"][is_tumour]).mean() > 0.9
+    assert not mrs.preprocess(clean.spectra).maps["may_be_ringing"][is_tumour].any()
 
 
 def test_scalp_between_voxels_that_pass_for_brain_is_no_necrosis(model):

@@ -14,7 +14,6 @@ CHECKS = (
     Check("outside_lipid", "max_lipid", LeftOut.LIPID_FROM_OUTSIDE),
     # Errors in the shape of so much fat hide the singlets. Necrosis has under half as much.
     Check("fat_over_singlets", 50, LeftOut.LIPID_FROM_OUTSIDE),
-    Check("may_be_ringing", 0, LeftOut.LIPID_FROM_OUTSIDE),
     Check("linewidth_ppm", "max_linewidth_ppm", LeftOut.BROAD_LINES),
     SNR_CHECK,
     # Any trough can be fitted as a peak, so only two clear singlets show a spectrum to be inverted.
