@@ -101,9 +101,12 @@ def test_fat_that_rings_into_a_low_grade_does_not_raise_it(model):
     assert not mrs.preprocess(clean.spectra).maps["may_be_ringing"][is_tumour].any()
 
 
-def test_scalp_between_voxels_that_pass_for_brain_is_no_necrosis(model):
-    head = phantoms.whole_head(seed=318, box_mm=None, fat=15)
-    assert mrs.apply(model, head).verdict == "normal"
+@pytest.mark.parametrize(("grade", "seed"), [("normal", 318), ("low", 317)])
+def test_scalp_between_voxels_that_pass_for_brain_is_no_necrosis(model, grade, seed):
+    head = phantoms.whole_head(grade=grade, seed=seed, box_mm=None, fat=15)
+    result = mrs.apply(model, head)
+    assert result.verdict in ({"normal"} if grade == "normal" else {"low", "undetermined"})
+    assert not (result.maps["lipid_ratio"][result.labels == 3] > 2).any()
 
 
 def test_a_whole_slice_keeps_its_brain_and_needs_no_mask(model):

@@ -34,14 +34,11 @@ def leaked_share(found: Measures) -> Array:
     typical = np.median(naa[is_healthy]) if is_healthy.any() else 0
 
     fat = lipid + stray
+    has_stray = stray > np.maximum(_STRAY_SHARE * lipid, _VISIBLE * found["unit"])
+    is_source = is_outside | has_stray | _is_unlike_neighbours(found)
     # With no metabolites, and about as much fat as the scalp beside it, a voxel is scalp too.
     lacks_metabolites = np.maximum(found["cr"], found["cho"]) < _VISIBLE
-    is_source = (
-        is_outside
-        | lacks_metabolites & (_LEAK_FALL * neighbour_max(fat * is_outside) > fat)
-        | (stray > np.maximum(_STRAY_SHARE * lipid, _VISIBLE * found["unit"]))
-        | _is_unlike_neighbours(found)
-    )
+    is_source |= lacks_metabolites & (_LEAK_FALL * neighbour_max(fat * is_source) > fat)
     is_leak = _falling_from(is_source, fat, _LEAK_FALL)
     is_peak = in_groups(lipid > np.maximum(naa, _LEAK_FALL * neighbour_max(fat * is_source)))
     is_abnormal = ~is_healthy | is_inner & ((naa < _LOST * typical) | is_peak)
