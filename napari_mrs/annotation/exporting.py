@@ -7,7 +7,7 @@ from pathlib import Path
 from napari_mrs.data import Case, Result, Volume, simulation_note
 from napari_mrs.errors import InputError
 from napari_mrs.io import check_free, write_table
-from napari_mrs.pipeline import measure, save
+from napari_mrs.pipeline import check_not_in_doubt, measure, save
 from napari_mrs.volumes import resample_labels
 
 from .finished import as_outline, outline_result
@@ -40,6 +40,7 @@ def save_lesions(
     path = Path(path).expanduser()
     if path.suffix.lower() == ".csv":
         check_free(path, overwrite)
+        check_not_in_doubt(labels)
         mark = (
             simulation_note(labels.simulated, labels.provenance)
             if isinstance(labels, Result)
@@ -49,6 +50,7 @@ def save_lesions(
         write_table(rows, path, ("case", "lesion", "class", "volume_ml"))
         return path
     if path.name.endswith((".nii", ".nii.gz")):
+        check_not_in_doubt(labels)
         return save(_on_channel(as_outline(labels), case, on), path, overwrite=overwrite)
     if isinstance(labels, Result):
         result = replace(labels, lesions=measure(labels, case))

@@ -27,12 +27,12 @@ def as_volume(image: Image, select: Select | None = None) -> Volume:
     return volume
 
 
-def as_outline(outline: Image, grid: Grid) -> Volume:
+def given_outline(outline: Image, grid: Grid) -> Volume:
     return outline if isinstance(outline, Volume) else read_outline(outline, grid)
 
 
 def mask_on(outline: Image, grid: Grid, role: str) -> Array:
-    volume = as_outline(outline, grid)
+    volume = given_outline(outline, grid)
     if not (mask := resample_labels(whole_numbers(volume), volume.grid, grid) > 0).any():
         raise InputError(f"the {role} {volume.name} marks no voxel of the image")
     return mask

@@ -12,7 +12,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.pipeline import whole_numbers
 from napari_mrs.volumes import bounding_box, resample_labels
 
-from .inputs import Image, as_outline, as_volume, check_ranges, frames_on, mask_on
+from .inputs import Image, as_volume, check_ranges, frames_on, given_outline, mask_on
 
 _MARGIN_MM = 10  # about a mask, so that the organ's edge counts
 
@@ -29,7 +29,7 @@ def on_grid(image: Image, grid: Grid, *, labels: bool = False) -> Volume:
     labels
         Whether it is a label image, whose values must not be mixed. An annotation always is.
     """
-    volume = as_outline(image, grid) if labels else as_volume(image)
+    volume = given_outline(image, grid) if labels else as_volume(image)
     if labels or volume.classes or volume.array.dtype == bool:
         array = resample_labels(whole_numbers(volume), volume.grid, grid)
     else:
@@ -102,7 +102,7 @@ def carry_outline(
     """
     check_ranges({"detail_mm": (1, 500)}, detail_mm=detail_mm)
     moving, fixed = as_volume(moving), as_volume(fixed)
-    outline = as_outline(outline, moving.grid)
+    outline = given_outline(outline, moving.grid)
     labels = whole_numbers(outline)
     images, box = _pair(moving, fixed, mask)
     grid = outline.grid

@@ -108,6 +108,20 @@ def named_outline(outline: Volume, names: Mapping[int, str]) -> Volume:
     return replace(outline, array=indices, header={VALUE_NAMES: classes})
 
 
+def check_background(outline: Volume) -> None:
+    """An outline that is coded from 1, as with 1 normal and 2 tumour, would be all lesion."""
+    if outline.classes or outline.header.keys() & {VALUE_NAMES, LESION_A_VALUE}:
+        return
+    array = outline.array
+    is_full = array.size and array.flat[0] >= 0.5 and array.min() >= 0.5  # Most fail at the corner.
+    if is_full and len(values := np.unique(whole_numbers(outline))) > 1:
+        raise InputError(
+            f"{outline.name} holds the values {values.tolist()} and no 0, so all of it would count "
+            "as lesion; set its normal tissue to 0 or, for a cohort table, name the values in "
+            "classes, such as 1 normal and 2 tumour"
+        )
+
+
 def labels_on(truth: Volume, grid: Grid, vote: bool) -> tuple[Array, tuple[str, ...]]:
     """Labels on `grid`, 0 where unlabelled and else 1 + an index into the classes returned.
 
@@ -116,6 +130,7 @@ def labels_on(truth: Volume, grid: Grid, vote: bool) -> tuple[Array, tuple[str, 
     slip between voxel centres.
     """
     values = whole_numbers(truth)
+    check_background(truth)
     with about(truth.name):
         if values.any() and not overlap(truth.grid, grid):
             raise InputError("lies outside the scan; do the two share a position?")

@@ -46,7 +46,7 @@ from napari_mrs.volumes import (
 
 from .cases import Scan, as_source, check_one_examination, load_case
 from .channels import as_channel
-from .labels import VALUE_NAMES, check_placed, overlap, whole_numbers
+from .labels import VALUE_NAMES, check_background, check_placed, overlap, whole_numbers
 
 _SAMPLED = 40_000  # voxels, to judge a unit by
 _STATE_ROLES = Remedy("order", "list them with {}, the normal one first")
@@ -208,6 +208,7 @@ def can_have_lesions(result: Result) -> bool:
 def classes_of(labels: Volume, order: Names = None) -> tuple[tuple[str, ...], Roles]:
     """The classes of the values from 1 on, and their roles. A plain outline has just one."""
     if not labels.classes:  # Its 0 is the normal tissue.
+        check_background(labels)
         classes = tuple(labels.header.get(VALUE_NAMES, OUTLINE_CLASSES))[1:]
     else:
         classes = tuple(map(class_name, labels.classes))

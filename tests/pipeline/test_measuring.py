@@ -266,3 +266,24 @@ def test_an_interpolated_outline_keeps_its_size_or_is_refused():
         with pytest.raises(mrs.InputError, match="as if it had been interpolated"):
             volume_ml(3 * moved)
     assert volume_ml(2.996 * block) == pytest.approx(0.216)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_an_outline_that_is_coded_from_one_is_not_all_lesion(dtype, tmp_path):
+    block = np.pad(np.ones((6, 6, 6), dtype), 4)
+    pet, coded = mrs.Volume(1.0 + 7 * block, np.eye(4)), mrs.Volume(block + 1, np.eye(4))
+    case = mrs.Case("a", channels={"pet": pet}, truth={"truth": coded})
+    for use in (
+        lambda: mrs.measure(coded),
+        lambda: mrs.save_lesions(coded, case, tmp_path / "lesions.nii.gz"),
+        lambda: mrs.train("svm", [case]),
+    ):
+        with pytest.raises(mrs.InputError, match=r"the values \[1, 2\] and no 0"):
+            use()
+
+    table = mrs.save([case], tmp_path / "cohort.csv")
+    (entry,) = mrs.read_cohort(table, classes={1: "normal", 2: "tumour"})
+    named = mrs.load_case(entry).truth["truth"]
+    cuboid = mrs.Volume(np.ones((6, 6, 6), dtype), np.eye(4))
+    for outline in (named, cuboid):
+        assert mrs.totals(mrs.measure(outline))["volume_ml"] == pytest.approx(0.216)

@@ -9,10 +9,10 @@ from napari.utils.notifications import show_info
 from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_mrs.annotation import as_outline
-from napari_mrs.data import Result
+from napari_mrs.data import Result, Volume
 from napari_mrs.errors import UnstatedError
 from napari_mrs.io import safe_name
-from napari_mrs.pipeline import export_map, export_rtstruct, export_seg
+from napari_mrs.pipeline import check_not_in_doubt, export_map, export_rtstruct, export_seg
 from napari_mrs.viewer import lesion_actions
 from napari_mrs.viewer.messages import report
 from napari_mrs.viewer.session import Item, Origin, call_code, refuse_other_patient
@@ -79,13 +79,18 @@ class Export(QWidget):
     def _export_item(self, item: Item, code: str) -> None:
         self._dicom(export_map, item.volume, code, safe_name(item.name))
 
+    def _lesions(self) -> Result | Volume:
+        """Those in view, for a file that holds no verdict."""
+        check_not_in_doubt(shown := lesion_actions.lesions_shown(self._session))
+        return shown
+
     def _table(self) -> None:
-        lesion_actions.lesions_shown(self._session)  # With none, it says so before a dialog opens.
+        self._lesions()  # If there are none to export, it says so before a dialog opens.
         if path := self._ask("Export the table", "lesions", ".csv"):
             self._write(path)
 
     def _nifti(self, on: str | None = None) -> None:
-        lesion_actions.lesions_shown(self._session)
+        self._lesions()
         if path := self._ask("Export the outline", "outline", ".nii.gz"):
             self._write(path, on)
 
@@ -95,8 +100,7 @@ class Export(QWidget):
             self._write(folder)
 
     def _lesions_as_dicom(self, export: Callable[..., None], name: str) -> None:
-        outline = as_outline(lesion_actions.lesions_shown(self._session))
-        self._dicom(export, outline, "mrs.viewer.outline_of(viewer)", name)
+        self._dicom(export, as_outline(self._lesions()), "mrs.viewer.outline_of(viewer)", name)
 
     def _lesions_as_map(self) -> None:
         """The probability of automatic lesions. That of the user's own is 1."""

@@ -270,6 +270,21 @@ def test_every_export_is_the_outline_on_screen(qtbot, model_viewer, tmp_path, mo
     assert (len(result.lesions), result.verdict) == (1, "tumour")
 
 
+def test_an_indeterminate_map_is_not_exported_as_a_normal_scan(lesions, tmp_path, notices):
+    found = mrs.apply("sfcm", case_of(lesions.viewer))
+    doubted = replace(found, labels=np.minimum(found.labels, 1), verdict="undetermined")
+    mrs.show(lesions.viewer, doubted)
+    settle(lesions)
+    for count, entry in enumerate(("NIfTI…", "DICOM SEG", "DICOM RTSTRUCT"), 1):
+        choose(lesions.export.more, entry)
+        assert sum("indeterminate and marks no lesion" in n.message for n in notices) == count
+    for name in ("lesions.csv", "outline.nii.gz"):
+        with pytest.raises(mrs.InputError, match="indeterminate and marks no lesion"):
+            mrs.viewer.export_lesions(lesions.viewer, tmp_path / name)
+    folder = mrs.viewer.export_lesions(lesions.viewer, tmp_path / "result")
+    assert mrs.load_result(folder).verdict == "undetermined"
+
+
 def test_a_cohort_keeps_outlines_maps_each_new_case_and_hides_its_truth(lesions, tmp_path):
     viewer, session = lesions.viewer, lesions.session
     table = mrs.save([two_lesions(name, at) for at, name in enumerate("abc")], tmp_path / "c.csv")
