@@ -63,6 +63,8 @@ class Lesion:
         if not lesion.any() and probability.max() > 0.5:  # It is smaller than a voxel.
             lesion.flat[np.nan_to_num(on_block).argmax()] = True
         lesion &= self._allowed(block, scans, inside)
+        if not all(covers(grid, corner) for corner in block.corners):
+            lesion &= scans.scanned_on(block)  # The crop's last voxels can overhang the scans.
         if self.piece:  # Its own voxels stay wherever no click reached.
             before = np.zeros_like(lesion)
             self.piece.put(before, voxels, True)

@@ -128,6 +128,14 @@ class Scans:
             return np.zeros(grid.shape, dtype=bool)
         return resample_labels(part.array >= 0.5, part.grid, grid)
 
+    def scanned_on(self, grid: Grid) -> Array:
+        """The voxels of a grid that lie in any channel's field of view."""
+        scanned = np.zeros(grid.shape, dtype=bool)
+        for volume in self.channels.values():
+            if (part := _part_of(volume, grid)).array.size:
+                scanned |= resample_labels(np.ones(part.grid.shape, bool), part.grid, grid)
+        return scanned
+
     def checksum(self, grid: Grid) -> Hashable:
         """Equal for scans that give the same crop, even if an array was changed in place."""
         volumes = [*self.channels.items(), *([("", self.mask)] if self.mask else [])]

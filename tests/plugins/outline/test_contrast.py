@@ -33,6 +33,29 @@ def test_a_lone_click_finds_the_size(radius):
     assert dice(mrs.outline(case_of(lesion, GRID), inside=(radius / 3, 0, 0)), lesion) > 0.9
 
 
+@pytest.mark.parametrize("limb_mm", [28, 45])
+def test_a_lone_click_takes_the_lesion_and_not_the_limb_about_it(limb_mm):
+    limb, lesion = ball(GRID, (limb_mm, limb_mm, np.inf)), ball(GRID, 12, (10, 0, 0))
+    pet = mrs.Volume(image_of(limb + 1.5 * lesion, GRID).array - 9, GRID.affine)
+    assert dice(mrs.outline(mrs.Case(channels={"pet": pet}), inside=(10, 0, 0)), lesion) > 0.9
+
+
+@pytest.mark.parametrize("size_mm", [(120, 120, 16), (120, 120, 60)])
+def test_a_lesion_that_the_scan_cuts_is_found_whole(size_mm):
+    grid, centre = centred_grid(size_mm=size_mm), (0, 0, size_mm[2] / 4)
+    lesion = ball(grid, 36, centre)
+    assert dice(mrs.outline(case_of(lesion, grid), inside=centre), lesion) > 0.9
+
+
+@pytest.mark.parametrize("radius", [41, 44, 47])
+def test_an_outline_ends_where_the_scan_does(radius):
+    grid = centred_grid((1, 1, 1), (120, 120, 40))
+    lesion = ball(grid, radius)
+    drawn = mrs.outline(case_of(lesion, grid), rectangle(radius))
+    assert drawn.grid.matches(grid)
+    assert dice(drawn, lesion) > 0.95
+
+
 def test_a_box_in_three_dimensions():
     lesion = ball(GRID, (20, 12, 26))
     assert dice(mrs.outline(case_of(lesion, GRID), [(-20, -12, -26), (20, 12, 26)]), lesion) > 0.95
