@@ -130,8 +130,8 @@ def _objection(pair: Pair, before: Visit, after: Visit) -> str:
         if one and other and one.casefold() != other.casefold():
             return f"its {fact} is {one} before and {other} after"
     images = before.images.get(pair.before.name), after.images.get(pair.after.name)
-    if pair.is_pet and all(x and not x.unit and not is_suv("pet", x) for x in images):
-        return "it states no unit, and its values are too high for SUV"
+    if pair.is_pet and any(x and not x.unit and not is_suv("pet", x) for x in images):
+        return "a scan states no unit, and its values are too high for SUV"
     return ""
 
 

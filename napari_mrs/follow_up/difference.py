@@ -22,7 +22,7 @@ def subtracted(
     pair: Pair, before: Volume, after: Volume, outlines: tuple[Volume, ...]
 ) -> tuple[Pair, Volume | None, str]:
     """The pair, with an objection if its values show one; its difference map; and a remark."""
-    tissue = None if pair.is_map else _normal_tissue(before, after, outlines)
+    tissue = None if pair.is_map else normal_tissue(before, after, outlines)
     if not pair.has_scale:
         if tissue is None or pair.is_pet or not tissue.is_one_contrast:
             return pair, None, ""
@@ -64,12 +64,17 @@ class Tissue(NamedTuple):
         return float(after / before) if before > 0 and after > 0 else None
 
     @property
+    def signals(self) -> Array:
+        """Each image's typical value above its background, which sets its scale."""
+        return np.median(self.values - self.backgrounds, axis=1)
+
+    @property
     def is_one_contrast(self) -> bool:
         """Not so a T1 and a T2 that are both called anatomy."""
         return bool(np.corrcoef(self.values)[0, 1] > 0)
 
 
-def _normal_tissue(before: Volume, after: Volume, outlines: tuple[Volume, ...]) -> Tissue | None:
+def normal_tissue(before: Volume, after: Volume, outlines: tuple[Volume, ...]) -> Tissue | None:
     """`after` and its outline are aligned already. None if they share too little."""
     step = max(1, round((before.array.size / _SAMPLES) ** (1 / 3)))
     box = (slice(step // 2, None, step),) * 3
@@ -111,7 +116,7 @@ def _relative_difference(before: Volume, after: Volume, tissue: Tissue, name: st
     values = resample(after.array, after.grid, before.grid) - np.float32(tissue.backgrounds[1, 0])
     values *= _gain(before.grid, tissue.indices, np.log(signals[0] / signals[1]))
     values -= before.array - np.float32(tissue.backgrounds[0, 0])
-    values *= np.float32(100 / np.median(signals[0]))
+    values *= np.float32(100 / tissue.signals[0])
     # Parts of a per cent are noise, and would make the file several times as slow to write.
     return Volume(np.rint(values, out=values), before.affine, unit="% of tissue signal", name=name)
 

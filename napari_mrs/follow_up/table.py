@@ -64,8 +64,11 @@ class Tables:
         if not self.measures:
             return {}
         members = self._members([match for match in found if match.status not in UNCOUNTED])
+        are_all_left_out = bool(found) and not any(members)  # That is not 0 mL at both visits.
         sides = [
-            {} if visit.lists_candidates or visit.is_undetermined else self._together(rows)
+            {}
+            if visit.lists_candidates or visit.is_undetermined or are_all_left_out
+            else self._together(rows)
             for visit, rows in zip(self._visits, members, strict=True)
         ]
         unsure = self._members([match for match in found if not match.sizes_compare])

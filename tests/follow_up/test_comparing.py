@@ -128,7 +128,8 @@ def test_an_empty_outline_means_no_lesion_and_a_missing_one_is_refused():
     [
         ({}, {"unit": "Bq/mL", "times": 3000}, "unit is SUV before and Bq/mL after"),
         ({}, {"unit": "SUL", "times": 0.8}, "unit is SUV before and SUL after"),
-        ({}, {"unit": None, "times": 3000}, "the unit must differ"),
+        ({}, {"unit": None, "times": 3000}, "too high for SUV"),
+        ({}, {"unit": None, "times": 12}, "the unit must differ"),
         ({"tracer": "FDG"}, {"header": {"tracer": "PSMA"}}, "tracer is FDG before and PSMA"),
     ],
 )
@@ -222,6 +223,37 @@ def test_automatic_maps_give_a_true_growth_and_true_new_and_vanished_lesions():
     change = mrs.compare(automatic(before), automatic(after, True))
     assert statuses(change) == ["matched", "vanished", "new"]
     assert change.lesions[0]["volume_ml_change_percent"] == approx(100, abs=20)
+
+
+@pytest.mark.parametrize("trace", [1.6, 2])
+def test_a_faint_trace_at_the_other_visit_hides_no_new_or_vanished_lesion(trace):
+    faint, hot = (
+        automatic([(A, 14, 12), (B, 14, trace)]),
+        automatic([(A, 14, 12), (B, 14, 25)], True),
+    )
+    progression, response = mrs.compare(faint, hot), mrs.compare(hot, faint)
+    assert sorted(statuses(progression)) == ["matched", "new"]
+    assert progression.totals["pet_suvpeak_after"] == approx(25, rel=0.05)
+    assert sorted(statuses(response)) == ["matched", "vanished"]
+
+
+@pytest.mark.parametrize("others", [[], [(A, 14, 12)]])
+def test_a_lesion_that_only_one_map_has_leaves_the_total_change_open(others):
+    spheres = [*others, (B, 14, 12)]
+    missed = automatic(spheres, True, mapped_as=[(A, 14, 12)])
+    if not others:
+        missed = replace(missed, labels=np.minimum(missed.labels, 1), lesions=[], verdict="normal")
+    change = mrs.compare(automatic(spheres), missed)
+    assert "not assessed" in statuses(change)
+    assert change.totals["volume_ml_change"] is None
+    assert change.totals["volume_ml_before"] != 0
+
+
+def test_pet_that_is_too_high_for_suv_at_one_visit_is_not_compared():
+    before, after = visit([(A, 14, 8)], body=1), visit([(A, 14, 8)], True, body=2)
+    change = mrs.compare(before, with_pet(after, unit=None, times=3000))
+    assert "pet_max_after" not in change.totals
+    assert any("too high for SUV" in remark for remark in change.remarks)
 
 
 def test_a_change_between_automatic_maps_that_the_images_do_not_show_is_not_given():
