@@ -5,6 +5,7 @@ The table is made to be shared, so paths and anything that names a person stay o
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,11 @@ def earlier_rows(output: Path, sources: Sequence[Source], model: str, overwrite:
                 rows.append(row)
             elif not overwrite:
                 raise InputError(f"{path} lists results of another model", OVERWRITE)
+    if twice := [name for name, count in Counter(row["case"] for row in rows).items() if count > 1]:
+        raise InputError(
+            f"{path} lists the case {twice[0]} twice, as when a spreadsheet saves 1.10 as 1.1; "
+            "put the names right in its columns case and folder, or choose another output folder"
+        )
     return rows
 
 

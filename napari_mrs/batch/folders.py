@@ -53,7 +53,7 @@ def find_cohort(folder: str | PathLike[str]) -> Cohort:
         sub.name: scans for sub in _listed(folder) if _holds_a_case(sub) and (scans := _scans(sub))
     }
     if not cases:
-        cases = {stem(scan): [scan] for scan in _scans(folder)}
+        cases = {_name(scan): [scan] for scan in _scans(folder)}
     kinds: dict[str, str] = {}
     entries = []
     for done, (name, scans) in enumerate(cases.items()):
@@ -94,7 +94,12 @@ def _holds_a_case(path: Path) -> bool:
 
 def _scans(folder: Path) -> list[Path]:
     """One path a scan, where a header and its data share a stem."""
-    return list({stem(path): path for path in _listed(folder) if format_of(path)}.values())
+    return list({_name(path): path for path in _listed(folder) if format_of(path)}.values())
+
+
+def _name(path: Path) -> str:
+    """A DICOM file that is named by its UID ends in a number, which is no suffix."""
+    return path.name if path.suffix[1:].isdigit() and "dicom" in format_name(path) else stem(path)
 
 
 def _by_column(name: str, scans: list[Path]) -> dict[str, Path]:
@@ -105,7 +110,7 @@ def _by_column(name: str, scans: list[Path]) -> dict[str, Path]:
         series.setdefault(scan_of(path), []).append(path)
     columns: dict[str, Path] = {}
     for path, *others in series.values():
-        column = plain_name(case_name.sub("", stem(path)) or "image")
+        column = plain_name(case_name.sub("", _name(path)) or "image")
         if others and format_name(path) == "dicom" and isinstance(image := read(path), Volume):
             column = modality_of(image) or "image"
             if column in columns:

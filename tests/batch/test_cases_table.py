@@ -63,3 +63,16 @@ def test_output_that_a_spreadsheet_saved_again_loses_nothing(tmp_path):
     comments = {row["case"]: row["comment"] for row in rows}
     assert comments == {"007": "note 0", "1.10": "note 1", "8": "note 2", "009": ""}
     assert float(rows[0]["pet_max"]) == first[0]["pet_max"]
+
+
+def test_two_cases_that_a_spreadsheet_gave_one_name_are_not_mixed(tmp_path):
+    cases = [hot_case(name, seed) for seed, name in enumerate(["1.1", "1.10", "2.1"])]
+    model = mrs.train(Threshold, cases)
+    mrs.apply_cohort(model, cases[:2], tmp_path)
+    saved_by_a_spreadsheet(table := tmp_path / "cases.csv")
+    saved = table.read_bytes()
+    with pytest.raises(mrs.InputError, match=r"lists the case 1[.,]10? twice"):
+        mrs.apply_cohort(model, cases[2:], tmp_path)
+    assert table.read_bytes() == saved
+    mrs.apply_cohort(model, cases, tmp_path, overwrite=True)
+    assert [row[0] for row in read_rows(table)[1:]] == ["1.1", "1.10", "2.1"]
