@@ -96,7 +96,10 @@ def test_notes_that_identify_are_known_by_their_usual_headings():
         "Patient surname; Patient's last name; Pt name; Patient initials; Patient DOB; Telephone; "
         "E-mail address; Name, Vorname; Nachname; Geburtsdatum; Geb.-Dat.; Fallnummer; Achternaam; "
         "Prénom; Nom du patient; Date de naissance; Téléphone; Apellidos; Fecha de nacimiento; "
-        "Data de nascimento; Cognome; Data di nascita"
+        "Data de nascimento; Cognome; Data di nascita; Nom et prénom; Nom de famille; "
+        "Nombre y apellidos; Nombre completo; Nome e cognome; Name of patient; Patient's name; "
+        "Patient name (last, first); DOB [dd/mm/yyyy]; Geburtsname; N° patient; Adresse; Adres; "
+        "Dirección; Indirizzo; Teléfono; Telefoon; E-mail; Codice fiscale; DNI; First and last name"
     )
     harmless = "age; sex; site; pT; Gleason; scanner name; Diagnose; birth weight; nominal dose"
     notes = dict.fromkeys(f"{identifying}; {harmless}".split("; "), "x")
@@ -124,9 +127,16 @@ def test_a_quoted_command_names_no_host(given, monkeypatch):
 
 @pytest.mark.parametrize(
     ("series", "folder", "channel"),
-    [(pet, "Smith_John", "pet"), (classic, "Smith_John", "mr"), (classic, "t2_tse", "t2_tse")],
+    [
+        (pet, "Smith_John", "pet"),
+        (pet, "SMITH_JOHN_0412775_PET", "pet"),
+        (pet, "pet_mumap", "pet_mumap"),
+        (classic, "Smith_John", "mr"),
+        (classic, "t2_tse", "t2_tse"),
+        (classic, "T1 post, Smith", "t1_post"),
+    ],
 )
-def test_a_dicom_folder_gives_a_model_its_name_only_if_that_is_a_kind(
+def test_a_dicom_folder_gives_a_model_only_the_words_that_describe_a_scan(
     series, folder, channel, tmp_path
 ):
     image = mrs.read(saved(tmp_path / folder, series(noise())))

@@ -11,6 +11,7 @@ import numpy as np
 from napari_mrs.data import (
     MAX_CLASSES,
     OUTLINE_CLASSES,
+    SIMULATED_SCAN,
     Array,
     Case,
     Grid,
@@ -94,6 +95,7 @@ def outline_result(labels: Result | Volume, case: Case) -> Result:
         verdict=classes[array.max() - 1],
         grounds="This is the outline as it was drawn or corrected in the viewer.",
         simulated=annotation.simulated,
+        provenance={SIMULATED_SCAN: True} if annotation.simulated else {},
         roles=class_roles(classes, graded=True),
         images=case.channels,
     )

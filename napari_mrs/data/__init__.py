@@ -8,7 +8,6 @@ from .case import (
     has_spectra,
     is_reserved_column,
     is_truth,
-    means_patient,
     patient_key,
     plain_name,
     shareable,
@@ -27,7 +26,15 @@ from .change import (
     Change,
     Measure,
 )
-from .channel import Channel, Direction, kind_label, kind_of_unit, kinds_named, standard_unit
+from .channel import (
+    Channel,
+    Direction,
+    kind_label,
+    kind_of_unit,
+    kinds_named,
+    scan_words,
+    standard_unit,
+)
 from .classes import (
     GRADE_CLASSES,
     KNOWN_ORDERS,
@@ -45,11 +52,13 @@ from .classes import (
     ordered_classes,
 )
 from .findings import Evaluation, Findings, Plot, Series, Table
+from .headings import means_patient
 from .model import Model, Prediction, Samples, Signature, Voxels
 from .palette import class_colours, heatmap, left_out_colour, lesion_colours, unfamiliar_colour
 from .preparation import Preparation
 from .result import (
     CANDIDATE,
+    FRAMES,
     RESULT_OF,
     ROLES,
     SIMULATED_SCAN,
@@ -67,6 +76,7 @@ from .wording import Finding, caveats_in, caveats_of, finding_of, pattern_of
 
 __all__ = [
     "CANDIDATE",
+    "FRAMES",
     "FROM_SPECTRA",
     "GRADE_CLASSES",
     "KNOWN_ORDERS",
@@ -146,6 +156,7 @@ __all__ = [
     "patient_key",
     "pattern_of",
     "plain_name",
+    "scan_words",
     "shareable",
     "simulation_note",
     "simulation_remark",

@@ -11,31 +11,12 @@ from napari_mrs.errors import InputError
 
 from .channel import Direction
 from .classes import class_name
+from .headings import identifies
 from .result import Result
 from .spectra import Spectra
 from .volume import Volume
 
 _OF_SPECTRA = ("mhz", "dwell", "echo_time", "water", "excited")
-
-# Headings without their spaces and accents, in English, German, Dutch, French, Spanish, Portuguese
-# and Italian: a clinic's list keeps the headings of its own records.
-_PERSON = "(patient|subject|participant|pat|subj)s?|patienten|paciente|paziente|proband(en)?"
-_NUMBER = "id|no|nr|num|number|nummer|numero|code"
-_PATIENT = re.compile(
-    f"({_PERSON})({_NUMBER}|name)?|({_NUMBER})(du|del|do)?({_PERSON})|pt({_NUMBER}|name)"
-    f"|pid|mrn|ipp|nhc|(medicalrecord|mrn|hospital|nhs|chart)({_NUMBER})"
-)
-_NAME = (
-    "(first|middle|last|sur|full|family|given|fore|maiden|vor|nach|familien)?names?"
-    "|(voor|achter)?naam|(pre|cog|sobre)?nom(e|bre)?|apellidos?"
-)
-_IDENTIFYING = re.compile(
-    f"({_PERSON}|pt)?(id|({_NAME})+|initial(s|en|es)|dob|address?e?|(tele)?(ph|f)one?({_NUMBER})?"
-    f"|mobile|email(address)?)((du|del|do)?({_PERSON}))?"
-    "|.*(birth(date|day)?|geburt(sdatum|stag)?|gebdat(um)?|geboortedatum|naissance|nacimiento"
-    f"|nascimento|nascita)|(accession|fall|insurance|socialsecurity)({_NUMBER})|accession"
-    "|ssn|bsn|(post(al)?|zip)code"
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,21 +141,8 @@ def patient_key(patient: str) -> str:
     return "".join(normalize("NFKC", patient).casefold().split())
 
 
-def means_patient(heading: str) -> bool:
-    """Taken for a note, a patient column under another name would let patients cross folds."""
-    return bool(_PATIENT.fullmatch(_letters(heading)))
-
-
-def _letters(heading: str) -> str:
-    return re.sub(r"[\W_]", "", normalize("NFKD", heading).lower())
-
-
 def shareable(source: Source) -> tuple[str, dict[str, str]]:
     """The patient and the notes of a case as outputs show them, with no one's identity."""
-
-    def identifies(heading: str) -> bool:
-        return means_patient(heading) or bool(_IDENTIFYING.fullmatch(_letters(heading)))
-
     notes = {heading: note for heading, note in source.notes.items() if not identifies(heading)}
     return source.patient_code or source.patient, notes
 

@@ -31,12 +31,17 @@ _KINDS = {
     "t2": _Kind(r"t2w?", "T2"),
 }
 _OTHER_MR = r"mri?|dwi|dti|stir|swi|asl|pd|dixon|vibe|mprage|t[12]w?fs|b\d{1,3}"
+_ANY_SCAN = "|".join((*(kind.words for kind in _KINDS.values()), _OTHER_MR))
 # What follows these words is where an image was put or what it was made from, not what it is.
 _LINK = r"to|on|onto|in|into|2|as|like|from|for|with|vs|(co)?reg(istered)?2"
 _SPACE = r"space|grid|frame|res"
 # An image about a scan is not that scan: high uptake is tumour, but a high error is not.
 _NOT_THE_SCAN = (
     r"m?u_?map|err(or)?|sd|std|residuals?|r2|ttp|inv(erse|erted)?|neg(ated)?|bias_?field"
+)
+_PROTOCOL = (
+    r"tse|fse|se|gre|epi|ep2d|diff|tra|ax(ial)?|sag(ittal)?|cor(onal)?|fs|[23]d|wb|n?ac|map|max|pre"
+    r"|post|gd|ce?|k|trans|ep|high|b|\d{1,4}|registered"
 )
 
 # spelling: (the unit that methods get, the factor that leads to it).
@@ -105,13 +110,12 @@ def kinds_named(name: str) -> list[str]:
 
     An MR sequence that is none of the kinds is "mr".
     """
-    any_scan = "|".join((*(kind.words for kind in _KINDS.values()), _OTHER_MR))
     words = re.sub(r"[\W_]+", "_", name.lower())
-    words = re.sub(rf"^({any_scan})(to|on|2)(?=({any_scan})(_|$))", r"\1_to_", words)
+    words = re.sub(rf"^({_ANY_SCAN})(to|on|2)(?=({_ANY_SCAN})(_|$))", r"\1_to_", words)
     # "t2_space" alone is Siemens' SPACE sequence.
-    placed = re.sub(rf"(^|_)({any_scan})_?({_SPACE})(?=_|$)", "", words)
-    words = placed if re.search(rf"(^|_)({any_scan})(_|$)", placed) else words
-    words = re.sub(rf"_({_LINK})_(.*_)?({any_scan})(_.*)?$", "", words)
+    placed = re.sub(rf"(^|_)({_ANY_SCAN})_?({_SPACE})(?=_|$)", "", words)
+    words = placed if re.search(rf"(^|_)({_ANY_SCAN})(_|$)", placed) else words
+    words = re.sub(rf"_({_LINK})_(.*_)?({_ANY_SCAN})(_.*)?$", "", words)
 
     def has(pattern: str) -> bool:
         return re.search(f"(^|_)({pattern})(_|$)", words) is not None
@@ -121,6 +125,13 @@ def kinds_named(name: str) -> list[str]:
     found = [kind for kind, row in _KINDS.items() if has(row.words)]
     found = [kind for kind in found if not any(kind in _KINDS[k].also_named for k in found)]
     return found + ["mr"] * (has(_OTHER_MR) and set(found) <= {"pet", "ct"})
+
+
+def scan_words(name: str) -> str:
+    """The words of a name that describe a scan: "t2_tse" of "Smith_John_T2_TSE"."""
+    known = re.compile("|".join((_ANY_SCAN, _NOT_THE_SCAN, _PROTOCOL, _LINK, _SPACE)))
+    words = "_".join(filter(known.fullmatch, re.split(r"[\W_]+", name.lower())))
+    return words if re.search(rf"(^|_)({_ANY_SCAN})(_|$)", words) else ""
 
 
 def kind_of_unit(unit: str | None) -> str | None:

@@ -14,8 +14,9 @@ from .volume import Array, Grid, Volume
 
 UNDETERMINED = "undetermined"
 CANDIDATE = "candidate"  # the map of their ranks, and their class in the table of lesions
-RESULT_OF = "result_of"  # in an image's header: the classes of the result that it is part of
 SIMULATED_SCAN = "only_scan_simulated"  # in a result's provenance: its training data are not
+FRAMES = "frame_of_reference_checksums"  # there too: those of the DICOM images that it is of
+RESULT_OF = "result_of"  # in an image's header: the classes of the result that it is part of
 ROLES = "roles"  # in its header too: the role of each class whose name does not imply it
 
 
@@ -111,6 +112,11 @@ class Result:
     @property
     def grid(self) -> Grid:
         return Grid(self.labels.shape, self.affine)
+
+    @property
+    def learnt_from_simulation(self) -> bool:
+        """Whether it is its model's training data that were simulated, and not only the scan."""
+        return self.simulated and SIMULATED_SCAN not in self.provenance
 
     @property
     def left_out_counts(self) -> dict[str, int]:

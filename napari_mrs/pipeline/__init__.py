@@ -29,7 +29,7 @@ from .corrections import (
     read_choices,
     write_choices,
 )
-from .exporting import export_map, export_rtstruct, export_seg
+from .exporting import export_map, export_rtstruct, export_seg, is_of_other_images
 from .features import Extracted, Prepare, extract, preparation_key, prepare_case
 from .files import Opened, check_nifti_name, load_result, opened, save
 from .labels import VALUE_NAMES, holds_labels, labels_on, mask_zones, whole_numbers
@@ -103,6 +103,7 @@ __all__ = [
     "found_classes",
     "grids_of",
     "holds_labels",
+    "is_of_other_images",
     "is_ratio",
     "is_suv",
     "labels_on",

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_mrs.data import (
     CANDIDATE,
+    FRAMES,
     SIMULATED_SCAN,
     UNDETERMINED,
     AmongTraining,
@@ -133,7 +134,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     # So that a saved result is not exported into another patient's study.
     checksums = (image.identity.frame_of_reference for image in prepared.images.values())
     if frames := set(filter(None, checksums)):
-        facts["frame_of_reference_checksums"] = sorted(frames)
+        facts[FRAMES] = sorted(frames)
     learns = model.method.learns
     why = unverified_acquisition(model.trained_on, prepared.signature)
     if why and learns and not allow_mismatch:

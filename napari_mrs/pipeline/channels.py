@@ -19,6 +19,7 @@ from napari_mrs.data import (
     kind_of_unit,
     kinds_named,
     plain_name,
+    scan_words,
 )
 from napari_mrs.errors import InputError, Remedy
 from napari_mrs.methods import Method
@@ -66,12 +67,12 @@ def modality_of(image: Volume) -> str | None:
 
 
 def own_name(image: Volume) -> str:
-    """A DICOM folder is often named after the patient, so a series is called by its modality.
+    """A DICOM folder is often named after the patient, who must stay out of models and tables.
 
-    A name that says what kind of image it is, such as ``t2_tse``, is kept.
+    So a series keeps only the words that describe a scan, or else is called by its modality.
     """
-    is_unnamed_series = any(image.identity) and not kinds_named(image.name)
-    return (is_unnamed_series and modality_of(image)) or image.name
+    modality = any(image.identity) and modality_of(image)
+    return (scan_words(image.name) or modality) if modality else image.name
 
 
 def channel_name(image: Volume, user: Model | Method) -> str:

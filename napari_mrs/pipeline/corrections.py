@@ -1,5 +1,6 @@
 """What the user decides about a scan by hand, and the file that keeps it."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -11,6 +12,8 @@ import numpy as np
 from napari_mrs.data import Basis, Corrections, Grid, Spectra, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.io import fingerprint, narrowed, read, read_basis, read_water, write
+
+log = logging.getLogger("napari_mrs")
 
 CORRECTIONS_FILE = "corrections.nii.gz"
 MOST_SHIFT_PPM = 1.0
@@ -168,7 +171,15 @@ def read_choices(path: Path, scan: Spectra) -> Choices:
     # A cohort's table may have chosen along a dimension by now.
     select = {dim: entry for dim, entry in image.header["select"].items() if dim in scan.dims}
     choices = Choices(corrections, select).with_stated(**image.header.get("stated", {}))
-    return choices.with_water(image.header["water"], scan)
+    water = image.header["water"]
+    try:
+        return choices.with_water(water, scan)
+    except InputError as error:
+        if not Path(water).exists():
+            raise
+        # A water reference that does not suit the scan must not cost the corrections.
+        log.warning("%s is used with no water reference. %s", scan.name, error.problem)
+        return choices.with_water(False, scan)
 
 
 def _own(scan: Spectra) -> str:

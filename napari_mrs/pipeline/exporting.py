@@ -15,12 +15,14 @@ import numpy as np
 
 from napari_mrs import io, volumes
 from napari_mrs.data import (
+    FRAMES,
     LESION_A_VALUE,
     MAX_CLASSES,
     RESULT_OF,
     ROLES,
     Array,
     Grid,
+    Identity,
     Names,
     Result,
     Volume,
@@ -155,15 +157,20 @@ def _series_for(
     identity = series.slices[0].identity
     if known and identity.patient not in {None, *known}:
         raise InputError(f"{value.name} has another patient ID than the series in {source}")
-    # A saved result knows no patient ID.
-    frames = isinstance(value, Result) and value.provenance.get("frame_of_reference_checksums")
-    if frames and not (known or registered) and identity.frame_of_reference not in frames:
+    if isinstance(value, Result) and not registered and is_of_other_images(value, identity):
         raise InputError(
             f"{value.name} was made from images with another frame of reference than the series "
             f"in {source}, which may be another patient's",
             _REGISTERED,
         )
     return series
+
+
+def is_of_other_images(result: Result, series: Identity) -> bool:
+    """Whether a saved result, which knows no patient ID, has another frame of reference."""
+    frames = result.provenance.get(FRAMES)
+    knows_patient = any(image.identity.patient for image in result.images.values())
+    return bool(frames and not knows_patient and series.frame_of_reference not in frames)
 
 
 def _map_of(image: Volume | Result, name: str | None) -> Volume:

@@ -169,8 +169,10 @@ def _batches(sources: Sequence[Source], method: Method) -> Iterator[list[Source]
     def is_small(source: Source) -> bool:
         if isinstance(source, Case):
             return bool(source.spectra and 8 * np.prod(source.spectra.shape) < _SMALL_SCAN_BYTES)
-        path = source.files.get("spectra")
-        return bool(path and path.is_file() and path.stat().st_size < _SMALL_SCAN_BYTES)
+        if not ((path := source.files.get("spectra")) and path.is_file()):
+            return False
+        files = path, path.with_suffix(".SDAT"), path.with_suffix(".sdat")  # A SPAR is a header.
+        return max(file.stat().st_size for file in files if file.exists()) < _SMALL_SCAN_BYTES
 
     for are_small, run in groupby(sources, is_small):
         cases, size = (

@@ -43,7 +43,8 @@ def _merit(lesion: Array, images: Array, mask: Array, signs: Array) -> float:
     rim = mask & ~lesion & (blurred(lesion, max(0.3 * radius, 1)) > 0.05)
     if not rim.any():
         return -np.inf
-    as_limb = _share_at_both_ends(lesion[bounding_box(np.isfinite(images).any(axis=0))], radius)
+    scanned = bounding_box(np.isfinite(images).max(axis=0))
+    as_limb = _share_at_both_ends(lesion[scanned], radius)
     images = standardised(images, lesion | rim)
     chance = expit(evidence(images, lesion, rim, lesion | rim))
     values = np.nan_to_num(images)

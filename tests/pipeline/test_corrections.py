@@ -43,3 +43,14 @@ def test_corrections_for_another_place_are_refused(brain, tmp_path):
     elsewhere = scan.affine + np.outer([1, 0, 0, 0], [0, 0, 0, 6])
     with pytest.raises(mrs.InputError, match="these corrections are for"):
         read_choices(path, replace(scan, affine=elsewhere))
+
+
+def test_corrections_outlast_a_water_reference_of_another_place(brain, tmp_path, caplog):
+    scan, path = brain.spectra, tmp_path / "corrections.nii.gz"
+    elsewhere = replace(scan, affine=scan.affine + np.outer([1, 0, 0, 0], [0, 0, 0, 20]))
+    water = str(mrs.save(elsewhere, tmp_path / "water.nii.gz"))
+    turned = mrs.correct(scan, phase_deg=30).corrections
+    write_choices(Choices(turned, water_file=water), path, scan)
+    opened = read_choices(path, scan).applied_to(scan)
+    assert (opened.corrections.phase_deg == 30).all() and opened.water is None
+    assert "lies 20 mm from the scan" in caplog.text

@@ -287,3 +287,10 @@ def test_an_outline_that_is_coded_from_one_is_not_all_lesion(dtype, tmp_path):
     cuboid = mrs.Volume(np.ones((6, 6, 6), dtype), np.eye(4))
     for outline in (named, cuboid):
         assert mrs.totals(mrs.measure(outline))["volume_ml"] == pytest.approx(0.216)
+
+
+def test_an_outline_of_a_phantom_claims_no_trained_model(prostate, tmp_path):
+    folder = mrs.save_lesions(prostate.truth["truth"], prostate, tmp_path / "outline")
+    report, table = ((folder / name).read_text("utf-8") for name in ("report.html", "lesions.csv"))
+    assert "These data are simulated" in report and "simulated" in table
+    assert "trained" not in report + table

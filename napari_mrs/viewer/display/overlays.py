@@ -11,7 +11,6 @@ from napari.components.overlays import TextOverlay
 from napari.utils.color import ColorValue
 
 from napari_mrs.data import (
-    SIMULATED_SCAN,
     Array,
     Grid,
     LeftOut,
@@ -66,7 +65,7 @@ def draw_legend(viewer: ViewerModel, session: Session, visible: Sequence[Item]) 
             lines += [(form.format(item.classes[at - 1]), rgb) for at, rgb in colours.items()]
     if results := [x.value for x in visible if isinstance(x.value, Result)]:
         is_trained = results[-1].provenance.get("training_cases", 0) > 1  # not fitted to the scan
-        is_trained &= SIMULATED_SCAN not in results[-1].provenance
+        is_trained &= results[-1].learnt_from_simulation
         source = "Model trained on" if is_trained else "Based on"
         lines += [(f"{source} simulated data", _WARNING)] * results[-1].simulated
         lines += [("The scan does not match the model", _WARNING)] * bool(results[-1].mismatches)

@@ -11,7 +11,7 @@ from superqt import QLabeledDoubleSlider
 from superqt.utils import signals_blocked
 
 from napari_mrs.annotation import class_volumes
-from napari_mrs.data import SIMULATED_SCAN, Result, caveats_of
+from napari_mrs.data import Result, caveats_of
 from napari_mrs.pipeline import save
 from napari_mrs.spectra import metabolite_name
 from napari_mrs.viewer import actions, lesion_actions
@@ -148,8 +148,7 @@ def _details(result: Result) -> list[str]:
         if result.voxels and (counts := result.left_out_counts):
             lines.append("Left out: " + ", ".join(f"{n} {why}" for why, n in counts.items()) + ".")
     cases = result.provenance.get("training_cases", 0)
-    is_simulated = result.simulated and SIMULATED_SCAN not in result.provenance
-    trained = f"{cases} {'simulated ' * is_simulated}cases" if cases > 1 else ""
+    trained = f"{cases} {'simulated ' * result.learnt_from_simulation}cases" if cases > 1 else ""
     source = f", trained on {trained}" if trained else ", on simulated data"
     if method := result.provenance.get("method"):
         lines.append(f"Method: {method}" + (source if trained or result.simulated else "") + ".")

@@ -6,13 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from napari.utils.notifications import show_info
-from qtpy.QtWidgets import QInputDialog, QWidget
+from qtpy.QtWidgets import QInputDialog, QMessageBox, QWidget
 
 from napari_mrs.annotation import as_outline
 from napari_mrs.data import Result, Volume
 from napari_mrs.errors import UnstatedError
 from napari_mrs.io import safe_name
-from napari_mrs.pipeline import check_not_in_doubt, export_map, export_rtstruct, export_seg
+from napari_mrs.pipeline import (
+    check_not_in_doubt,
+    export_map,
+    export_rtstruct,
+    export_seg,
+    is_of_other_images,
+)
 from napari_mrs.viewer import lesion_actions
 from napari_mrs.viewer.messages import report
 from napari_mrs.viewer.session import Item, Origin, call_code, refuse_other_patient
@@ -112,7 +118,14 @@ class Export(QWidget):
 
     def _dicom(self, export: Callable[..., None], value: object, code: str, name: str) -> None:
         title = "Export as DICOM, with the patient's name and ID"
-        if not ((source := self._series()) and (path := self._ask(title, name, ".dcm"))):
+        if not (source := self._series()):
+            return
+        given: dict[str, Any] = {"select": {"series": source.series}} if source.series else {}
+        if (result := self._session.result) and is_of_other_images(result, source.dicom):
+            if not self._is_registered():
+                return
+            given["registered"] = True
+        if not (path := self._ask(title, name, ".dcm")):
             return
         series, paths = source.path, (repr(str(source.path)), repr(str(path)))
 
@@ -127,7 +140,15 @@ class Export(QWidget):
             self.worker.run(work, lambda _: show_info(f"Saved as {path}"), failed)
             self._session.record(call_code(f"mrs.{export.__name__}", code, *paths, **stated))
 
-        run({"select": {"series": source.series}} if source.series else {})
+        run(given)
+
+    def _is_registered(self) -> bool:
+        question = (
+            "The result was made from images with another frame of reference than this series, "
+            "which may be another patient's. Is it the same patient, and are the two aligned?"
+        )
+        yes, no = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
+        return QMessageBox.question(self, "Export", question, yes | no, no) == yes
 
     def _series(self) -> Origin | None:
         """The DICOM series that an export joins: one that is open, or else the user's choice."""

@@ -75,6 +75,7 @@ class Item:
     false_colour: bool = False
     colour_blind: bool = False  # the palette in which a heatmap was mixed
     origin: Origin | None = None  # of one that was read from a file
+    is_named: bool = False  # by a case or a cohort table, and not after its file
     sources: tuple[int, ...] = ()  # the scans that it was painted on or made from, by id
     moves_with: int | None = None  # the image on whose voxels it was made, by id
     is_derived: bool = False  # a map that the next of its name replaces
@@ -309,7 +310,7 @@ def _case_items(case: Case) -> list[Item]:
     base = case.anatomy or _most_anatomical(case.channels)
     for name, volume in case.channels.items():
         visible = volume is base or _is_pet(name, volume)
-        items.append(replace(image_item(name, volume), visible=visible))
+        items.append(replace(image_item(name, volume), visible=visible, is_named=True))
     items += [_spectra_item("spectra", case.spectra)] if case.spectra else []
     items += [labels_item("mask", "mask", case.mask)] if case.mask else []
     outlines = {**case.truth, **({"histology": case.histology} if case.histology else {})}

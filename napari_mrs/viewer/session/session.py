@@ -308,10 +308,14 @@ class Session:
         name, renamed = item.name.removesuffix(NO_POSITION), self.layer_name(item)
         if kind_of(renamed) and not kind_of(name, item.volume.unit):
             return plain_name(renamed)
-        # A series goes by its modality and not by its folder, unless only that tells two apart.
-        own = own_name(replace(item.volume, name=name))
-        others = (own_name(x.volume) for x in self.case.items("channel") if x.id != item.id)
-        return plain_name(name if own in others else own)
+        name, own = plain_name(name), _own_name(item)
+        if own == name or any(name in model.channels for model in self.models.values()):
+            return name
+        # Two series that have lost what told them apart are numbered, as "mr" and "mr_2".
+        case = next((case for case in self.cases if item.id in case.by_id), self.case)
+        others = (x for x in case.images if x.id != item.id and _own_name(x) == own)
+        earlier = sum(x.id < item.id or plain_name(x.name) == own for x in others)
+        return f"{own}_{earlier + 1}" if earlier else own
 
     # What the user draws: the outline, the strokes and the mask
 
@@ -580,3 +584,8 @@ def _as_part_of(case: OpenCase, item: Item) -> Item:
     is_painted = any(x.role == "strokes" and x.array.any() for x in case.all_items)
     role = "truth" if item.role == "strokes" and is_painted else item.role
     return replace(item, role=role, sources=case.scans)
+
+
+def _own_name(item: Item) -> str:
+    name = item.name.removesuffix(NO_POSITION)
+    return plain_name(name if item.is_named else own_name(replace(item.volume, name=name)))

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,8 +8,10 @@ from qtpy.QtTest import QTest
 
 import napari_mrs as mrs
 from dicom_images import classic, saved
+from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.docks.follow_up import FollowUpDock
 from napari_mrs.viewer.docks.lesions import LesionsDock
+from toys import Threshold
 from two_visits import MOTION, A, B, C, grown_new_and_vanished, visit
 from viewer_driving import LEFT, click, draw, drop, qt_viewer, settle
 
@@ -111,9 +114,17 @@ def test_another_patient_is_not_brought_forward(viewer, follow_up, tmp_path):
     assert not follow_up.isVisible() and follow_up.follow_up.change is None
 
 
-def test_a_dropped_series_is_a_channel_by_its_modality_unless_two_share_it(viewer, tmp_path):
+def test_a_dropped_series_is_a_channel_by_its_modality_unless_a_case_or_model_names_it(
+    viewer, tmp_path
+):
     values = np.arange(8**3, dtype=np.int16).reshape(8, 8, 8)
     drop(viewer, saved(tmp_path / "Patient_Name", classic(values)))
     assert list(mrs.viewer.case_of(viewer).channels) == ["mr"]
     drop(viewer, saved(tmp_path / "second", classic(2 * values, number=2)))
-    assert len(mrs.viewer.case_of(viewer).channels) == 2
+    assert list(mrs.viewer.case_of(viewer).channels) == ["mr", "mr_2"]
+
+    case = mrs.Case("a", channels={"second": mrs.read(tmp_path / "second")})
+    Display.of(viewer).session.add_model("stored", mrs.train(Threshold, [case]))
+    assert list(mrs.viewer.case_of(viewer).channels) == ["mr", "second"]
+    mrs.show(viewer, replace(case, channels={"perfusion": case.channels["second"]}))
+    assert list(mrs.viewer.case_of(viewer).channels) == ["perfusion"]

@@ -7,7 +7,7 @@ from threading import Event
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog
+from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QMessageBox
 
 import napari_mrs as mrs
 from dicom_images import classic, saved
@@ -268,6 +268,26 @@ def test_every_export_is_the_outline_on_screen(qtbot, model_viewer, tmp_path, mo
     result = mrs.load_result(next((tmp_path / "out").iterdir()))
     np.testing.assert_array_equal(result.labels == 2, expected)
     assert (len(result.lesions), result.verdict) == (1, "tumour")
+
+
+@pytest.mark.parametrize("answer", ["No", "Yes"])
+def test_a_saved_result_joins_another_examination_only_if_the_user_says_so(
+    qtbot, model_viewer, tmp_path, monkeypatch, answer
+):
+    values = (100 + 700 * planted(PET_GRID)).astype(np.int16)
+    own = saved(tmp_path / "flair", classic(values))
+    other = saved(tmp_path / "other", classic(values, PatientID="b", FrameOfReferenceUID="1.2.9"))
+    folder = mrs.save(mrs.apply("sfcm", mrs.read(own)), tmp_path / "result")
+    mrs.show(model_viewer, mrs.load_result(folder))
+    qtbot.addWidget(dock := LesionsDock(model_viewer))
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton[answer])
+    for series in (own, other):
+        path = tmp_path / f"{series.name}.dcm"
+        monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, at=path: (str(at), ""))
+        monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_, at=series: str(at))
+        choose(dock.export.more, "DICOM SEG")
+        settle(dock)
+        assert path.exists() == (series == own or answer == "Yes")
 
 
 def test_an_indeterminate_map_is_not_exported_as_a_normal_scan(lesions, tmp_path, notices):
