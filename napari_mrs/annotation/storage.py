@@ -1,9 +1,10 @@
 """What has been drawn on the cases of a cohort, kept in a folder as it is drawn."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from math import inf
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Self, get_args
@@ -16,7 +17,7 @@ from napari_mrs.errors import InputError
 from napari_mrs.io import read, replacing, safe_name, write
 from napari_mrs.pipeline import CORRECTIONS_FILE
 
-from .autosave import AutosavedFile, flush, unsaved_in
+from .autosave import AutosavedFile, file_stamp, flush, unsaved_in
 from .finished import as_annotation, as_outline
 
 Kind = Literal["truth", "mask", "outline"]  # "truth" is the strokes, which teach a classifier
@@ -67,9 +68,9 @@ def has_annotation(folder: Path, *kinds: Kind) -> bool:
 
 
 def recovery_folder(scan: Spectra | Volume) -> Path:
-    """Where strokes on a scan outside any cohort are kept, under a hash of its values.
+    """Where the work on a scan outside any cohort is kept, under a hash of its values.
 
-    Users' strokes and corrections are stored under it, so the hash must never change.
+    Users' drawings and corrections are stored under it, so the hash must never change.
     """
     values = (
         scan.array if isinstance(scan, Volume) else scan.spectrum if scan.fid is None else scan.fid
@@ -77,6 +78,27 @@ def recovery_folder(scan: Spectra | Volume) -> Path:
     sample = values[tuple(slice(None, None, 1 + size // 24) for size in values.shape)]
     digest = sha256(np.ascontiguousarray(sample).tobytes() + repr(scan.grid).encode())
     return user_data_path("napari-mrs", appauthor=False) / "strokes" / digest.hexdigest()[:24]
+
+
+def drawing_folder(scans: Sequence[Spectra | Volume]) -> Path:
+    """Where the last drawing on any of a case's scans was saved, or else the first scan's place.
+
+    A drawing lies in the patient, so it is of no use once its scan has another position. Those
+    of format version 1 are in the recovery folder itself.
+    """
+    folders = []
+    for scan in scans:
+        corners = scan.grid.corners.round(1) + 0.0  # Adding turns -0 into 0.
+        position = sha256(corners.tobytes()).hexdigest()[:8]
+        folders += [(own := recovery_folder(scan)) / f"position_{position}", own]
+    return max(folders, key=_last_drawn)
+
+
+def _last_drawn(folder: Path) -> float:
+    files = [_file(folder, kind) for kind in get_args(Kind)]
+    if not unsaved_in(folder).keys().isdisjoint(files):
+        return inf
+    return max((stamp[1] for stamp in map(file_stamp, files) if stamp), default=0)
 
 
 def _file(folder: Path, kind: Kind) -> Path:

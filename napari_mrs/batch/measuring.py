@@ -68,6 +68,7 @@ Folders = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 AGREEMENT_TABLE = "agreement.csv"
 _REPORTS = "reports"  # a folder a case, and in it a page a reader
+_DRAWN = ("outline.nii.gz", "truth.nii.gz")  # in a case's annotations: the outline, the strokes
 _FIRST_COLUMNS = {
     CASES_TABLE: ("case", "reader", "status", "lesions", "volume_ml"),
     LESIONS_TABLE: ("case", "reader", "lesion", "class", "volume_ml"),
@@ -200,7 +201,8 @@ def _stored(kind: str, given: Folders, sources: Sequence[Source]) -> dict[str, d
             _check_one_model(folder, summaries)
             paths = {case: paths[case] for case in summaries}
         else:
-            paths = {c: file for c, p in paths.items() if (file := p / "truth.nii.gz").exists()}
+            drawn = {case: [own / name for name in _DRAWN] for case, own in paths.items()}
+            paths = {c: file for c in drawn if (file := next(filter(Path.exists, drawn[c]), None))}
         if not paths:
             raise InputError(f"{folder} holds no {kind} of any case of the cohort")
         readers[kind if number == 1 else f"{kind}_{number}"] = paths
@@ -293,12 +295,23 @@ def _anatomy_of(source: Source, case: Case) -> Volume | None:
 
 def _labels(source: Source, case: Case, reader: str, path: Path | None) -> Result | Volume:
     if path is not None:
-        return read_result(path) if path.is_dir() else read_outline(path, contour_grids(case))
+        return read_result(path) if path.is_dir() else _finished(path, case)
     if isinstance(source, Entry):
         outline = load_outline(source, reader, contour_grids(case))
         check_one_examination(replace(case, truth={reader: outline}), source)
         return outline
     return source.truth[reader]
+
+
+def _finished(annotation: Path, case: Case) -> Volume:
+    """A few strokes that taught a classifier would pass for a very small lesion."""
+    labels = read_outline(annotation, contour_grids(case))
+    if labels.classes and not labels.array.all():
+        raise InputError(
+            "no outline is finished, and strokes are not measured; in the Lesions dock, draw one, "
+            "accept the map, or choose the strokes under From layer"
+        )
+    return labels
 
 
 def _remarks(labels: Result | Volume, order: Names) -> str:

@@ -71,7 +71,7 @@ from .result import (
     simulation_remark,
 )
 from .spectra import WATER_PPM, Basis, Corrections, Metabolites, Spectra
-from .volume import LESION_A_VALUE, Array, Grid, Identity, Volume
+from .volume import LESION_A_VALUE, STRUCTURES, Array, Grid, Identity, Volume
 from .wording import Finding, caveats_in, caveats_of, finding_of, pattern_of
 
 __all__ = [
@@ -94,6 +94,7 @@ __all__ = [
     "ROLES",
     "SIMULATED_SCAN",
     "SPLIT",
+    "STRUCTURES",
     "UNDETERMINED",
     "VANISHED",
     "WATER_PPM",

@@ -16,6 +16,7 @@ from .channel import Direction
 Array = NDArray[Any]
 
 LESION_A_VALUE = "lesion_a_value"  # in an outline's header: its values keep lesions apart
+STRUCTURES = "structures"  # in a header: it was drawn from segments or contours, and is no scan
 
 
 def checked_affine(affine: ArrayLike | None) -> Array | None:

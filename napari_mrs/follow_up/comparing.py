@@ -166,7 +166,10 @@ def _remarks(
         return
     yield alignment.remark
     if any(match.status == NOT_MATCHED for match in found):
-        yield "So no lesion is matched, and the totals may be of different parts of the body."
+        yield (
+            "So no lesion is matched, and the totals may be of different parts of the body, or of "
+            "different patients."
+        )
     for status, why in UNCOUNTED.items():
         if numbers := [str(n) for n, match in enumerate(found, 1) if match.status == status]:
             listing = ", ".join(numbers[:8]) + " and others" * (len(numbers) > 8)

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from napari_mrs.data import LESION_A_VALUE, Array, Grid, Volume
+from napari_mrs.data import LESION_A_VALUE, STRUCTURES, Array, Grid, Volume
 from napari_mrs.progress import checkpoint
 
 from .choices import Option, choose
@@ -64,5 +64,7 @@ def draw(structures: Sequence[Structure], grid: Grid, select: Select) -> Volume:
         labels[voxels] = number
     # Structures that are alike or merely numbered are lesions. Others are the parts of one.
     kinds = {None if isinstance(one.kind, int) else one.kind for one in chosen}
-    header = {LESION_A_VALUE: True} if len(chosen) > 1 and len(kinds) == 1 else {}
+    header = {STRUCTURES: True}
+    if len(chosen) > 1 and len(kinds) == 1:
+        header[LESION_A_VALUE] = True
     return Volume(labels.reshape(grid.shape, order="F"), grid.affine, header=header)

@@ -10,6 +10,7 @@ from napari_mrs.data import (
     LESION_A_VALUE,
     MAX_CLASSES,
     OUTLINE_CLASSES,
+    STRUCTURES,
     Array,
     Channel,
     Grid,
@@ -60,7 +61,7 @@ def whole_numbers(volume: Volume) -> Array:
 def holds_labels(volume: Volume) -> bool:
     """Whether an image is a few small whole numbers on a background of 0.
 
-    One that is named as a scan, and not as its outline, is a scan whatever it holds.
+    One that is named as a scan, and not as its outline, is a scan unless its file says otherwise.
     """
 
     def small_counts(values: Array) -> bool:
@@ -68,6 +69,8 @@ def holds_labels(volume: Volume) -> bool:
         whole = values.dtype.kind != "f" or np.abs(values - np.round(values)).max() < 1e-4
         return bool(whole and values.min() >= 0 and values.max() < 255.5)
 
+    if volume.header.keys() & {STRUCTURES, VALUE_NAMES}:
+        return True
     array, name = volume.array, volume.name.lower()
     if (name == "anatomy" or Channel.named(name, volume.unit).kind) and not _OUTLINE.search(name):
         return False

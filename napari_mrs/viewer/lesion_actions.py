@@ -169,7 +169,7 @@ def paint_outline(viewer: ViewerModel, name: str | None = None) -> Labels:
     """
     display = Display.of(viewer)
     session = display.session
-    if session.lesions_shown is None:
+    if session.lesions_shown is None and session.outline_to_take_over is None:
         session.start_outline()
     else:
         session.outliner.make_fine()

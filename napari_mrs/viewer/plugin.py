@@ -131,15 +131,15 @@ def read_file(
     if series := str(stated.get("select", {}).get("series", "")):
         origin = replace(origin, series=series)
         if isinstance(value, Volume):  # The folder's name and identity are those of all its series.
-            value = replace(value, name=_series_name(series))
+            value = replace(value, name=_series_name(series, value))
             origin = replace(origin, dicom=value.identity if any(value.identity) else origin.dicom)
     return [replace(item, origin=origin) for item in items_of(value)]
 
 
-def _series_name(label: str) -> str:
+def _series_name(label: str, image: Volume) -> str:
     """What its description says that it is. The description itself may name a person."""
     number, _, description = label.partition(":")
-    kind = Channel.named(plain_name(description)).kind
+    kind = Channel.named(plain_name(description)).kind or ("dwi" if image.b_values else None)
     return {"contrast-t1": "t1c", "high-b": "high_b", None: f"series_{number}"}.get(kind, str(kind))
 
 

@@ -27,7 +27,7 @@ from .display import KEY, Display
 from .docks.start import StartPanel
 from .messages import report
 from .plugin import FileContents, can_open_all, is_one_dicom_file, one_path_a_scan, read_file
-from .session import Item, OpenCase, Worker, call_code
+from .session import Item, OpenCase, Worker, call_code, title_of
 from .widgets import ask_each, run_in_event_loop
 
 
@@ -68,6 +68,7 @@ def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> n
     window: Any = viewer.window.main_menu.parentWidget()
     reader = FileReader(viewer, window)
     Arrangement(viewer, window, StartPanel(reader.open, partial(show, viewer), session_of(viewer)))
+    session_of(viewer).changed.connect(partial(_name_the_case, viewer))
     QApplication.processEvents()  # The canvas needs its size before a scan is fitted to it.
     for value in given:
         if not isinstance(value, Path):
@@ -79,6 +80,11 @@ def open_window(values: Iterable[Opened | Case | str | PathLike[str]] = ()) -> n
             present(viewer, contents, path.name, paths)
     Worker(session_of(viewer).workers).run(_import_for_first_file, _load_units)
     return viewer
+
+
+def _name_the_case(viewer: napari.Viewer) -> None:
+    case = session_of(viewer).case
+    viewer.title = f"{title_of(case)} – napari-mrs" if case.opened_items else "napari-mrs"
 
 
 def _import_for_first_file() -> None:

@@ -142,3 +142,21 @@ def test_an_indeterminate_result_does_not_pass_for_no_lesion(cohort, tmp_path):
     assert "indeterminate and marks no lesion" in empty["message"]
     assert (marked["lesions"], marked["remarks"]) == (1, "the result is indeterminate")
     assert (normal["status"], normal["volume_ml"]) == ("ok", 0)
+
+
+def test_the_outline_of_an_annotation_is_measured_and_never_a_few_strokes(cohort, tmp_path):
+    annotations, outline = (
+        mrs.Annotations.of(mrs.read_cohort(cohort)),
+        two_readers(1).truth["truth"],
+    )
+    strokes = np.zeros(outline.shape, np.uint8)
+    strokes[0, 0, 0], strokes[4, 7, 3] = 1, 2
+    for case in ("p0", "p1"):
+        painted = replace(outline, array=strokes, classes=("normal", "tumour"))
+        mrs.save(painted, annotations.folder_of(case) / "truth.nii.gz")
+    for case in ("p1", "p2"):
+        mrs.save(outline, annotations.folder_of(case) / "outline.nii.gz")
+    rows = mrs.measure_cohort(cohort, tmp_path / "out", annotations=annotations.folder)
+    only_strokes, *outlined = (row for row in rows if row["reader"] == "annotation")
+    assert only_strokes["status"] == "failed" and "strokes are not" in only_strokes["message"]
+    assert [row["volume_ml"] for row in outlined] == pytest.approx([6 * 0.18] * 2)

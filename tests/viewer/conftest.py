@@ -5,6 +5,7 @@ import pytest
 from napari.components import ViewerModel
 from napari.utils.notifications import notification_manager
 from npe2 import PluginManager
+from qtpy.QtWidgets import QMessageBox
 
 from napari_mrs.annotation import flush
 
@@ -15,6 +16,15 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setattr("napari_mrs.annotation.storage.user_data_path", lambda *_, **__: tmp_path)
     yield
     flush()
+
+
+@pytest.fixture(autouse=True)
+def no_unanswered_question(monkeypatch):
+    """A question that a test does not answer would wait for ever."""
+    asked = []
+    monkeypatch.setattr(QMessageBox, "question", lambda *question: asked.append(question[2]))
+    yield
+    assert asked == []
 
 
 @pytest.fixture

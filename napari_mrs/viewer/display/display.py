@@ -40,6 +40,7 @@ from .layers import (
     KEY,
     complete,
     create_layer,
+    fuse,
     is_moved,
     item_from,
     item_of,
@@ -361,10 +362,17 @@ class Display:
     def undo(self) -> None:
         self.session.outliner.undo()
 
-    def _on_name(self) -> None:
-        if not self.is_updating:
-            with self.session.changing():
-                pass  # The update passes on the new name.
+    def _on_name(self, event: Any) -> None:
+        if self.is_updating:
+            return
+        layer, layers = event.source, self.viewer.layers
+        with self.session.changing():  # The update passes on the new name.
+            item = self.item_in(layer)
+            if item and (named := self.session.rename(item, layer.name)).is_pet > item.is_pet:
+                with self.updating():
+                    fuse(layer, named)
+                    layers.move(layers.index(layer), len(layers))
+                    self._stack(layer, named)
 
     def _on_data(self, event: Any) -> None:
         """A script has assigned an array to the `data` of one of our layers."""

@@ -95,6 +95,13 @@ def complete(layer: Layer, item: Item) -> None:
     layer.editable = item.role != "labels"
 
 
+def fuse(layer: Layer, pet: Item) -> None:
+    """Give a grey image's layer the look of PET."""
+    style = style_of(pet)
+    layer.colormap, layer.opacity = style["colormap"], style["opacity"]
+    layer.visible = layer.colorbar.visible = True
+
+
 def placement_of(item: Item, frame: Frame, outlined: bool = False) -> Placement:
     return frame.place(
         item.array,

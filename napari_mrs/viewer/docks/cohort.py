@@ -9,11 +9,11 @@ from typing import Any
 
 import napari.viewer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QListWidget, QWidget
+from qtpy.QtWidgets import QListWidget, QMessageBox, QWidget
 
 from napari_mrs.annotation import Annotations
 from napari_mrs.batch import cohort_in
-from napari_mrs.data import Cohort
+from napari_mrs.data import Cohort, Result
 from napari_mrs.errors import InputError
 from napari_mrs.io import REPORT, read_cohort, safe_name
 from napari_mrs.methods import methods, studies
@@ -144,14 +144,33 @@ class CohortDock(Dock):
     def toggle_done(self) -> None:
         """Mark the case that is shown as done and go on, or take the mark off again."""
         annotations, name = self._annotations(), self._shown()
-        if name is None or self.worker.busy:
-            raise InputError("no case of the cohort is shown yet")
+        if self.worker.busy:
+            raise InputError("the case is still being opened")
+        if name is None:
+            raise InputError("what is shown is not a case of the cohort; click one in the list")
         done = self._status[name] != _DONE
+        if done and not self._settle_lesions():
+            return
         annotations.mark(name, done)
         self._set_status(name, _status_of(annotations, name))
         self.session.record(f"{annotations_code(annotations)}.mark({name!r}, {done})")
         if done and self.cases.currentRow() + 1 < self.cases.count():
             self.step(1)
+
+    def _settle_lesions(self) -> bool:
+        """Automatic lesions are not stored, so the user says whether they are the finding."""
+        session, buttons = self.session, QMessageBox.StandardButton
+        session.finish_edits()
+        shown, strokes = session.lesions_shown, session.case.strokes
+        if not isinstance(shown, Result) or (strokes and strokes.array.any()):
+            return True
+        question = "Nothing is drawn on this case. Accept the automatic lesions as its outline?"
+        offered = buttons.Yes | buttons.No | buttons.Cancel
+        answer = QMessageBox.question(self, "Done", question, offered, buttons.Yes)
+        if answer == buttons.Yes:
+            session.outliner.adopt("acceptance", shown)
+            session.finish_edits()
+        return bool(answer != buttons.Cancel)
 
     def _annotations(self) -> Annotations:
         if self.session.annotations is None:

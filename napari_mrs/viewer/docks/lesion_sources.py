@@ -55,7 +55,8 @@ class Automatic(QWidget):
     def refresh(self) -> None:
         session = self._session
         shown, folder = session.lesions_shown, session.case.folder
-        is_stored = folder and not session.case.cohort_folder and has_annotation(folder, "outline")
+        is_open = session.case.cohort_folder and session.case.latest("outline")
+        is_stored = folder and not is_open and has_annotation(folder, "outline")
         is_begun = session.outline or session.case.history.undone
         self.restore.setVisible(bool(is_stored and not is_begun))
         for part in (self.verdict, self.accept):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from napari_mrs.annotation import has_annotation, maps_lesions, recovery_folder, uncertainty
+from napari_mrs.annotation import drawing_folder, maps_lesions, uncertainty
 from napari_mrs.data import (
     RESULT_OF,
     Array,
@@ -75,6 +75,7 @@ class Item:
     false_colour: bool = False
     colour_blind: bool = False  # the palette in which a heatmap was mixed
     origin: Origin | None = None  # of one that was read from a file
+    renamed: str = ""  # its layer's name, if the user has given it one that says what it is
     is_named: bool = False  # by a case or a cohort table, and not after its file
     sources: tuple[int, ...] = ()  # the scans that it was painted on or made from, by id
     moves_with: int | None = None  # the image on whose voxels it was made, by id
@@ -100,7 +101,8 @@ class Item:
 
     @property
     def is_pet(self) -> bool:
-        return self.is_scan and isinstance(self.value, Volume) and _is_pet(self.name, self.value)
+        name = self.renamed or self.name
+        return self.is_scan and isinstance(self.value, Volume) and _is_pet(name, self.value)
 
     @property
     def is_preview(self) -> bool:
@@ -227,11 +229,9 @@ class OpenCase:
             return self.cohort_folder
         if (scan := self.spectra or self.anatomy) is None:
             return None
-        # Of several images on one grid, any may have been the anatomy when the user last drew.
-        images = [] if self.spectra else [x.value for x in self.default_channels if x.origin]
-        alike = [scan, *(x for x in images if x is not scan and x.grid.matches(scan.grid))]
-        folders = [recovery_folder(x) for x in alike if not isinstance(x, Result)]
-        return next(filter(has_annotation, folders), folders[0])
+        # Any of its images may have been the anatomy when the user began to draw.
+        images = [] if self.spectra else [x.volume for x in self.default_channels if x.origin]
+        return drawing_folder([scan, *(image for image in images if image is not scan)])
 
     @property
     def result(self) -> Result | None:
@@ -261,7 +261,7 @@ def anatomy_among(items: Sequence[Item]) -> Volume | None:
     images = images or [item for item in items if item.role == "channel"]
     if all(item.origin for item in images):  # Between equals, the order of files must not decide.
         images.sort(key=lambda item: item.name)
-    return _most_anatomical({item.name: item.volume for item in images})
+    return _most_anatomical({item.renamed or item.name: item.volume for item in images})
 
 
 def _most_anatomical(channels: Mapping[str, Volume]) -> Volume | None:

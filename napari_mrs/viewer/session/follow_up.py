@@ -12,7 +12,7 @@ from napari_mrs.data import Case, Change, Identity, Result, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.io import stem
 
-from .case import OpenCase
+from .case import Item, OpenCase
 from .patient_identity import visit_named
 from .workers import Worker
 
@@ -39,7 +39,7 @@ class FollowUp:
         self.problem = ""  # why there is no change
         self.is_one_patient = False  # whether the headers, the names or the anatomy say so
         self.is_stale = False  # whether the visits have changed since `change` was made
-        self._is_watched = False
+        self._is_watched = self._is_edited = False
         self._state: object = None
         session.changed.connect(self._follow)
         session.painted.connect(self._on_edit)
@@ -58,8 +58,16 @@ class FollowUp:
 
     def edit(self, side: int) -> None:
         """Open the earlier visit (0) or the later (1), to outline or map its lesions."""
+        self._session.finish_edits()
+        self._is_edited = True
         self._session.reopen(self.visits[side])
         self.editing.emit()
+
+    @property
+    def opened_outline(self) -> Item | None:
+        """The dropped outline that the open visit is measured by. An edit starts from it."""
+        case, is_in_use = self._session.case, self.is_one_patient or self._is_edited
+        return _opened_outline(case) if is_in_use and case in self.visits else None
 
     def current_change(self) -> Change:
         if self.change is None or self.is_stale:
@@ -71,7 +79,7 @@ class FollowUp:
         is_new = set(pair) != set(self.visits)
         if is_new:
             self.worker.cancel()
-            self.visits, self.change, self.problem = pair, None, ""
+            self.visits, self.change, self.problem, self._is_edited = pair, None, "", False
             self.is_one_patient = bool(pair) and _are_stated_to_be_one(*pair)
         if (state := self._now()) != self._state:
             # More scans of a visit may show what the first could not.
@@ -125,7 +133,7 @@ class FollowUp:
 
 
 def title_of(visit: OpenCase) -> str:
-    """Enough to tell the two visits apart on the screen."""
+    """Enough to tell cases apart on the screen."""
     origin = next((item.origin for item in visit.opened_items if item.origin), None)
     if visit.name or origin is None:
         return visit.name or visit.opened_items[0].name
@@ -170,8 +178,12 @@ def _lesions_of(case: OpenCase) -> Volume | Result | None:
         return outline.volume
     if (result := case.result) and "normal" in result.roles:
         return result
+    return opened.volume if (opened := _opened_outline(case)) else None
+
+
+def _opened_outline(case: OpenCase) -> Item | None:
     opened = sorted(case.items("truth"), key=lambda item: item.name == "truth")
-    return opened[-1].volume if opened else None
+    return opened[-1] if opened else None
 
 
 def _compared(cases: list[Case], labels: list[Any]) -> Change:

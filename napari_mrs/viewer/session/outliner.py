@@ -205,8 +205,9 @@ class Outliner:
         if not self._waiting:
             return
         session, (_, change) = self.session, self._waiting[0]
-        shown = session.lesions_shown
-        work = partial(_changed, change, shown, session.images_to_outline(), self._active)
+        shown, opened = session.lesions_shown, session.outline_to_take_over
+        start = opened.volume if opened else shown
+        work = partial(_changed, change, start, shown, session.images_to_outline(), self._active)
         self.worker.run(work, partial(self._keep, shown), self._fail)
 
     def _keep(self, shown: object, outcome: tuple[Volume, _ActiveLesion | None] | None) -> None:
@@ -287,10 +288,14 @@ def _try_on_a_ball(engine: str) -> None:
 
 
 def _changed(
-    change: _Change, shown: Result | Volume | None, case: Case, active: _ActiveLesion | None
+    change: _Change,
+    start: Result | Volume | None,
+    shown: Result | Volume | None,
+    case: Case,
+    active: _ActiveLesion | None,
 ) -> tuple[Volume, _ActiveLesion | None] | None:
     """The outline's next annotation and the active lesion, or None if it stays as it is."""
-    before = blank_outline(case) if shown is None else as_outline(shown)
+    before = blank_outline(case) if start is None else as_outline(start)
     labels, active = change(before, case, active)
     if labels is before:
         return None

@@ -303,12 +303,18 @@ class Session:
             raise InputError(f"expected an image or labels of this case ({known}); got {name!r}")
         return volumes[name]
 
+    def rename(self, item: Item, name: str) -> Item:
+        """An image goes by its layer's new name if only that says what kind it is."""
+        is_image = item.role in ("anatomy", "channel", "map")
+        is_unknown = is_image and not kind_of(item.name.removesuffix(NO_POSITION), item.volume.unit)
+        if (renamed := name if is_unknown and kind_of(name) else "") != item.renamed:
+            self.update(item := replace(item, renamed=renamed))
+        return item
+
     def channel_name(self, item: Item) -> str:
-        """The name that it came with, unless only its layer's new name says what kind it is."""
-        name, renamed = item.name.removesuffix(NO_POSITION), self.layer_name(item)
-        if kind_of(renamed) and not kind_of(name, item.volume.unit):
-            return plain_name(renamed)
-        name, own = plain_name(name), _own_name(item)
+        if item.renamed:
+            return plain_name(item.renamed)
+        name, own = plain_name(item.name.removesuffix(NO_POSITION)), _own_name(item)
         if own == name or any(name in model.channels for model in self.models.values()):
             return name
         # Two series that have lost what told them apart are numbered, as "mr" and "mr_2".
@@ -380,6 +386,18 @@ class Session:
         """The outline or, until there is one, the automatic lesions."""
         result = self.result
         return self.outline or (result if result and maps_lesions(result) else None)
+
+    @property
+    def outline_to_take_over(self) -> Item | None:
+        """With no lesions in view, a dropped outline that Follow-up measures in their place."""
+        follow_up = vars(self).get("follow_up")
+        return follow_up.opened_outline if follow_up and self.lesions_shown is None else None
+
+    def finish_edits(self) -> None:
+        """Let edits of the outline that are under way end, as leaving the case would drop them."""
+        if outliner := vars(self).get("outliner"):
+            with suppress(InputError):  # The user has been told.
+                self.workers.wait(outliner.worker)
 
     def set_labels(self, role: ItemRole, labels: Volume) -> Item:
         """Make `labels` the case's outline, strokes or mask. An edit then saves them."""

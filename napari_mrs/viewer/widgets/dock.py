@@ -104,6 +104,7 @@ class Dock(QWidget):
 
     def may_leave(self, question: str) -> bool:
         """Whether all work is saved, or else the user says yes to `question`."""
+        self.session.finish_edits()
         if self.session.autosave.problem:
             flush()
         if not (problem := self.session.autosave.problem):

@@ -1,6 +1,7 @@
 """Asking the user for a file or a folder."""
 
 import re
+from itertools import count
 from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
@@ -39,7 +40,18 @@ def folder_for_result(parent: QWidget, name: str) -> Path | None:
     if (place := folder_to_use(parent, f"Where to put the folder for {name}")) is None:
         return None
     folder = place / safe_name(name)
-    return folder if not result_files(folder) or may_replace(parent, folder) else None
+    if not result_files(folder):
+        return folder
+    # Files that are opened one by one give every patient's case the same name.
+    others = (place / f"{folder.name}-{number}" for number in count(2))
+    free, buttons = next(x for x in others if not x.exists()), QMessageBox.StandardButton
+    question = (
+        f"{folder} holds a result, which may be another patient's. Replace it? "
+        f"If not, this one is saved as {free.name}."
+    )
+    offered = buttons.Yes | buttons.No | buttons.Cancel
+    answer = QMessageBox.question(parent, "Replace?", question, offered, buttons.No)
+    return {buttons.Yes: folder, buttons.No: free}.get(answer)
 
 
 def folder_to_use(parent: QWidget, title: str) -> Path | None:

@@ -213,7 +213,7 @@ def test_reviewing_a_result(make_dock, prostate, tmp_path, monkeypatch):
     )
 
     mrs.viewer.edit_outline(display.viewer, mrs.only_lesions, 1)
-    monkeypatch.setattr("napari_mrs.viewer.widgets.file_dialogs.may_replace", lambda *_: True)
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
     click(outcome.save)
     settle(dock)
     assert len(mrs.load_result(tmp_path / "prostate").lesions) == 1 < len(result.lesions)

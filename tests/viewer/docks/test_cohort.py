@@ -168,3 +168,29 @@ def test_a_study_gets_the_order_of_the_named_classes(qtbot, model_viewer, tmp_pa
     dock.scoring.run_into(tmp_path / "study")
     settle(dock)
     assert given == {"order": dock.session.classes} and "order=('normal'" in dock.session.script
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_kept", "is_done"),
+    [("Yes", True, True), ("No", False, True), ("Cancel", False, False)],
+)
+def test_done_asks_about_automatic_lesions(docks, monkeypatch, answer, is_kept, is_done):
+    classify, cohort = docks
+    click(classify.classify_button)
+    settle(cohort)
+    found, annotations = cohort.session.result, cohort.session.annotations
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton[answer])
+    click(cohort.finish)
+    settle(cohort)
+    stored = load_annotation(annotations.folder_of("a"), "outline")
+    assert (stored is not None, annotations.is_done("a")) == (is_kept, is_done)
+    assert not is_kept or np.array_equal(stored.array == 2, found.labels == 2)
+
+
+def test_a_rectangle_just_before_the_next_case_is_kept(docks):
+    _, cohort = docks
+    grid = cohort.session.channels["pet"].grid
+    cohort.session.outliner.draw_box(grid.to_ras(np.array([[3, 4, 4], [9, 10, 4]])))
+    cohort.step(1)
+    settle(cohort)
+    assert load_annotation(cohort.session.annotations.folder_of("a"), "outline").array.max() == 2

@@ -128,3 +128,17 @@ def test_a_dropped_series_is_a_channel_by_its_modality_unless_a_case_or_model_na
     assert list(mrs.viewer.case_of(viewer).channels) == ["mr", "second"]
     mrs.show(viewer, replace(case, channels={"perfusion": case.channels["second"]}))
     assert list(mrs.viewer.case_of(viewer).channels) == ["perfusion"]
+
+
+def test_the_brush_corrects_a_dropped_outline(viewer, follow_up, tmp_path):
+    drop(viewer, *files(tmp_path / "march", BEFORE))
+    drop(viewer, *files(tmp_path / "june", AFTER))
+    dropped = follow_up.follow_up.change.totals["volume_ml_after"]
+    click(follow_up.edit[1])
+    layer = mrs.viewer.paint_outline(viewer)
+    layer.paint(layer.world_to_data(follow_up.display.frame.to_world((0, 0, 0))), 2)
+    follow_up.parentWidget().raise_()
+    settle(viewer)
+    assert dropped < sum(row["volume_ml"] for row in mrs.viewer.lesions_of(viewer)) < 1.1 * dropped
+    assert follow_up.follow_up.change.totals["volume_ml_after"] == approx(dropped, rel=0.1)
+    assert viewer.title.startswith("june/")

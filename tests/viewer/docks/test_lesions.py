@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QMessageBox
 
 import napari_mrs as mrs
 from dicom_images import classic, saved
-from napari_mrs.annotation import flush
+from napari_mrs.annotation import flush, recovery_folder
 from napari_mrs.io import read_outline
 from napari_mrs.viewer import case_of, lesions_of, outline_lesion, outline_of, value_of
 from napari_mrs.viewer.docks.classify import ClassifyDock
@@ -374,3 +374,71 @@ def test_each_button_says_what_it_lacks(lesions, notices):
     do(lesions, lesions.tools.buttons["Outline"])
     assert "nothing to outline" in notices[-1].message
     assert lesions.tools.held == "Move"
+
+
+def test_the_newest_outline_comes_back_and_only_where_the_scan_still_lies(lesions, tmp_path):
+    viewer, channels = lesions.viewer, two_lesions().channels
+    pet, t1 = (mrs.save(channels[name], tmp_path / f"{name}.nii.gz") for name in ("pet", "t1"))
+    affine = channels["pet"].affine + np.outer([0, 0, 9, 0], [0, 0, 0, 1])
+    moved = mrs.save(replace(channels["pet"], affine=affine), tmp_path / "moved/pet.nii.gz")
+
+    def open_only(*paths):
+        viewer.layers.clear()
+        viewer.open(list(paths), plugin="napari-mrs")
+        settle(lesions)
+
+    open_only(pet)
+    outline_lesion(viewer, rectangle(0))
+    viewer.open(t1, plugin="napari-mrs")
+    mrs.viewer.edit_outline(viewer, mrs.grown, 6)
+    grown = on_screen(lesions)[1]
+    for paths in ([pet], [t1, pet]):
+        open_only(*paths)
+        do(lesions, lesions.automatic.restore)
+        assert on_screen(lesions)[1] == pytest.approx(grown)
+    open_only(moved)
+    assert lesions.automatic.restore.isHidden()
+
+
+def test_strokes_that_format_version_1_kept_for_a_scan_come_back(lesions):
+    scan = lesions.session.case.anatomy
+    strokes = mrs.Volume(planted(scan.grid).astype(np.uint8), scan.affine, classes=("tumour",))
+    mrs.save(strokes, recovery_folder(scan) / "truth.nii.gz")
+    restored = mrs.viewer.restore_strokes(lesions.viewer)
+    np.testing.assert_array_equal(value_of(restored).array, strokes.array)
+
+
+def test_a_layer_that_is_renamed_pet_is_pet(lesions):
+    viewer, channels = lesions.viewer, two_lesions().channels
+    viewer.layers.clear()
+    mrs.show(viewer, replace(channels["pet"], name="hot", unit=None))
+    mrs.show(viewer, replace(channels["t1"], name="t1"))
+    assert lesions.tools.by.findText("SUV 4") < 0
+    viewer.layers["hot"].name = "pet"
+    assert lesions.tools.by.findText("SUV 4") > 0
+    assert viewer.layers[-1].name == "pet" and viewer.layers[-1].opacity < 1
+    outline_lesion(viewer, rectangle(0))
+    assert lesions_of(viewer)[0]["pet_tlg"] > 0
+
+
+def test_a_second_result_of_one_name_is_saved_beside_the_first(lesions, tmp_path, monkeypatch):
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "out"))
+    monkeypatch.setattr(QMessageBox, "question", lambda *asked: asked[-1])  # the default
+    for lesion in (0, 1):
+        outline_lesion(lesions.viewer, rectangle(lesion))
+        choose(lesions.export.more, "A folder")
+        settle(lesions)
+    folders = sorted((tmp_path / "out").iterdir())
+    assert [len(mrs.load_result(folder).lesions) for folder in folders] == [1, 2]
+
+
+def test_contours_are_no_image_whatever_their_file_is_called(model_viewer, tmp_path):
+    series = saved(tmp_path / "t2", classic((100 + 700 * planted(PET_GRID)).astype(np.int16)))
+    scan = mrs.read(series)
+    outline = mrs.Volume(scan.array > 400, scan.affine)
+    model_viewer.open(series, plugin="napari-mrs")
+    for export, name in ((mrs.export_seg, "a_adc.dcm"), (mrs.export_rtstruct, "b_adc.dcm")):
+        export(outline, series, tmp_path / name)
+        read = replace(read_outline(tmp_path / name, [scan.grid]), name=name[:-4])
+        mrs.show(model_viewer, read)
+    assert list(case_of(model_viewer).channels) == ["t2"]
