@@ -13,7 +13,7 @@ import napari_mrs as mrs
 import spectra_files
 from dicom_images import classic, noise, pet, saved
 from napari_mrs.cli.options import command_line
-from napari_mrs.data import Entry, shareable
+from napari_mrs.data import Entry, means_patient, shareable
 from spectra_files import DWELL, IDENTITY, MHZ, WRITERS
 from toys import Threshold, hot_case, oblique
 
@@ -64,7 +64,9 @@ def test_no_output_holds_identity(write, tmp_path, caplog, capfd):
         assert not [word for word in IDENTITY if re.search(rf"(?<![\d.]){word}", text)]
 
 
-@pytest.mark.parametrize("heading", ["MRN", "Patient ID", "Patienten-Nr.", "ID del paciente"])
+@pytest.mark.parametrize(
+    "heading", ["Patient MRN", "Patient ID", "Patienten-Nr.", "ID del paciente"]
+)
 def test_outputs_hold_no_path_and_no_identifying_column(heading, tmp_path, caplog):
     rows = [f"case,{heading},Surname,Date of birth,site,pet,truth"]
     for number, mrn in enumerate(("7700123", "7700123", "7700456", "7700789")):
@@ -91,6 +93,15 @@ def test_outputs_hold_no_path_and_no_identifying_column(heading, tmp_path, caplo
             )
 
 
+def test_the_patient_is_known_by_the_usual_headings():
+    usual = (
+        "MRN; Patient MRN; Pt MRN; Hospital MRN; MRN no.; Patient identifier; Subject identifier; "
+        "Patient ID no; Patient UID; Patient #; Medical record #; Identifiant du patient"
+    )
+    others = ["mRNA", "Patient age", "Hospital", "Study UID", "#"]
+    assert list(filter(means_patient, usual.split("; ") + others)) == usual.split("; ")
+
+
 def test_notes_that_identify_are_known_by_their_usual_headings():
     identifying = (
         "Patient surname; Patient's last name; Pt name; Patient initials; Patient DOB; Telephone; "
@@ -99,9 +110,12 @@ def test_notes_that_identify_are_known_by_their_usual_headings():
         "Data de nascimento; Cognome; Data di nascita; Nom et prénom; Nom de famille; "
         "Nombre y apellidos; Nombre completo; Nome e cognome; Name of patient; Patient's name; "
         "Patient name (last, first); DOB [dd/mm/yyyy]; Geburtsname; N° patient; Adresse; Adres; "
-        "Dirección; Indirizzo; Teléfono; Telefoon; E-mail; Codice fiscale; DNI; First and last name"
+        "Dirección; Indirizzo; Teléfono; Telefoon; E-mail; Codice fiscale; DNI; "
+        "First and last name; Name/DOB; Name / age; Acc No; Accession #; "
+        "MRN at referring site; SSN; Mother's DOB"
     )
     harmless = "age; sex; site; pT; Gleason; scanner name; Diagnose; birth weight; nominal dose"
+    harmless += "; mRNA; Patient/control; # lesions; hospital"
     notes = dict.fromkeys(f"{identifying}; {harmless}".split("; "), "x")
     assert list(shareable(mrs.Case(notes=notes))[1]) == harmless.split("; ")
 

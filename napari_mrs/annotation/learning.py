@@ -33,7 +33,9 @@ from napari_mrs.pipeline import (
     extract,
     fit,
     found_classes,
+    likeliest,
     load_case,
+    provenance,
     sample_rows,
     used_channels,
     whole_numbers,
@@ -148,7 +150,8 @@ def preview(model: Model, extracted: Extracted, box: tuple[slice, ...]) -> Resul
         prediction = predict_rows(model.method, extracted.features[rows[rows >= 0]])
         probabilities[rows >= 0] = class_probabilities(model, prediction)
         left_out[rows >= 0] = LeftOut.UNFAMILIAR * np.asarray(prediction.unfamiliar)
-    labels = np.where(left_out == 0, probabilities.argmax(axis=-1) + 1, 0).astype(np.uint8)
+    labels = np.zeros(rows.shape, np.uint8)
+    labels[left_out == 0] = likeliest(probabilities[left_out == 0], provenance(model))
     return Result(
         name=prepared.name,
         classes=model.classes,

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from napari_mrs.data import UNDETERMINED, Array, Case, Result, Table, Volume, ordered_classes
 from napari_mrs.errors import InputError
-from napari_mrs.pipeline import lesion_table, verdict_on
+from napari_mrs.pipeline import lesion_table, likeliest, verdict_on, why_withheld
 from napari_mrs.volumes import majority_labels
 
 from .editing import class_names, with_classes
@@ -24,8 +24,9 @@ def thresholded(result: Result, probability: float, case: Case | None = None) ->
     result
         The map to change.
     probability
-        From this probability on, a voxel is abnormal; 0.5 is the usual. With more than two classes
-        it is that of the likeliest abnormal class against the first.
+        From this probability on, a voxel is abnormal; 0.5 is the usual, and changes nothing. Grades
+        of tumour count together wherever `apply` counts them so. Otherwise it is the probability of
+        the likeliest abnormal class against the first.
     case
         The case whose channels to measure, if the result was read from its folder.
     """
@@ -35,13 +36,13 @@ def thresholded(result: Result, probability: float, case: Case | None = None) ->
     scores = result.probabilities[classified]
     scores[:, 0] *= probability / (1 - probability)
     labels = np.zeros_like(result.labels)
-    labels[classified] = scores.argmax(axis=1) + 1
+    labels[classified] = likeliest(scores, result.provenance)
     # Only a verdict tells that classes of the user's own were given in order of severity.
     graded = result.verdict in result.classes or ordered_classes(result.classes)[1]
     decision, grounds = verdict_on(
         labels, result.left_out, result.classes, graded, roles=result.roles
     )
-    if why := result.provenance.get("no_verdict"):
+    if why := why_withheld(decision, result.classes, result.provenance):
         decision, grounds = UNDETERMINED, why
     names = np.array(["", *result.classes])[labels.ravel()] if result.voxels else ()
     result = replace(

@@ -88,9 +88,11 @@ def drawing_folder(scans: Sequence[Spectra | Volume]) -> Path:
     """
     folders = []
     for scan in scans:
-        corners = scan.grid.corners.round(1) + 0.0  # Adding turns -0 into 0.
-        position = sha256(corners.tobytes()).hexdigest()[:8]
-        folders += [(own := recovery_folder(scan)) / f"position_{position}", own]
+        own = recovery_folder(scan)
+        if scan.affine is not None:
+            corners = scan.grid.corners.round(1) + 0.0  # Adding turns -0 into 0.
+            folders.append(own / f"position_{sha256(corners.tobytes()).hexdigest()[:8]}")
+        folders.append(own)
     return max(folders, key=_last_drawn)
 
 

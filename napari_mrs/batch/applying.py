@@ -45,7 +45,13 @@ from napari_mrs.pipeline import (
 )
 from napari_mrs.report import Backdrop, backdrops
 
-from .cases_table import CASES_TABLE, earlier_rows, pending_row, report_failure
+from .cases_table import (
+    CASES_TABLE,
+    earlier_rows,
+    keep_if_it_says_more,
+    pending_row,
+    report_failure,
+)
 from .output import Cache, Cached, check_not_inputs, input_files, writing_to
 from .summarising import SUMMARIES, check_summaries_free, write_summaries
 
@@ -135,7 +141,11 @@ def apply_cohort(
             copy2(file, cache.folder)
             if file.name != CASES_TABLE:
                 file.unlink()
+        first_table = cache.folder / "first table"  # as it was before any run that was stopped
         if output / CASES_TABLE in old:
+            if not first_table.exists():
+                first_table.mkdir()
+                copy2(output / CASES_TABLE, first_table)
             write_table(earlier + list(map(pending_row, sources)), output / CASES_TABLE)
         if overwrite:
             replaced_so_far.mkdir(exist_ok=True)
@@ -153,7 +163,9 @@ def apply_cohort(
             report_failure(failure, sources[index])
             if not _is_current(folders[index], stamps[index], allow_mismatch):
                 remove_result(folders[index])  # It must not pass for this run's.
-        return write_summaries(output, earlier, sources, [*map(failures.get, range(len(sources)))])
+        table = write_summaries(output, earlier, sources, [*map(failures.get, range(len(sources)))])
+        keep_if_it_says_more(first_table, output)
+        return table
 
 
 def _what_counts(source: Source, method: Method, channels: Sequence[str]) -> Any:

@@ -7,6 +7,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -73,12 +74,24 @@ def earlier_rows(output: Path, sources: Sequence[Source], model: str, overwrite:
                 rows.append(row)
             elif not overwrite:
                 raise InputError(f"{path} lists results of another model", OVERWRITE)
-    if twice := [name for name, count in Counter(row["case"] for row in rows).items() if count > 1]:
+        elif row.get("status") == "failed" and not overwrite:
+            rows.append(row)
+    if twice := [name for name, times in Counter(row["case"] for row in rows).items() if times > 1]:
         raise InputError(
             f"{path} lists the case {twice[0]} twice, as when a spreadsheet saves 1.10 as 1.1; "
             "put the names right in its columns case and folder, or choose another output folder"
         )
     return rows
+
+
+def keep_if_it_says_more(aside: Path, output: Path) -> None:
+    """The table that `overwrite` has put `aside` may hold other cases, or columns of the user's."""
+    (header, rows), (new_header, new_rows) = stored_table(aside), stored_table(output)
+    lost = {row.get("case") for row in rows} - {row["case"] for row in new_rows}
+    if lost or set(header) - set(new_header):
+        names = (output / f"earlier_{number}_{CASES_TABLE}" for number in count(1))
+        kept = (aside / CASES_TABLE).replace(next(name for name in names if not name.exists()))
+        log.warning("The old table had other cases or columns, and is kept as %s.", kept)
 
 
 def _with_names_restored(rows: Table, output: Path, sources: Sequence[Source]) -> Table:

@@ -10,10 +10,11 @@ from unicodedata import normalize
 _JOINING = {"and", "of", "the", "s", "und", "des", "en", "van", "et", "du", "de", "del", "do", "da"}
 _JOINING |= {"di", "y", "e"}
 _PERSON = "(patient|subject|participant|pat|subj)s?|patienten|paciente|paziente|proband(en)?"
-_NUMBER = "id|no|nr|num|number|nummer|numero|code"
+_NUMBER = "(u?id|identifi(er|ant|cador)|no|nr|num|number|nummer|numero|code)+"
+_RECORD = f"mrn({_NUMBER})?|(medicalrecord|hospital|nhs|chart){_NUMBER}"
 _PATIENT = re.compile(
     f"({_PERSON})({_NUMBER}|name)?|({_NUMBER})(du|del|do)?({_PERSON})|pt({_NUMBER}|name)"
-    f"|pid|mrn|ipp|nhc|(medicalrecord|mrn|hospital|nhs|chart)({_NUMBER})"
+    f"|pid|ipp|nhc|({_PERSON}|pt|hospital)?({_RECORD})"
 )
 _NAME = (
     "(first|middle|last|sur|full|family|given|fore|maiden|vor|nach|familien|geburts)*names?"
@@ -26,9 +27,10 @@ _CONTACT = (
 _IDENTIFYING = re.compile(
     f"({_PERSON}|pt)?(id|({_NAME})+|initial(s|en|es)|dob|{_CONTACT})({_PERSON})?"
     "|.*(birth(date|day)?|geburt(sdatum|stag)?|gebdat(um)?|geboortedatum|naissance|nacimiento"
-    f"|nascimento|nascita)|(accession|fall|insurance|socialsecurity)({_NUMBER})|accession"
-    "|ssn|bsn|dni|cpf|codicefiscale|(post(al)?|zip)code"
+    f"|nascimento|nascita)|(acc|accession|fall|insurance|socialsecurity)({_NUMBER})"
+    "|bsn|dni|cpf|codicefiscale|(post(al)?|zip)code"
 )
+_ALWAYS_IDENTIFYING = {"mrn", "dob", "ssn", "accession"}  # whatever words stand beside them
 
 
 def means_patient(heading: str) -> bool:
@@ -38,10 +40,18 @@ def means_patient(heading: str) -> bool:
 
 def identifies(heading: str) -> bool:
     """What stands in brackets, such as a date's format, changes nothing."""
-    letters = _letters(re.sub(r"[(\[].*", "", heading))
-    return bool(_PATIENT.fullmatch(letters) or _IDENTIFYING.fullmatch(letters))
+    heading = re.sub(r"[(\[].*", "", heading)
+    return (
+        means_patient(heading)
+        or any(_IDENTIFYING.fullmatch(_letters(part)) for part in (heading, *heading.split("/")))
+        or not _ALWAYS_IDENTIFYING.isdisjoint(_words(heading))
+    )
 
 
 def _letters(heading: str) -> str:
-    plain = re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", heading.replace("°", "o")).lower())
-    return "".join(word for word in re.findall(r"[^\W_]+", plain) if word not in _JOINING)
+    return "".join(word for word in _words(heading) if word not in _JOINING)
+
+
+def _words(heading: str) -> list[str]:
+    spelt = normalize("NFKD", heading.replace("°", "o").replace("#", " no ")).lower()
+    return re.findall(r"[^\W_]+", re.sub(r"[\u0300-\u036f]", "", spelt))

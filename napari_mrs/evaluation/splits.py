@@ -37,12 +37,8 @@ def with_patients_joined(sources: Sequence[Source], scans: Scans) -> list[Source
             patient = parent[patient]
         return patient
 
-    spellings = [
-        (case, tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", s.patient.lower())))
-        for case, s in enumerate(sources)
-    ]
     first: dict[object, str] = {}
-    for case, key in (*scans, *spellings):
+    for case, key in (*scans, *_spellings(sources)):
         patient = sources[case].patient
         parent[root(patient)] = root(first.setdefault(key, patient))
     if joined := [
@@ -54,6 +50,12 @@ def with_patients_joined(sources: Sequence[Source], scans: Scans) -> list[Source
     return [
         replace(s, patient=p, patient_code=codes[p]) for s, p in zip(sources, roots, strict=True)
     ]
+
+
+def _spellings(sources: Sequence[Source]) -> list[tuple[int, object]]:
+    """For each case, what is left of its patient's name without punctuation and leading zeros."""
+    parts = (re.findall(r"\d+|[^\W\d_]+", patient_key(source.patient)) for source in sources)
+    return [(case, tuple(part.lstrip("0") for part in own)) for case, own in enumerate(parts)]
 
 
 def cross_validation(
@@ -93,7 +95,7 @@ def outside_test(
     sources: Sequence[Source], count: int, scans: Scans = ()
 ) -> tuple[list[Split], str]:
     """One split after the first `count` cases. The sides may have no patient or scan in common."""
-    keys = [*scans, *((case, patient_key(source.patient)) for case, source in enumerate(sources))]
+    keys = [*scans, *_spellings(sources)]
     seen = {key for case, key in keys if case < count}
     if shared := {
         sources[case].patient: None for case, key in keys if case >= count and key in seen

@@ -1,6 +1,14 @@
 """From a case to a model or a map: prepare, extract features, fit, classify, give the verdict."""
 
-from .applying import apply, check_no_settings, class_probabilities, classify, explain, with_tables
+from .applying import (
+    apply,
+    check_no_settings,
+    class_probabilities,
+    classify,
+    explain,
+    likeliest,
+    with_tables,
+)
 from .cases import (
     Cases,
     as_sources,
@@ -39,6 +47,7 @@ from .measuring import (
     contour_grids,
     find_lesions,
     grids_of,
+    is_in_doubt,
     is_ratio,
     is_suv,
     lesion_table,
@@ -50,6 +59,7 @@ from .models import (
     describe_method,
     load_model,
     model_state,
+    provenance,
     recipe_of,
     restored_model,
 )
@@ -63,7 +73,7 @@ from .reporting import (
     write_with_report,
 )
 from .training import Draw, fit, found_classes, pooled, projected, sample_rows, samples, train
-from .verdict import verdict_on
+from .verdict import verdict_on, why_withheld
 
 __all__ = [
     "CORRECTIONS_FILE",
@@ -103,11 +113,13 @@ __all__ = [
     "found_classes",
     "grids_of",
     "holds_labels",
+    "is_in_doubt",
     "is_of_other_images",
     "is_ratio",
     "is_suv",
     "labels_on",
     "lesion_table",
+    "likeliest",
     "load_case",
     "load_model",
     "load_outline",
@@ -125,6 +137,7 @@ __all__ = [
     "preparation_key",
     "prepare_case",
     "projected",
+    "provenance",
     "read_choices",
     "recipe_of",
     "report_and_preview",
@@ -141,6 +154,7 @@ __all__ = [
     "used_channels",
     "verdict_on",
     "whole_numbers",
+    "why_withheld",
     "with_scans",
     "with_tables",
     "write_choices",

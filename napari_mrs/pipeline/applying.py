@@ -1,6 +1,6 @@
 """Applying a model to one case: its map, its verdict and its table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -41,7 +41,7 @@ from .out_of_distribution import (
 )
 from .reporting import with_scans
 from .training import fit, projected, sample_rows
-from .verdict import only_candidates, verdict_on
+from .verdict import only_candidates, verdict_on, why_withheld
 
 
 def apply(
@@ -101,7 +101,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
         voxels = replace(prepared.voxels, values=extracted.features)
         prediction = refined(model.method, prediction, voxels)
     probabilities = class_probabilities(model, prediction)
-    labels = _likeliest(model, probabilities).astype(np.uint8) + np.uint8(1)
+    labels = likeliest(probabilities, facts := provenance(model))
     prediction = flag_scalp_ringing(prediction, labels, model, prepared)
     left_out = prepared.left_out
     if prediction.unfamiliar is not None and prediction.unfamiliar.any():
@@ -110,7 +110,7 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
 
     checkpoint("Mapping")
     image = prepared.image(labels)
-    facts, maps = provenance(model), dict(prepared.maps)
+    maps = dict(prepared.maps)
     decision, grounds = verdict_on(
         image,
         left_out,
@@ -123,9 +123,9 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     if (ranks := prediction.candidates) is not None and ranks.any():
         maps[CANDIDATE] = prepared.image(ranks.astype(np.min_scalar_type(ranks.max())))
         if listed := only_candidates(labels, ranks, prediction.doubt):
-            decision, grounds, facts["no_verdict"] = UNDETERMINED, listed, listed
-    if prepared.unread and decision == model.classes[0]:
-        decision, grounds = UNDETERMINED, prepared.unread
+            facts["no_verdict"] = listed
+    if prepared.unread:
+        facts["not_searched"] = prepared.unread
     if channels := prepared.signature.channels:
         facts["read_as"] = {channel.name: channel.summary for channel in channels}
     # So that two visits' results are compared only if they were acquired alike.
@@ -138,7 +138,9 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     learns = model.method.learns
     why = unverified_acquisition(model.trained_on, prepared.signature)
     if why and learns and not allow_mismatch:
-        decision, grounds, facts["no_verdict"] = UNDETERMINED, why, why
+        facts["no_verdict"] = why
+    if why := why_withheld(decision, model.classes, facts):
+        decision, grounds = UNDETERMINED, why
     learnt_from_simulation = learns and model.trained_on.simulated
     if prepared.signature.simulated and not learnt_from_simulation:
         facts[SIMULATED_SCAN] = True
@@ -164,13 +166,11 @@ def classify(model: Model, extracted: Extracted, allow_mismatch: bool = False) -
     )
 
 
-def _likeliest(model: Model, probabilities: Array) -> Array:
-    """Each row's class. Between grades of tumour, doubt of the grade is no doubt of the tumour."""
-    first, *others = model.roles
-    are_grades = first == "normal" and {None, "normal"}.isdisjoint(others)
-    if are_grades and model.method.takes == "spectra" and model.method.pools_grades:
-        return most_likely(probabilities)
-    return probabilities.argmax(axis=1)
+def likeliest(probabilities: Array, provenance: Mapping[str, Any]) -> Array:
+    """Each row's label, from 1."""
+    pooled = provenance.get("pools_grades")
+    classes = most_likely(probabilities) if pooled else probabilities.argmax(axis=1)
+    return classes.astype(np.uint8) + np.uint8(1)
 
 
 def _among_training(model: Model, extracted: Extracted) -> AmongTraining | None:

@@ -189,15 +189,20 @@ def find_lesions(
     return Lesions(volume.grid, indices.T.take(rows, axis=1).T, bounds, names, class_of)
 
 
-def check_not_in_doubt(labels: Result | Volume) -> None:
+def is_in_doubt(labels: Result | Volume) -> bool:
     """Without its verdict, an indeterminate map that marks nothing would read as a normal scan."""
-    if isinstance(labels, Result) and labels.verdict == UNDETERMINED and "normal" in labels.roles:
-        marked = [value for value, role in enumerate(labels.roles, 1) if role != "normal"]
-        if not np.isin(labels.labels, marked).any():
-            raise InputError(
-                "the result is indeterminate and marks no lesion, which would pass for a normal "
-                "scan; outline the lesion, or map it again with a mask"
-            )
+    if not isinstance(labels, Result) or labels.verdict != UNDETERMINED:
+        return False
+    marked = [value for value, role in enumerate(labels.roles, 1) if role != "normal"]
+    return "normal" in labels.roles and not np.isin(labels.labels, marked).any()
+
+
+def check_not_in_doubt(labels: Result | Volume) -> None:
+    if is_in_doubt(labels):
+        raise InputError(
+            "the result is indeterminate and marks no lesion, which would pass for a normal "
+            "scan; outline the lesion, or map it again with a mask"
+        )
 
 
 def can_have_lesions(result: Result) -> bool:

@@ -66,6 +66,11 @@ def provenance(model: Model) -> dict[str, Any]:
     facts = {"channels": model.channels, "seed": model.seed, "training_cases": cases}
     if meaning := model.method.index_meaning:
         facts["index_meaning"] = meaning
+    # Between grades of tumour, doubt of the grade is no doubt of the tumour.
+    first, *others = model.roles
+    are_grades = first == "normal" and len(others) > 1 and {None, "normal"}.isdisjoint(others)
+    if are_grades and model.method.takes == "spectra" and model.method.pools_grades:
+        facts["pools_grades"] = True
     return describe_method(model.method) | facts
 
 

@@ -29,6 +29,7 @@ from .measuring import (
     candidates_of,
     contour_grids,
     find_lesions,
+    is_in_doubt,
     lesion_table,
     measure,
     totals,
@@ -112,6 +113,8 @@ def result_subject(
     table = (result.lesions or []) if is_measured else lesion_table(result)
     # The totals are of what the map marks, whatever else is listed.
     found = _totals(measure(result) if candidates else table, lesions, Case(channels=result.images))
+    if is_in_doubt(result):  # 0 mL would be averaged with the volumes of other cases.
+        found = dict.fromkeys(found) | {"lesions": 0}
     found |= {"candidates": len(candidates)} if candidates else {}
     result = replace(result, lesions=table)
     return replace(subject, result=result, lesions=lesions, table=table, totals=found)

@@ -1,6 +1,7 @@
 """One rule, for every method, from a map to the verdict on its case."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import scipy
@@ -97,6 +98,12 @@ def verdict_on(
     if roles and roles[0] != "normal":
         grounds += ". The model knows no normal tissue"
     return name, f"{grounds}.{doubted}"
+
+
+def why_withheld(verdict: str, classes: Sequence[str], provenance: Mapping[str, Any]) -> str:
+    """The grounds for `undetermined` that the map itself does not show, else ""."""
+    unsearched = provenance.get("not_searched", "") if verdict == classes[0] else ""
+    return str(provenance.get("no_verdict") or unsearched)
 
 
 def only_candidates(labels: Array, ranks: Array, doubt: str) -> str:

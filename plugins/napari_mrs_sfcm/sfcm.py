@@ -1,7 +1,7 @@
 """The `sfcm` method, and spatial fuzzy c-means itself (Chuang et al. 2006)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -79,7 +79,7 @@ class Sfcm(Method):
     learns = False
 
     scope: Literal["lesions", "organ"] = "lesions"
-    tissue: TissueName = "auto"
+    tissue: TissueName = field(default="auto", kw_only=True)
     clusters: Annotated[int, {"min": 2, "max": 8}] = 2
     core_sd: Annotated[float, {"min": 1, "max": 12}] = 3.5
     core_ml: Annotated[float, {"min": 0, "max": 100}] = 0.1

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import napari_mrs as mrs
+from napari_mrs import phantoms
 from napari_mrs.annotation.editing import blank_labels
 from napari_mrs.annotation.reviewing import accepted, next_to_label, uncertainty
 
@@ -52,3 +53,25 @@ def test_strokes_overrule_an_accepted_result():
     assert np.argwhere(annotation.array == 1).tolist() == [[1, 1, 1]]
     assert np.count_nonzero(annotation.array == 2) == 63
     assert (result.labels == 2).all()
+
+
+def test_no_threshold_calls_a_scan_normal_of_which_little_was_read():
+    noise, affine = (
+        np.random.default_rng(0).uniform(0.8, 1.2, (40, 40, 40)),
+        np.diag([4.0, 4, 4, 1]),
+    )
+    pet = mrs.Volume(noise.astype(np.float32), affine, unit="SUV")
+    pet.array[15:21, 15:21, 30:36] = 12
+    slab = mrs.Volume(noise[..., :12] * 300, affine)
+    result = mrs.apply("sfcm", mrs.Case(channels={"t1": slab, "pet": pet}))
+    assert result.verdict == "undetermined" and "of pet lies within t1" in result.grounds
+    assert mrs.thresholded(result, 0.6).grounds == result.grounds
+
+
+def test_grades_count_together_under_a_threshold_as_they_do_in_the_map(tmp_path):
+    model = mrs.train("smm", phantoms.single_voxels(counts=(6, 6, 6)))
+    result = mrs.load_result(mrs.save(mrs.apply(model, phantoms.brain()), tmp_path / "result"))
+    np.testing.assert_array_equal(mrs.thresholded(result, 0.5).labels, result.labels)
+    voxel = tuple(np.argwhere(result.labels)[0])
+    result.probabilities[voxel] = 0.4, 0.35, 0.25
+    assert [mrs.thresholded(result, level).labels[voxel] for level in (0.59, 0.61)] == [2, 1]

@@ -1,6 +1,7 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import napari_mrs as mrs
@@ -76,3 +77,36 @@ def test_two_cases_that_a_spreadsheet_gave_one_name_are_not_mixed(tmp_path):
     assert table.read_bytes() == saved
     mrs.apply_cohort(model, cases, tmp_path, overwrite=True)
     assert [row[0] for row in read_rows(table)[1:]] == ["1.1", "1.10", "2.1"]
+
+
+def test_a_case_that_failed_stays_listed_when_others_are_added(tmp_path):
+    model, broken = mrs.train(Threshold, [hot_case("a")]), mrs.Case("broken")
+    mrs.apply_cohort(model, [hot_case("a"), broken], tmp_path)
+    mrs.apply_cohort(model, [hot_case("b", 1)], tmp_path)
+    header, *rows = read_rows(tmp_path / "cases.csv")
+    statuses = {row[0]: row[header.index("status")] for row in rows}
+    assert statuses == {"a": "ok", "broken": "failed", "b": "ok"}
+
+
+def test_overwriting_loses_neither_the_users_columns_nor_other_cases(tmp_path):
+    cases, table = [hot_case("a"), hot_case("b", 1)], tmp_path / "cases.csv"
+    model = mrs.train(Threshold, cases)
+    mrs.apply_cohort(model, cases, tmp_path)
+    mrs.apply_cohort(model, cases[:1], tmp_path, overwrite=True)
+    assert not list(tmp_path.glob("earlier_*"))
+
+    table.write_text("".join(f"{line},biopsy\n" for line in table.read_text().splitlines()))
+    with_column = table.read_bytes()
+    mrs.apply_cohort(model, cases, tmp_path, overwrite=True)
+    with_both = table.read_bytes()
+    mrs.apply_cohort(mrs.train(Threshold(4), cases), cases[:1], tmp_path, overwrite=True)
+    kept = [file.read_bytes() for file in sorted(tmp_path.glob("earlier_*"))]
+    assert kept == [with_column, with_both]
+
+
+def test_an_indeterminate_case_that_marks_nothing_has_no_volume(tmp_path):
+    normal, holed = (hot_case(name, lesion=slice(0)) for name in ("normal", "holed"))
+    holed.channels["pet"].array[4:9, 5:10, 2:5] = np.nan
+    rows = mrs.apply_cohort(Threshold, [normal, holed], tmp_path)
+    found = [(row["verdict"], row["volume_ml"], row["pet_tlg"]) for row in rows]
+    assert found == [("normal", 0, 0), ("undetermined", None, None)]

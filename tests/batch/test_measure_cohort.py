@@ -149,7 +149,7 @@ def test_the_outline_of_an_annotation_is_measured_and_never_a_few_strokes(cohort
         mrs.Annotations.of(mrs.read_cohort(cohort)),
         two_readers(1).truth["truth"],
     )
-    strokes = np.zeros(outline.shape, np.uint8)
+    strokes = np.zeros(outline.array.shape, np.uint8)
     strokes[0, 0, 0], strokes[4, 7, 3] = 1, 2
     for case in ("p0", "p1"):
         painted = replace(outline, array=strokes, classes=("normal", "tumour"))

@@ -91,7 +91,8 @@ def test_a_test_cohort_may_share_neither_patient_nor_scan(tmp_path):
     (tmp_path / "other.csv").write_text(
         "case,pet,truth\nnew,cohort/p1/pet.nii.gz,cohort/p1/truth.nii.gz"
     )
-    for test in (tmp_path / "other.csv", [hot_case("P2", 9)], [hot_case("copy", 1)]):
+    respelt = [[hot_case(name, 9)] for name in ("P2", "p-002")]
+    for test in (tmp_path / "other.csv", *respelt, [hot_case("copy", 1)]):
         with pytest.raises(mrs.InputError, match="shares a patient or scan"):
             mrs.evaluate(Threshold, table, test=test)
 

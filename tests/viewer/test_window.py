@@ -244,7 +244,7 @@ def test_a_patients_dicom_folder_to_a_measured_lesion_and_its_rtstruct(
     monkeypatch.setattr(SeriesList, "exec", tick_all)
     drop(viewer, folder)
     shown = {layer.name: layer.visible for layer in viewer.layers}
-    assert shown == {"t2": True, "series_6": False, "adc": False}
+    assert shown == {"t2": True, "dwi": False, "adc": False}
 
     lesions, truth = dock(viewer, "Lesions"), mrs.read(case / "truth.nii.gz")
     centre = truth.grid.to_ras(np.argwhere(truth.array).mean(axis=0).round())

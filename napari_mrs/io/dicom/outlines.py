@@ -9,7 +9,7 @@ from math import ceil
 import numpy as np
 from pydicom.uid import UID
 
-from napari_mrs.data import Array, Grid, Volume
+from napari_mrs.data import STRUCTURES, Array, Grid, Volume
 from napari_mrs.errors import InputError
 from napari_mrs.volumes import LPS_TO_RAS, fill_contours, grid_for, plane_spacing, slice_thickness
 
@@ -75,9 +75,9 @@ def read_seg(frames: list[Frame], select: Select) -> Volume:
         outline = replace(draw(structures, grid, {"segment": "all"}), classes=classes)
     else:
         outline = draw(structures, grid, select)
-    if content in (CLASSES, VALUES):  # Their segments were never one a lesion.
-        outline = replace(outline, header={})
-    return replace(outline, simulated=is_simulated(first))
+    # The segments of these were never one a lesion.
+    header = {} if content in (CLASSES, VALUES) else outline.header
+    return replace(outline, header={**header, STRUCTURES: True}, simulated=is_simulated(first))
 
 
 def _seg_grid(frames: list[Frame]) -> tuple[Grid, dict[Frame, int]]:

@@ -187,7 +187,7 @@ def _find_axis(rows: list[list[str]]) -> _Axis | None:
         if _starts_like_axis(cells(is_column, index, _CELLS_SAMPLED))
         if (axis := _axis(is_column, index, cells(is_column, index)))
     ]
-    return max(candidates, key=lambda axis: (axis.is_even, axis.is_headed), default=None)
+    return max(candidates, key=lambda x: (x.is_even, x.is_headed, len(x.points)), default=None)
 
 
 def _axis(is_column: bool, index: int, cells: Sequence[str]) -> _Axis | None:

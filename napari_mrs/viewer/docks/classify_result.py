@@ -38,7 +38,7 @@ class ResultPanel(QWidget):
     def __init__(self, dock: Dock, classifier: Classifier) -> None:
         super().__init__()
         self._display, self._session, self._classifier = dock.display, dock.session, classifier
-        self.worker = dock.new_worker()
+        self.worker, self._may_accept = dock.new_worker(), dock.may_accept
         self._shown: Result | None = None
         self.details, self.regions = text_label(), LesionTable()
         self.regions.clicked.connect(self._go_to)
@@ -111,6 +111,8 @@ class ResultPanel(QWidget):
         self._session.record("mrs.viewer.go_to_next_label(viewer)")
 
     def _accept(self) -> None:
+        if not self._may_accept():
+            return
         if actions.accept(self._display) == "strokes":
             self._display.take_brush(self._session.case.items("strokes")[-1])
         self._session.record("mrs.viewer.accept_result(viewer)")

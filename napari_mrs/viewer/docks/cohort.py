@@ -168,6 +168,8 @@ class CohortDock(Dock):
         offered = buttons.Yes | buttons.No | buttons.Cancel
         answer = QMessageBox.question(self, "Done", question, offered, buttons.Yes)
         if answer == buttons.Yes:
+            if not self.may_accept():
+                return False
             session.outliner.adopt("acceptance", shown)
             session.finish_edits()
         return bool(answer != buttons.Cancel)

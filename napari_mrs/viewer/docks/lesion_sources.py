@@ -71,8 +71,9 @@ class Automatic(QWidget):
         self._dock.lesions.goes_to_first = True
 
     def _accept(self) -> None:
-        actions.accept(self._display)
-        self._dock.record("accept_result")
+        if self._dock.may_accept():
+            actions.accept(self._display)
+            self._dock.record("accept_result")
 
     def _restore(self) -> None:
         self._session.restore_labels()

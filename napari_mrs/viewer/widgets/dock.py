@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
 
 from napari_mrs.annotation import flush
 from napari_mrs.errors import InputError
+from napari_mrs.pipeline import is_in_doubt
 from napari_mrs.viewer.display import Display
 from napari_mrs.viewer.session import Session, Worker
 
@@ -117,6 +118,20 @@ class Dock(QWidget):
         box.setTextFormat(Qt.TextFormat.PlainText)
         box.setDefaultButton(buttons.No)
         return box.exec() == buttons.Yes
+
+    def may_accept(self) -> bool:
+        """An empty outline says that there is no lesion, which an indeterminate result does not."""
+        if (result := self.session.result) is None or not is_in_doubt(result):
+            return True
+        buttons = QMessageBox.StandardButton
+        question = (
+            "The result is indeterminate and marks no lesion. Have you read the scan, and found "
+            "no lesion yourself?"
+        )
+        answer = QMessageBox.question(
+            self, "Accept", question, buttons.Yes | buttons.No, buttons.No
+        )
+        return bool(answer == buttons.Yes)
 
     def _show_unsaved(self) -> None:
         problem = self.session.autosave.problem

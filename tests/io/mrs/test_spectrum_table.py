@@ -201,3 +201,13 @@ def test_a_table_is_parsed_once_for_all_its_cases_and_again_when_it_changes(tmp_
     assert_holds(mrs.read(path))
     assert len(parsed) == 1
     assert_holds(mrs.read(save(path, in_rows()[:3])), VALUES[:2])
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_spectra_in_rows_are_not_taken_for_axes(count, seed, tmp_path):
+    values = np.random.default_rng(seed).normal(0, 2, (count, 39)).round(3)
+    rows = [["name", *(f"{shift} ppm" for shift in PPM)]]
+    rows += [[f"s{number}", *spectrum] for number, spectrum in enumerate(values)]
+    cohort = mrs.read_cohort(save(tmp_path / "few.csv", rows))
+    assert [entry.name for entry in cohort] == [row[0] for row in rows[1:]]

@@ -9,7 +9,7 @@ from threading import Event
 import numpy as np
 import pytest
 from napari.components import ViewerModel
-from qtpy.QtWidgets import QApplication, QInputDialog
+from qtpy.QtWidgets import QApplication, QInputDialog, QMessageBox
 from scipy import ndimage
 
 import napari_mrs as mrs

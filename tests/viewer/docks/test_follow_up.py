@@ -136,7 +136,7 @@ def test_the_brush_corrects_a_dropped_outline(viewer, follow_up, tmp_path):
     dropped = follow_up.follow_up.change.totals["volume_ml_after"]
     click(follow_up.edit[1])
     layer = mrs.viewer.paint_outline(viewer)
-    layer.paint(layer.world_to_data(follow_up.display.frame.to_world((0, 0, 0))), 2)
+    layer.paint(np.array(layer.data.shape) // 4, 2)
     follow_up.parentWidget().raise_()
     settle(viewer)
     assert dropped < sum(row["volume_ml"] for row in mrs.viewer.lesions_of(viewer)) < 1.1 * dropped

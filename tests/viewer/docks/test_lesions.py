@@ -17,6 +17,7 @@ from napari_mrs.viewer import case_of, lesions_of, outline_lesion, outline_of, v
 from napari_mrs.viewer.docks.classify import ClassifyDock
 from napari_mrs.viewer.docks.lesions import LesionsDock
 from napari_mrs.volumes import resample_labels
+from toys import Threshold
 from two_lesions import CENTRES, PET_GRID, planted, rectangle, two_lesions
 from viewer_driving import choose, click, dice, settle, wait_for
 
@@ -404,8 +405,8 @@ def test_strokes_that_format_version_1_kept_for_a_scan_come_back(lesions):
     scan = lesions.session.case.anatomy
     strokes = mrs.Volume(planted(scan.grid).astype(np.uint8), scan.affine, classes=("tumour",))
     mrs.save(strokes, recovery_folder(scan) / "truth.nii.gz")
-    restored = mrs.viewer.restore_strokes(lesions.viewer)
-    np.testing.assert_array_equal(value_of(restored).array, strokes.array)
+    mrs.viewer.restore_strokes(lesions.viewer)
+    np.testing.assert_array_equal(lesions.session.case.strokes.array, strokes.array)
 
 
 def test_a_layer_that_is_renamed_pet_is_pet(lesions):
@@ -439,6 +440,17 @@ def test_contours_are_no_image_whatever_their_file_is_called(model_viewer, tmp_p
     model_viewer.open(series, plugin="napari-mrs")
     for export, name in ((mrs.export_seg, "a_adc.dcm"), (mrs.export_rtstruct, "b_adc.dcm")):
         export(outline, series, tmp_path / name)
-        read = replace(read_outline(tmp_path / name, [scan.grid]), name=name[:-4])
+        read = replace(read_outline(tmp_path / name, scan.grid), name=name[:-4])
         mrs.show(model_viewer, read)
     assert list(case_of(model_viewer).channels) == ["t2"]
+
+
+@pytest.mark.parametrize("answer", ["Yes", "No"])
+def test_an_indeterminate_result_is_accepted_as_no_lesion_only_on_the_readers_word(
+    lesions, monkeypatch, answer
+):
+    nothing = mrs.apply(Threshold(1e6), two_lesions())
+    mrs.show(lesions.viewer, replace(nothing, verdict="undetermined"))
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton[answer])
+    do(lesions, lesions.automatic.accept)
+    assert (lesions.session.case.latest("outline") is not None) == (answer == "Yes")

@@ -91,7 +91,7 @@ def test_a_cohort_is_trained_with_each_case_s_own_corrections(model_viewer, brai
     assert rows[0] == rows[1] - 1
 
 
-def test_strokes_and_corrections_are_looked_for_where_release_0_1_0_put_them(tmp_path):
+def test_a_scans_work_is_kept_under_the_hash_that_release_0_1_0_gave_it(tmp_path):
     affine = np.array([[0, 2.0, 0, -7], [1.5, 0, 0, 4], [0, 0, 3, 9], [0, 0, 0, 1]])
     image = mrs.Volume(np.arange(30 * 26 * 4, dtype=np.float32).reshape(30, 26, 4) / 8, affine)
     fid = (np.arange(4 * 3 * 64).reshape(4, 3, 1, 64) * (1 + 2j)).astype(np.complex64)
@@ -101,7 +101,7 @@ def test_strokes_and_corrections_are_looked_for_where_release_0_1_0_put_them(tmp
     mrs.viewer.correct(viewer, (1, 1, 0), phase_deg=12)
     flush()
     assert sorted(file.relative_to(tmp_path).as_posix() for file in tmp_path.rglob("*.gz")) == [
-        "strokes/24c6ee40617db4ea5d1568e0/truth.nii.gz",
+        "strokes/24c6ee40617db4ea5d1568e0/position_5f11dc85/truth.nii.gz",
         "strokes/81c6f1cd1b0c9f1bfaef3ed8/corrections.nii.gz",
-        "strokes/81c6f1cd1b0c9f1bfaef3ed8/truth.nii.gz",
+        "strokes/81c6f1cd1b0c9f1bfaef3ed8/position_f9b29cf7/truth.nii.gz",
     ]
