@@ -72,10 +72,9 @@ def class_volumes(result: Result) -> Table:
         The map to count.
     """
     voxel_ml = np.nan if result.affine is None else result.grid.voxel_ml
-    counts = [np.count_nonzero(result.labels == k + 1) for k in range(len(result.classes))]
     return [
         {"class": name, "voxels": count, "volume_ml": count * voxel_ml}
-        for name, count in zip(result.classes, counts, strict=True)
+        for name, count in result.class_counts.items()
     ]
 
 

@@ -59,6 +59,7 @@ from .preparation import Preparation
 from .result import (
     CANDIDATE,
     FRAMES,
+    NOT_SEARCHED,
     RESULT_OF,
     ROLES,
     SIMULATED_SCAN,
@@ -87,6 +88,7 @@ __all__ = [
     "NEW",
     "NOT_ASSESSED",
     "NOT_MATCHED",
+    "NOT_SEARCHED",
     "OUTLINE_CLASSES",
     "OUT_OF_VIEW",
     "REGROUPED",

@@ -54,13 +54,25 @@ class LeftOut(IntEnum):
     @classmethod
     def counts(cls, codes: Array) -> Array:
         """How many voxels have each code."""
-        # In parts, since bincount makes a copy eight times the size.
-        parts = np.array_split(codes.ravel("K"), 1 + codes.size // 2**20)
-        return np.sum([np.bincount(part, minlength=len(cls)) for part in parts], axis=0)
+        return _counts(codes, len(cls))
 
     @property
     def words(self) -> str:
         return self.name.lower().replace("_", " ").replace("snr", "SNR")
+
+
+NOT_SEARCHED = (
+    LeftOut.OUTSIDE_MASK,
+    LeftOut.OUTSIDE_BRAIN,
+    LeftOut.OUTSIDE_EXCITED_BOX,
+    LeftOut.EDGE_OF_EXCITED_BOX,
+)
+
+
+def _counts(values: Array, length: int) -> Array:
+    # In parts, since bincount makes a copy eight times the size.
+    parts = np.array_split(values.ravel("K"), 1 + values.size // 2**20)
+    return np.sum([np.bincount(part, minlength=length) for part in parts], axis=0)
 
 
 class AmongTraining(NamedTuple):
@@ -117,6 +129,12 @@ class Result:
     def learnt_from_simulation(self) -> bool:
         """Whether it is its model's training data that were simulated, and not only the scan."""
         return self.simulated and SIMULATED_SCAN not in self.provenance
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        """How many voxels each class has."""
+        counts = _counts(self.labels, len(self.classes) + 1)[1:].tolist()
+        return dict(zip(self.classes, counts, strict=True))
 
     @property
     def left_out_counts(self) -> dict[str, int]:

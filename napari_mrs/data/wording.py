@@ -44,7 +44,7 @@ def finding_of(result: Result) -> Finding:
     classified = np.count_nonzero(result.labels)
     if result.verdict not in result.classes:
         if classified > 1 and not any(result.roles):
-            kinds = np.count_nonzero(np.bincount(result.labels.ravel("K"))[1:])
+            kinds = sum(map(bool, result.class_counts.values()))
             noun = (
                 ("cluster", "clusters") if is_cluster(result.classes[0]) else ("class", "classes")
             )

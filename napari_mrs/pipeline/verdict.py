@@ -6,19 +6,13 @@ from typing import Any
 import numpy as np
 import scipy
 
-from napari_mrs.data import UNDETERMINED, Array, LeftOut, Roles
+from napari_mrs.data import NOT_SEARCHED, UNDETERMINED, Array, LeftOut, Roles
 from napari_mrs.spectra import in_groups
 
 MIN_USABLE_SHARE = 0.5
 MIN_USABLE_VOXELS = 16  # a 4 × 4 box, the smallest grid in use
 
 _UNEXPLAINED = [LeftOut.UNFAMILIAR, LeftOut.UNRECOGNISED_SPECTRUM]
-_NOT_SEARCHED = [
-    LeftOut.OUTSIDE_MASK,
-    LeftOut.OUTSIDE_BRAIN,
-    LeftOut.OUTSIDE_EXCITED_BOX,
-    LeftOut.EDGE_OF_EXCITED_BOX,
-]
 
 MAX_UNSEEN_SHARE = 0.1
 MIN_HOLE_VOXELS = 8
@@ -54,7 +48,7 @@ def verdict_on(
         return UNDETERMINED, f"The one voxel was left out: {why.words}."
 
     counts = LeftOut.counts(left_out)
-    usable, searched = counts[LeftOut.NO], labels.size - counts[_NOT_SEARCHED].sum()
+    usable, searched = counts[LeftOut.NO], labels.size - counts[list(NOT_SEARCHED)].sum()
     # Padding is no failure, nor is the part of one image that another does not reach, unless a
     # mask says that the organ is there.
     padding = counts[LeftOut.EMPTY] + counts[LeftOut.NO_DATA] * (not counts[LeftOut.OUTSIDE_MASK])

@@ -119,7 +119,7 @@ def _in_all(totals: Mapping[str, Any]) -> str:
 
 
 def _class_columns(result: Result) -> list[Column]:
-    counts = np.bincount(result.labels.ravel("K"), minlength=len(result.classes) + 1)[1:].tolist()
+    counts = result.class_counts.values()
     columns = [
         Column("Class", "", result.classes, True),
         Column("Voxels", "", [*map(figures, counts)]),

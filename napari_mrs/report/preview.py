@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_mrs.data import SIMULATED_SCAN, Array, LeftOut, Result
+from napari_mrs.data import NOT_SEARCHED, SIMULATED_SCAN, Array, LeftOut, Result
 from napari_mrs.spectra import RATIOS
 
 from .case_pages import finding, thumbnail
@@ -18,15 +18,7 @@ from .svg import data_url
 Preview = dict[str, Any]
 
 _THUMBNAIL_SIDE = 112
-_NOT_JUDGED = {
-    LeftOut.NO,
-    LeftOut.OUTSIDE_MASK,
-    LeftOut.OUTSIDE_BRAIN,
-    LeftOut.NO_DATA,
-    LeftOut.EMPTY,
-    LeftOut.OUTSIDE_EXCITED_BOX,
-    LeftOut.EDGE_OF_EXCITED_BOX,
-}
+_NOT_JUDGED = {LeftOut.NO, LeftOut.NO_DATA, LeftOut.EMPTY, *NOT_SEARCHED}
 
 
 def preview_of(subject: Subject, with_picture: bool = True) -> Preview:
@@ -36,9 +28,8 @@ def preview_of(subject: Subject, with_picture: bool = True) -> Preview:
     if subject.lesions is not None:
         preview["lesions"] = subject.table
     elif result and not subject.is_spectral and result.affine is not None:
-        counts = np.bincount(result.labels.ravel("K"), minlength=len(result.classes) + 1)[1:]
-        volumes = zip(result.classes, (counts * result.grid.voxel_ml).tolist(), strict=True)
-        preview["numbers"] = {f"volume_{name}_ml": volume for name, volume in volumes}
+        counts, voxel_ml = result.class_counts, result.grid.voxel_ml
+        preview["numbers"] = {f"volume_{name}_ml": n * voxel_ml for name, n in counts.items()}
     if with_picture and not subject.is_single_voxel:
         preview["picture"] = data_url(thumbnail(subject, _THUMBNAIL_SIDE), quality=70)
     if result:
@@ -67,9 +58,7 @@ def _of_spectra(result: Result) -> dict[str, Any]:
     }
     if not is_single:
         numbers["voxels"] = int(classified.sum())
-        numbers |= {
-            f"voxels_{n}": int((result.labels == k).sum()) for k, n in enumerate(result.classes, 1)
-        }
+        numbers |= {f"voxels_{name}": count for name, count in result.class_counts.items()}
     numbers |= {name: over_voxels(name) for name in ("snr", "linewidth_hz")}
     for ratio in ("_".join(pair) for pair in RATIOS if "_".join(pair) in result.voxels[0]):
         numbers[ratio] = value = over_voxels(ratio)

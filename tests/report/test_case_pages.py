@@ -71,7 +71,7 @@ def test_candidates_are_listed_by_rank_and_count_for_no_volume(tmp_path):
     listed = [(r["Candidate"], r["Volume mL"]) for r in report.all("table")[0].rows()]
     assert listed == [("1", "0.10"), ("2", "0.90")]
     assert "through the largest cross-sections of candidate 1" in report.text
-    assert (row["candidates"], row["lesions"], row["volume_ml"]) == (2, 0, 0)
+    assert (row["candidates"], row["lesions"], row["volume_ml"]) == (2, 0, None)
 
 
 def test_names_stay_text(tmp_path):
