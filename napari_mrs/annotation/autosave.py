@@ -5,13 +5,12 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from threading import Lock, Timer
 from typing import Any
 
 from napari_mrs.errors import InputError
-from napari_mrs.io import replacing
+from napari_mrs.io import place_for_earlier, replacing
 
 log = logging.getLogger("napari_mrs")
 
@@ -73,8 +72,7 @@ class AutosavedFile:
         with suppress(InputError):  # A damaged file may still be worth something.
             if self._may_replace(self.path):
                 return
-        names = (self.path.with_name(f"earlier_{number}_{self.path.name}") for number in count(1))
-        kept = self.path.rename(next(name for name in names if not name.exists()))
+        kept = self.path.rename(place_for_earlier(self.path))
         if self._written:
             self._notify("warning", f"Another viewer works on this case. Its version is in {kept}")
         else:

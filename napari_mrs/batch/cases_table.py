@@ -7,13 +7,12 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from napari_mrs.data import Entry, Source, Table, shareable, simulation_remark
 from napari_mrs.errors import OVERWRITE, InputError
-from napari_mrs.io import as_number, read_rows, read_summary, safe_name, stem
+from napari_mrs.io import as_number, place_for_earlier, read_rows, read_summary, safe_name, stem
 from napari_mrs.parallel import Failure
 
 log = logging.getLogger("napari_mrs")
@@ -89,8 +88,7 @@ def keep_if_it_says_more(aside: Path, output: Path) -> None:
     (header, rows), (new_header, new_rows) = stored_table(aside), stored_table(output)
     lost = {row.get("case") for row in rows} - {row["case"] for row in new_rows}
     if lost or set(header) - set(new_header):
-        names = (output / f"earlier_{number}_{CASES_TABLE}" for number in count(1))
-        kept = (aside / CASES_TABLE).replace(next(name for name in names if not name.exists()))
+        kept = (aside / CASES_TABLE).replace(place_for_earlier(output / CASES_TABLE))
         log.warning("The old table had other cases or columns, and is kept as %s.", kept)
 
 

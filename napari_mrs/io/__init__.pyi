@@ -1,6 +1,8 @@
 from .acquisition import GAIN as GAIN
 from .atomic import PARTIAL_PREFIX as PARTIAL_PREFIX
 from .atomic import check_free as check_free
+from .atomic import free_folder as free_folder
+from .atomic import place_for_earlier as place_for_earlier
 from .atomic import publish as publish
 from .atomic import replacing as replacing
 from .atomic import staging as staging

@@ -1,10 +1,10 @@
-"""Writes that happen whole or not at all."""
+"""Writes that happen whole or not at all, and that replace nothing unasked."""
 
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import takewhile
+from itertools import count, takewhile
 from pathlib import Path
 
 from napari_mrs.errors import OVERWRITE, InputError
@@ -62,3 +62,18 @@ def check_free(path: Path, overwrite: bool, taken: bool | None = None) -> None:
         raise InputError(f"{path} is a folder; expected the name of a file")
     if (path.exists() if taken is None else taken) and not overwrite:
         raise InputError(f"{path} exists", OVERWRITE)
+
+
+def free_folder(folder: Path) -> Path:
+    """`folder` or, if it exists, the first of ``folder-2``, ``folder-3``, … that does not."""
+    names = (folder.name + f"-{number}" * (number > 1) for number in count(1))
+    return _first_free(folder.parent, names)
+
+
+def place_for_earlier(file: Path) -> Path:
+    """Where to keep an earlier version of a file: beside it, as ``earlier_1_<name>`` or so on."""
+    return _first_free(file.parent, (f"earlier_{number}_{file.name}" for number in count(1)))
+
+
+def _first_free(folder: Path, names: Iterable[str]) -> Path:
+    return next(folder / name for name in names if not (folder / name).exists())

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from napari_mrs.annotation import Annotations
 from napari_mrs.batch import cohort_in
 from napari_mrs.data import Cohort, Result
 from napari_mrs.errors import InputError
-from napari_mrs.io import REPORT, read_cohort, safe_name
+from napari_mrs.io import REPORT, free_folder, read_cohort, safe_name
 from napari_mrs.methods import methods, studies
 from napari_mrs.viewer.messages import report, reported
 from napari_mrs.viewer.session import (
@@ -299,8 +298,7 @@ class Scoring(QWidget):
         self._cohort()
         if parent := folder_to_use(self, "Where to put the folder of the report"):
             name = safe_name(self.task.currentText().replace(" ", "-"))
-            folders = (parent / (name + f"-{number}" * (number > 1)) for number in count(1))
-            self.run_into(next(folder for folder in folders if not folder.exists()))
+            self.run_into(free_folder(parent / name))
 
     def _follow_method(self) -> None:
         if choice := self.session.method_choice:

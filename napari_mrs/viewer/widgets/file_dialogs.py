@@ -1,13 +1,12 @@
 """Asking the user for a file or a folder."""
 
 import re
-from itertools import count
 from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from napari_mrs.errors import InputError
-from napari_mrs.io import result_files, safe_name
+from napari_mrs.io import free_folder, result_files, safe_name
 
 TABLES = "Tables (*.csv *.tsv *.xlsx);;All files (*)"
 _SUFFIX = re.compile(r"\*(\.[\w.]+)")  # in a dialog's filter, such as "Tables (*.csv)"
@@ -43,8 +42,7 @@ def folder_for_result(parent: QWidget, name: str) -> Path | None:
     if not result_files(folder):
         return folder
     # Files that are opened one by one give every patient's case the same name.
-    others = (place / f"{folder.name}-{number}" for number in count(2))
-    free, buttons = next(x for x in others if not x.exists()), QMessageBox.StandardButton
+    free, buttons = free_folder(folder), QMessageBox.StandardButton
     question = (
         f"{folder} holds a result, which may be another patient's. Replace it? "
         f"If not, this one is saved as {free.name}."
