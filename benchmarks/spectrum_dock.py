@@ -87,7 +87,7 @@ def rows(viewer):
     yield Row("Dragged ppm range to its map, 32 × 32", drawn, target="100 ms")
     dock.map_tab.choose("none")
 
-    dock.session.edited(dock.session.set_labels("strokes", labels))
+    dock.session.drawings.edited(dock.session.drawings.set_labels("strokes", labels))
     for pin in set(np.ndindex(2, 3, 1)) - set(voxels):
         dock.picker.toggle(pin)
     finish(dock)

@@ -225,18 +225,18 @@ def start_painting(viewer: ViewerModel, classes: Sequence[str] | str) -> Labels:
         The names of the classes. Label k is the k-th.
     """
     display = Display.of(viewer)
-    return display.take_brush(display.session.start_strokes(classes))
+    return display.take_brush(display.session.drawings.start_strokes(classes))
 
 
 def restore_strokes(viewer: ViewerModel) -> None:
     """Bring back what was last drawn on this scan outside a cohort, as after a crash."""
-    session_of(viewer).restore_labels()
+    session_of(viewer).drawings.restore_labels()
 
 
 def draw_mask(viewer: ViewerModel) -> Labels:
     """Take up the brush on the organ mask, which is made if there is none."""
     display = Display.of(viewer)
-    mask = display.session.start_mask()
+    mask = display.session.drawings.start_mask()
     if not isinstance(display.frame.place(mask.array, mask.value.grid).data, np.ndarray):
         display.align(display.layer_of(mask))  # Strokes on an oblique plane would leave gaps.
     display.layer_of(mask).selected_label = 1
@@ -259,7 +259,7 @@ def fill_mask_steps(display: Display) -> Steps:
         new = filled.array != mask.array  # Strokes that were made meanwhile stay.
         labels = item.volume
         labels.array[new] = filled.array[new]
-        display.session.edit(item, labels, "fill between slices")
+        display.session.drawings.edit(item, labels, "fill between slices")
 
     return partial(filled_between, mask, axis), keep
 
@@ -281,7 +281,7 @@ def accept(display: Display) -> ItemRole:
     if maps_lesions(result):
         session.outliner.adopt("acceptance", result)
         return "outline"
-    session.accept_as_strokes(accepted(result, session.case.strokes))
+    session.drawings.accept_as_strokes(accepted(result, session.case.strokes))
     display.layer_of(session.case.items("strokes")[-1]).opacity = _ACCEPTED_OPACITY
     return "strokes"
 

@@ -132,7 +132,8 @@ def use_as_mask(viewer: ViewerModel, shapes: Shapes) -> Labels:
     """
     display, shapes = Display.of(viewer), unwrapped(shapes)
     session, mask = display.session, mask_of_shapes(display, shapes)
-    return display.layer_of(session.edit(session.start_mask(), mask, f"use of {shapes.name}"))
+    item = session.drawings.start_mask()
+    return display.layer_of(session.drawings.edit(item, mask, f"use of {shapes.name}"))
 
 
 def mask_of_shapes(display: Display, shapes: Shapes) -> Volume:
@@ -170,11 +171,11 @@ def paint_outline(viewer: ViewerModel, name: str | None = None) -> Labels:
     display = Display.of(viewer)
     session = display.session
     if session.lesions_shown is None and session.outline_to_take_over is None:
-        session.start_outline()
+        session.drawings.start_outline()
     else:
         session.outliner.make_fine()
         session.workers.wait(session.outliner.worker)
-    item = session.with_lesion_class(name)
+    item = session.drawings.with_lesion_class(name)
     layer = display.take_brush(item)
     layer.selected_label = 1 + item.classes.index(class_name(name)) if name else 2
     return layer
@@ -187,7 +188,7 @@ def undo(viewer: ViewerModel) -> None:
 
 def redo(viewer: ViewerModel) -> None:
     """Make again the step that `undo` took back."""
-    Display.of(viewer).session.redo()
+    Display.of(viewer).session.drawings.redo()
 
 
 def export_lesions(
@@ -246,7 +247,7 @@ def report_work(session: Session, of_lesions: bool) -> Callable[..., Path]:
 def _when_done(display: Display) -> Labels:
     session = display.session
     session.workers.wait(session.outliner.worker)
-    return display.layer_of(session.start_outline())
+    return display.layer_of(session.drawings.start_outline())
 
 
 # napari's points and shapes, in RAS mm

@@ -329,7 +329,7 @@ class Display:
         ):
             show_info(f"This case has strokes already, so {blank.name} is not used for training.")
             return blank
-        labels = blank_labels(blank.volume, self.session.classes_to_paint)
+        labels = blank_labels(blank.volume, self.session.drawings.classes_to_paint)
         return labels_item(blank.name, "strokes", labels)
 
     def _release(self, layer: Layer) -> None:
@@ -357,7 +357,7 @@ class Display:
     def _share_history(self, layer: Layer, item: Item) -> None:
         """Undo on it, by key or script, takes back the last step on any of the case's drawings."""
         if item.role in (*DRAWN_ROLES, "labels"):
-            layer.undo, layer.redo = self.undo, self.session.redo
+            layer.undo, layer.redo = self.undo, self.session.drawings.redo
 
     def undo(self) -> None:
         self.session.outliner.undo()
@@ -386,7 +386,7 @@ class Display:
             self.session.update(item)
             place(layer, item, self.session.case_with(item), self.frame)
         if item.role in DRAWN_ROLES and item in self.session.case.items():
-            self.session.edited(item)
+            self.session.drawings.edited(item)
 
     def _on_affine(self, event: Any) -> None:
         if item_of(event.source) and is_moved(event.source):
@@ -420,9 +420,9 @@ class Display:
     def _check_for_edit(self, event: Any) -> bool:
         """A script may write into a layer's data, so the labels are compared when redrawn."""
         item = item_of(event.source)
-        if self.is_updating or not (item and self.session.is_edited(item)):
+        if self.is_updating or not (item and self.session.drawings.is_edited(item)):
             return False
-        self.session.edited(item)
+        self.session.drawings.edited(item)
         return True
 
     def _stand_upright(self) -> None:

@@ -338,8 +338,9 @@ class Brushes(QWidget):
             layer.events.selected_label.connect(self._show_brush)
         folder = None if layer else session.case.folder
         self.restore.setVisible(bool(folder and has_annotation(folder, "truth", "mask")))
-        if (self.classes, self._colour_blind) != (session.classes_to_paint, session.colour_blind):
-            self.classes, self._colour_blind = session.classes_to_paint, session.colour_blind
+        palette = session.drawings.classes_to_paint, session.colour_blind
+        if (self.classes, self._colour_blind) != palette:
+            self.classes, self._colour_blind = palette
             self._make_buttons()
         self._show_brush()
 
@@ -395,7 +396,7 @@ class Brushes(QWidget):
             self.names.setText(", ".join(self.classes))
 
     def _restore(self) -> None:
-        self._session.restore_labels()
+        self._session.drawings.restore_labels()
         self._session.record("mrs.viewer.restore_strokes(viewer)")
         self._classifier.prepare_for_strokes()
 

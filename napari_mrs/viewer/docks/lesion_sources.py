@@ -76,7 +76,7 @@ class Automatic(QWidget):
             self._dock.record("accept_result")
 
     def _restore(self) -> None:
-        self._session.restore_labels()
+        self._session.drawings.restore_labels()
         self._dock.record("restore_strokes")
 
     def _list_layers(self) -> dict[str, Callable[[], object]]:

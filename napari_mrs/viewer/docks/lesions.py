@@ -93,7 +93,7 @@ class LesionsDock(Dock):
 
         self.bind_key("Control-Z", self.display.undo)
         for key in ("Control-Shift-Z", "Control-Y"):
-            self.bind_key(key, self.session.redo)
+            self.bind_key(key, self.session.drawings.redo)
         self.on_close.callback(setattr, self.display.mouse, "tool", "")
         self.listen(self.outliner.changed, self.refresh)
         self.listen(self.display.mouse.changed, self._on_mouse)
@@ -166,7 +166,7 @@ class Tools(QWidget):
         for box in (self.by, self.channel, self.classes):
             box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.undo = button("Undo", self._display.undo)
-        self.redo = button("Redo", self._session.redo)
+        self.redo = button("Redo", self._session.drawings.redo)
         self.fill = button(
             "Fill between slices",
             self._fill,
@@ -222,7 +222,8 @@ class Tools(QWidget):
             elif name == "Move":
                 self._display.mouse.take("")
             else:
-                self._session.start_outline()  # Its layer is then ready for the first lesion.
+                # Its layer is then ready for the first lesion.
+                self._session.drawings.start_outline()
                 self._display.mouse.take("outline" if name == "Outline" else "trace")
                 self._outliner.warm_up()
         finally:

@@ -176,7 +176,7 @@ class Outliner:
     def undo(self) -> None:
         """Drop the last edit that is still under way, or else take back the last step."""
         if not self._waiting:
-            self.session.undo()
+            self.session.drawings.undo()
             return
         self._waiting.pop()
         if not self._waiting:
@@ -214,7 +214,8 @@ class Outliner:
         if shown is self.session.lesions_shown:  # Otherwise a brush or a new map came between.
             name, _ = self._waiting.popleft()
             if outcome:
-                self.session.edit(self.session.start_outline(), outcome[0], name, note=outcome[1])
+                drawings = self.session.drawings
+                drawings.edit(drawings.start_outline(), outcome[0], name, note=outcome[1])
             elif name != _REFINING:
                 self.session.notified.emit("info", "The outline did not change.")
         self._start_next()

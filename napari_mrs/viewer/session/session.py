@@ -1,4 +1,4 @@
-"""The state behind one viewer: the open case, its annotation, the models and the result."""
+"""The state behind one viewer: its cases and their items, and the parts that work on them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -6,27 +6,15 @@ from dataclasses import replace
 from functools import cached_property, partial
 from threading import get_ident
 from typing import Any
-from weakref import WeakKeyDictionary
 
-import numpy as np
 from psygnal import Signal
 
 from napari_mrs.annotation import (
     Annotations,
-    as_outline,
-    axis_along,
     blank_labels,
-    blank_outline,
-    class_names,
-    fill_closed_by_stroke,
-    lesion_classes,
     maps_lesions,
-    with_class,
-    with_classes,
 )
 from napari_mrs.data import (
-    GRADE_CLASSES,
-    OUTLINE_CLASSES,
     Array,
     Case,
     Grid,
@@ -34,20 +22,17 @@ from napari_mrs.data import (
     Result,
     Spectra,
     Volume,
-    class_name,
     plain_name,
 )
 from napari_mrs.errors import InputError
 from napari_mrs.inspection import PreparationCache
 from napari_mrs.pipeline import contour_grids, own_name
 
-from .autosave import Autosave, CorrectedScan, load_labels
+from .autosave import Autosave, CorrectedScan
 from .case import (
-    DRAWN_ROLES,
     NO_POSITION,
     RESULT_ROLES,
     Item,
-    ItemRole,
     OpenCase,
     blank_result_items,
     items_of,
@@ -55,8 +40,8 @@ from .case import (
     labels_item,
 )
 from .classifier import Classifier
+from .drawings import Drawings
 from .follow_up import FollowUp
-from .history import PackedLabels, Step
 from .method_choice import MethodChoice
 from .outliner import Outliner
 from .patient_identity import is_of_visit, may_be_joined, objection_to
@@ -86,12 +71,11 @@ class Session:
         self.shows_outlines: bool | None = None  # or the heatmap; by default as suits the result
         self.script = ""  # the Python that repeats the last thing done
         self.autosave = Autosave(self._notify_from_any_thread)
+        self.drawings = Drawings(self)
         # The view keeps these two up to date.
         self.layer_names: dict[int, str] = {}  # by item's id
         self.plane: tuple[Array, Array] | None = None  # a point on the slice, and its normal
         self._is_changing, self._thread = False, get_ident()
-        self._committed: dict[int, Volume] = {}  # each drawn item as of its last finished edit
-        self._is_drawn: WeakKeyDictionary[Volume, bool] = WeakKeyDictionary()  # of those
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -104,7 +88,7 @@ class Session:
             yield
             self._load_corrections()
         finally:
-            self._commit_new_drawings()
+            self.drawings.commit_new()
             self._is_changing = False
             self.changed.emit()
 
@@ -214,7 +198,7 @@ class Session:
                     case.by_id[blank.id] = blank
                 if (outline := left.latest("outline")) and not case.latest("outline"):
                     with suppress(InputError):  # Likewise, and a layer is slow to remove.
-                        self._start_blank_outline(outline.classes)
+                        self.drawings.start_blank_outline(outline.classes)
                 if left.made_by and self.classifier and (mapped := case.spectra or scan):
                     case.by_id |= {item.id: item for item in blank_result_items(case, mapped)}
                 self.remove(*left.items())
@@ -287,7 +271,7 @@ class Session:
         anatomy = self.case.anatomy
         if not channels and (anatomy is None or anatomy.affine is None):
             raise InputError("there is nothing to outline; open an image that has a position first")
-        mask = self._unless_blank("mask")
+        mask = self.drawings.unless_blank("mask")
         return Case(
             self.case_name, channels=channels, anatomy=None if channels else anatomy, mask=mask
         )
@@ -323,63 +307,12 @@ class Session:
         earlier = sum(x.id < item.id or plain_name(x.name) == own for x in others)
         return f"{own}_{earlier + 1}" if earlier else own
 
-    # What the user draws: the outline, the strokes and the mask
-
-    @property
-    def classes_to_paint(self) -> tuple[str, ...]:
-        if strokes := self.case.latest("strokes"):
-            return strokes.classes
-        return self.classes or (GRADE_CLASSES if self.case.spectra else OUTLINE_CLASSES)
-
-    def start_strokes(self, classes: Sequence[str] | str) -> Item:
-        """The case's strokes under these classes. They are blank if there were none."""
-        item = self.case.latest("strokes") or self._load_from_cohort("strokes")
-        item = item or self.set_labels("strokes", blank_labels(self._scan_to_paint_on(), classes))
-        if class_names(classes) != item.classes:
-            renamed = with_classes(item.volume, classes)
-            if item.array.any():
-                return self.edit(item, renamed, "change of classes")
-            return self._put(item, renamed)
-        return item
-
-    def accept_as_strokes(self, labels: Volume) -> None:
-        """One step, which the classifier does not follow: it would learn its own map."""
-        with self.changing():
-            item = self.case.latest("strokes") or self.start_strokes(labels.classes)
-            self._commit_new_drawings()
-            self.edit(item, labels, "acceptance", refits=False)
-
-    def start_mask(self) -> Item:
-        """The case's mask. It is blank if there was none."""
-        if item := self.case.latest("mask") or self._load_from_cohort("mask"):
-            return item
-        grid = (self.case.spectra or self._scan_to_paint_on()).grid
-        blank = Volume(np.zeros(grid.shape, dtype=np.uint8), grid.affine, name="mask")
-        return self.set_labels("mask", blank)
-
-    def start_outline(self) -> Item:
-        """The case's outline. It is blank if there was none, which is not yet a finding."""
-        item = self.case.latest("outline") or self._load_from_cohort("outline")
-        return item or self._start_blank_outline()
-
-    def with_lesion_class(self, name: str | None) -> Item:
-        """The outline, with a class among its own. That changes no voxel, and so is no step."""
-        item = self.start_outline()
-        if name is None or class_name(name) in item.classes:
-            return item
-        labels = self._committed[item.id]
-        classes = lesion_classes(with_class(as_outline(labels), name)[0])
-        return self._put(item, replace(labels, classes=(labels.classes[0], *classes)))
-
-    def _start_blank_outline(self, classes: tuple[str, ...] = ()) -> Item:
-        blank = blank_outline(self.images_to_outline())
-        classes = classes or (OUTLINE_CLASSES[0], *lesion_classes(blank))
-        return self.set_labels("outline", replace(blank, classes=classes, header={}))
+    # The lesions in view
 
     @property
     def outline(self) -> Volume | None:
         """The user's own lesions, with 1 for normal tissue, once any are drawn or accepted."""
-        return self._unless_blank("outline")
+        return self.drawings.unless_blank("outline")
 
     @property
     def lesions_shown(self) -> Volume | Result | None:
@@ -398,100 +331,6 @@ class Session:
         if outliner := vars(self).get("outliner"):
             with suppress(InputError):  # The user has been told.
                 self.workers.wait(outliner.worker)
-
-    def set_labels(self, role: ItemRole, labels: Volume) -> Item:
-        """Make `labels` the case's outline, strokes or mask. An edit then saves them."""
-        return self._replace_labels(labels_item(role, role, labels))
-
-    def restore_labels(self) -> None:
-        """Bring back what was last saved for this scan, in place of nothing that is drawn."""
-        roles = [role for role in DRAWN_ROLES if role == "mask" or not self._unless_blank(role)]
-        if not (stored := load_labels(folder, *roles) if (folder := self.case.folder) else []):
-            raise InputError("no strokes or outline are stored for this scan")
-        for item in stored:
-            self._replace_labels(item)
-
-    def edit(
-        self, item: Item, labels: Volume, name: str, refits: bool = True, note: object = None
-    ) -> Item:
-        """Make a drawn item hold `labels`, as one step. They must not be written to afterwards."""
-        before, last = self._committed[item.id], self.case.history.last
-        packed = last.after if last and last.item == item.id else PackedLabels(before)
-        refits = refits and item.role != "outline"
-        self.case.history.add(Step(name, item.id, packed, PackedLabels(labels), refits, note))
-        return self._save(item, labels, refits)
-
-    def is_edited(self, item: Item) -> bool:
-        """Whether a brush or a script has written into its array since its last step."""
-        committed = self._committed.get(item.id)
-        is_same_shape = committed is not None and committed.array.shape == item.array.shape
-        return bool(committed and is_same_shape and not np.array_equal(item.array, committed.array))
-
-    def edited(self, item: Item) -> None:
-        """Make a step of what was written into an item's array. A closed ring is filled."""
-        after, is_outline = item.volume, item.role == "outline"
-        if is_outline:  # The eraser leaves normal tissue, and so does a first stroke all round it.
-            np.maximum(after.array, 1, out=after.array)
-        if item.role != "strokes" and after.affine is not None:
-            before = np.maximum(self._committed[item.id].array, is_outline)
-            axis = axis_along(after.grid, self.plane[1]) if self.plane else 2
-            fill_closed_by_stroke(before, after.array, axis, int(is_outline))
-        self.edit(item, after, "stroke")
-
-    def undo(self) -> None:
-        """Take back the last step on the outline, the strokes or the mask, if there is one."""
-        if step := self.case.history.undo():
-            self._save(self.case.by_id[step.item], step.before.unpacked(), step.refits)
-
-    def redo(self) -> None:
-        if step := self.case.history.redo():
-            self._save(self.case.by_id[step.item], step.after.unpacked(), step.refits)
-
-    def _save(self, item: Item, labels: Volume, refits: bool) -> Item:
-        if folder := self.case.folder:
-            self.autosave.save_labels(item, folder, self._committed[item.id], labels)
-        self.painted.emit(item := self._put(item, labels))
-        if refits:
-            self.training_changed.emit()
-        return item
-
-    def _put(self, item: Item, labels: Volume) -> Item:
-        """In place if that can be, which spares the layer and the docks an update."""
-        self._committed[item.id] = labels
-        is_alike = labels.classes == item.classes and labels.array.dtype == item.array.dtype
-        if is_alike and labels.grid.matches(item.value.grid):
-            np.copyto(item.array, labels.array)
-        else:
-            array = labels.array.copy("K")
-            self.update(item := replace(item, value=replace(labels, array=array), array=array))
-        return item
-
-    def _commit_new_drawings(self) -> None:
-        drawn = {item.id: item for item in self.case.items(*DRAWN_ROLES)}
-        self._committed = {
-            key: self._committed.get(key) or item.volume for key, item in drawn.items()
-        }
-        self.case.history.keep_only(drawn)
-        self.autosave.keep_only(self.items)
-
-    def _unless_blank(self, role: ItemRole) -> Volume | None:
-        labels = self._committed.get(item.id) if (item := self.case.latest(role)) else None
-        if labels and labels not in self._is_drawn:
-            self._is_drawn[labels] = bool(labels.array.max())
-        return labels if labels and self._is_drawn[labels] else None
-
-    def _replace_labels(self, item: Item) -> Item:
-        return self.attach([item], replacing=self.case.items(item.role)[-1:])[0]
-
-    def _load_from_cohort(self, role: ItemRole) -> Item | None:
-        """A cohort's annotation outlives its layer, and a blank one must not be saved over it."""
-        stored = load_labels(folder, role) if (folder := self.case.cohort_folder) else []
-        return self._replace_labels(*stored) if stored else None
-
-    def _scan_to_paint_on(self) -> Spectra | Volume:
-        if (scan := self.case.scan_to_paint_on) is None:
-            raise InputError("there is nothing to paint on; open spectra or an image first")
-        return scan
 
     # Corrections of spectra
 

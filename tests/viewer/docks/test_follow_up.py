@@ -90,7 +90,7 @@ def test_each_visit_is_outlined_in_turn_and_the_table_follows(viewer, follow_up,
         settle(viewer)
     (row,) = follow_up.follow_up.change.lesions
     assert row["status"] == "matched" and row["volume_ml_change_percent"] == approx(100, abs=25)
-    follow_up.session.undo()
+    follow_up.session.drawings.undo()
     assert column(follow_up, 1) == ["…"]
     settle(viewer)
     assert "at the later visit" in follow_up.remarks.text()

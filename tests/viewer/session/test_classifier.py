@@ -28,13 +28,13 @@ def test_a_script_picks_inputs_paints_and_thresholds(prostate):
     tumour, organ = prostate.truth["truth"].array > 0, prostate.mask.array > 0
     assert classifier.choice.name == "sfcm-svm"
     classifier.use_channel("kep", False)
-    strokes = session.start_strokes("normal, tumour")
+    strokes = session.drawings.start_strokes("normal, tumour")
     session.wait()
     assert (classifier.choice.name, session.result) == ("svm", None)
     assert "paint" in classifier.problem.problem
 
     strokes.array[::3, ::3] = (organ * (1 + tumour))[::3, ::3]
-    session.edited(strokes)
+    session.drawings.edited(strokes)
     session.wait()
     assert list(session.result.provenance["channels"]) == ["t2", "adc", "ktrans", "pet"]
     assert dice(session.result.labels == 2, tumour) > 0.7
@@ -61,11 +61,11 @@ def test_a_method_learns_from_the_outline_or_the_strokes_whichever_is_newer(pros
     session.wait()
     assert dice(session.result.labels == 2, tumour) > 0.7
 
-    strokes = session.start_strokes("normal, tumour")
+    strokes = session.drawings.start_strokes("normal, tumour")
     strokes.array[0, 0, 0] = 1
-    session.edited(strokes)
+    session.drawings.edited(strokes)
     assert np.count_nonzero(classifier.case().truth["truth"].array) == 1
-    session.undo()
+    session.drawings.undo()
     assert classifier.case().truth["truth"] is session.outline
 
 
