@@ -17,6 +17,7 @@ from .ex_vivo import LOWEST_MHZ, ExVivo
 from .preset import Indices, Preset
 from .quality import left_out
 from .signals import Signals, gather, load_signals, stacked, stacking_key
+from .threads import one_blas_thread
 from .transform import entropy_phase, rephase, tilt_phase
 
 PRESETS: dict[str, type[Preset]] = {preset.name: preset for preset in (Brain, ExVivo, Preset)}
@@ -137,7 +138,8 @@ class _Run:
     def finished(self) -> Spectra:
         """All that follows once the pilot voxels have been measured."""
         scan, preset, found = self.scan, self.preset, self.found
-        is_revised = self.voxels.size and preset.revise(found, self._signals_at)
+        with one_blas_thread():
+            is_revised = self.voxels.size and preset.revise(found, self._signals_at)
         self.measure(self.voxels if is_revised else self.rest)
         found |= preset.measure_grid(found)
         reasons = left_out(found, self.absent, preset)
@@ -166,6 +168,7 @@ class _Run:
     def _signals_at(self, at: Indices) -> Signals:
         return load_signals(self.scan, at, self.preparation, self.preset.suppression)[0]
 
+    @one_blas_thread()
     def _measure(self, at: Indices) -> None:
         """Measure some voxels, and put their spectra on the common axis in units of the noise."""
         signals, size = load_signals(self.scan, at, self.preparation, self.preset.suppression)
